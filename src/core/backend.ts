@@ -1,0 +1,92 @@
+import type { CaretgateError } from "./error.ts";
+import type { Tool, ToolCall, ToolResult, Transcript } from "./transcript.ts";
+import type { Usage } from "./usage.ts";
+
+/** One route to the upstream agent. */
+export interface Backend {
+  /** Checkpoints are offered only to the backend whose name they were saved under. */
+  readonly name: string;
+  /** The account's catalog, fetched anew. One entry has the id or alias `auto`. Rejects with a `CaretgateError`. */
+  models(): Promise<readonly Model[]>;
+  /** Makes one attempt, without retries. Never throws: a failure to start is the run's ending. */
+  start(request: RunRequest): Run;
+  /** Cancels every run and frees everything held, so that the process can exit. */
+  close(): Promise<void>;
+}
+
+export interface Model {
+  readonly id: string;
+  readonly displayName: string;
+  readonly aliases: readonly string[];
+  readonly parameters: readonly { readonly id: string; readonly values: readonly string[] }[];
+}
+
+export interface ModelChoice {
+  /** An entry of `Backend.models`. */
+  readonly model: Model;
+  /** Set by the user, and valid for the model. They beat `effort` and the backend's defaults. */
+  readonly parameters: Readonly<Record<string, string>>;
+  /** How hard to think, in the client's words. The backend picks the model's nearest setting, if it has any. */
+  readonly effort?: string | undefined;
+}
+
+/**
+ * `messages` is the whole history or, with `resume`, what follows the checkpoint. It is never empty, and each
+ * assistant message is followed at once by exactly one result for each of its calls.
+ */
+export interface RunRequest extends Transcript {
+  readonly tools: readonly Tool[];
+  readonly choice: ModelChoice;
+  readonly resume?: Resume | undefined;
+}
+
+/** A finished turn, in a form that only its backend understands. It never changes, so two runs may start from it. */
+export interface Checkpoint {
+  readonly state: Uint8Array;
+  /** Content-addressed data that this run added. What earlier runs of the conversation added is not repeated. */
+  readonly blobs: ReadonlyMap<string, Uint8Array>;
+}
+
+export interface Resume {
+  readonly state: Uint8Array;
+  /** Reads what any earlier run of the conversation added. */
+  blob(id: string): Promise<Uint8Array | undefined>;
+}
+
+export interface Run {
+  /** In upstream's order, closed by exactly one `Ending`. Never throws. Read once, and without pause. */
+  readonly events: AsyncIterable<RunEvent>;
+  /** Does nothing for a call that is unknown or already answered, or once the run has ended. */
+  answer(callId: string, result: ToolResult): void;
+  /** Stops the work upstream. Unless the run has ended already, it ends promptly as `cancelled`. */
+  cancel(): void;
+}
+
+export interface Delta {
+  readonly type: "text" | "reasoning";
+  readonly text: string;
+}
+
+export type RunEvent =
+  | Delta
+  /** A call to one of the request's tools, by its declared name and upstream's id. It waits for `answer`. */
+  | { readonly type: "call"; readonly call: ToolCall }
+  /** How many calls this step makes. It may come before them, after them or never, and may be too high. */
+  | { readonly type: "batch"; readonly count: number }
+  /** The model asked for one of upstream's own tools, and was refused. */
+  | { readonly type: "refusal"; readonly tool: string }
+  /** Upstream is at work on something that we do not show. A heartbeat is not progress. */
+  | { readonly type: "progress" }
+  /** What one model call used. For a step that made calls, it comes after their answers. */
+  | { readonly type: "usage"; readonly usage: Usage }
+  /** What the whole run used. */
+  | { readonly type: "total"; readonly usage: Usage }
+  /** How full upstream says the context is. A figure that it did not give is 0. */
+  | { readonly type: "context"; readonly used: number; readonly window: number }
+  | Ending;
+
+export type Ending =
+  | { readonly type: "completed"; readonly checkpoint?: Checkpoint | undefined }
+  | { readonly type: "cancelled" }
+  /** `accepted` is false only if upstream cannot have begun the work, so that another attempt repeats nothing. */
+  | { readonly type: "failed"; readonly error: CaretgateError; readonly accepted: boolean };
