@@ -1,0 +1,86 @@
+import { CaretgateError, type ErrorCode, OVERFLOW_WORDING } from "../../core/error.ts";
+
+/** A failure as Cursor reports it. Some routes give only words. */
+export interface Failure {
+  readonly message: string;
+  /** A Connect code, such as `resource_exhausted`. */
+  readonly code?: string | undefined;
+  /** The HTTP status, if the request itself was turned away. */
+  readonly status?: number | undefined;
+  readonly retryAfterSeconds?: number | undefined;
+}
+
+const MAX_QUOTED_LENGTH = 600;
+
+/** The first match wins. Words beat codes, because Cursor uses `resource_exhausted` for the first three alike. */
+const BY_WORDS: readonly (readonly [RegExp, ErrorCode])[] = [
+  [/(usage|spend(ing)?|monthly) limit|out of (usage|credits)/i, "quota"],
+  [/rate.?limit|too many requests/i, "rate_limited"],
+  [/quota/i, "quota"],
+  [
+    /(conversation|prompt|context|input|message)( is| was)? too (long|large)|(exceed\w*|maximum) .{0,30}context (length|window)|context (length|window|limit) .{0,20}exceeded/i,
+    "overflow",
+  ],
+  [
+    /(invalid|bad|expired|revoked) (user )?api.?key|api.?key (is |has |was )?(invalid|expired|revoked)|not (logged|signed) in|(access|auth\w*) token (has |is )?(expired|not found)/i,
+    "unauthenticated",
+  ],
+  [/cannot use this model|model not found|(unknown|invalid|bad) model|model name is not valid/i, "model_not_found"],
+];
+
+const BY_STATUS: Readonly<Record<number, ErrorCode>> = {
+  401: "unauthenticated",
+  403: "forbidden",
+  429: "rate_limited",
+};
+
+const BY_CODE: ReadonlyMap<string | undefined, ErrorCode> = new Map([
+  ["unauthenticated", "unauthenticated"],
+  ["permission_denied", "forbidden"],
+  ["resource_exhausted", "exhausted"],
+  ["deadline_exceeded", "timeout"],
+  ["unavailable", "unavailable"],
+  ["aborted", "unavailable"],
+  ["canceled", "unavailable"],
+]);
+
+const BROKEN_CONNECTION =
+  /ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|NGHTTP2|socket hang up|premature close|stream (closed|ended)|missing EndStream|connection (failed|stalled|closed)|fetch failed|network request failed/i;
+const LASTING_CODES = ["invalid_argument", "not_found", "failed_precondition", "unimplemented", "out_of_range"];
+const LASTING_WORDS = /outdated|no longer supported|region|blocked|max mode|not (enabled|allowed|supported)|too large/i;
+
+/** `secret` is the account's key, in case Cursor quotes it back. */
+export function cursorError(failure: Failure, secret: string): CaretgateError {
+  const { message, code, status, retryAfterSeconds } = failure;
+  const words = /<(!doctype|html)/i.test(message)
+    ? `an error page${status === undefined ? "" : ` (HTTP ${status})`}`
+    : message.replaceAll(secret, "[key]").slice(0, MAX_QUOTED_LENGTH);
+  const kind = classify(failure);
+  switch (kind) {
+    case "unauthenticated":
+      return new CaretgateError(
+        kind,
+        `Cursor refused your Cursor API key (${words}). Set CURSOR_API_KEY to a valid key, or unset it and run "caretgate login".`,
+      );
+    case "overflow":
+      return new CaretgateError(kind, `${OVERFLOW_WORDING}: ${words}`);
+    case "unavailable":
+      return new CaretgateError(kind, `The connection to Cursor failed: ${words}`, { retryAfterSeconds });
+    case "upstream": {
+      const lasting = LASTING_CODES.includes(code ?? "") || LASTING_WORDS.test(message) || (status ?? 500) < 500;
+      return new CaretgateError(kind, `Cursor reported: ${words}`, { retryable: !lasting });
+    }
+    default:
+      return new CaretgateError(kind, `Cursor reported: ${words}`, { retryAfterSeconds });
+  }
+}
+
+function classify({ message, code, status = 0 }: Failure): ErrorCode {
+  if (status >= 500 || status === 408) return "unavailable";
+  return (
+    BY_WORDS.find(([words]) => words.test(message))?.[1] ??
+    BY_STATUS[status] ??
+    BY_CODE.get(code) ??
+    (BROKEN_CONNECTION.test(message) ? "unavailable" : "upstream")
+  );
+}

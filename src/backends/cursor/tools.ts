@@ -1,0 +1,27 @@
+import { hash } from "node:crypto";
+import type { Tool } from "../../core/transcript.ts";
+
+/** Gives the name under which Cursor knows a tool. */
+export type ToolNamer = (declared: string) => string;
+
+/** Safe names stay as they are. The others get a stand-in that is the same on every run, for the prompt cache's sake. */
+export function toolNamer(tools: readonly Tool[]): ToolNamer {
+  const taken = new Set(tools.map(({ name }) => name));
+  const standIns = new Map<string, string>();
+  for (const { name } of tools) {
+    if (/^[A-Za-z0-9_-]{1,64}$/.test(name) && name !== "__proto__") continue;
+    const stem = name.replace(/[^A-Za-z0-9_-]/g, "_").slice(0, 55);
+    let standIn = name;
+    while (taken.has(standIn)) standIn = `${stem}_${hash("sha256", standIn).slice(0, 8)}`;
+    taken.add(standIn);
+    standIns.set(name, standIn);
+  }
+  return (declared) => standIns.get(declared) ?? declared;
+}
+
+/** What the model is told when it asks for one of Cursor's own tools. */
+export function refusalText(names: readonly string[]): string {
+  const instead =
+    names.length === 0 ? "There are no other tools, so answer in text." : `Use these MCP tools: ${names.join(", ")}.`;
+  return `Cursor's built-in tools are switched off here and cannot reach the user's files or shell. ${instead}`;
+}

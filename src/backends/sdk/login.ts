@@ -1,0 +1,50 @@
+import { resolve } from "node:path";
+import type { SdkCredentialStore } from "@cursor/sdk";
+import { CaretgateError } from "../../core/error.ts";
+import { readFailure } from "./failure.ts";
+
+const DEFAULT_BACKEND_URL = "https://api2.cursor.sh";
+
+/** Runs Cursor's browser sign-in, which makes an API key, and keeps the key in the data folder. */
+export async function login(dataDir: string, showUrl: (url: string) => void): Promise<{ email?: string }> {
+  const { Cursor, CursorSdkError } = await import("@cursor/sdk");
+  const store = await credentials(dataDir);
+  try {
+    const { email } = await Cursor.auth.login({ store, onLoginUrl: showUrl, apiKeyName: "Caretgate" });
+    return email === undefined ? {} : { email };
+  } catch (cause) {
+    if (!(cause instanceof CursorSdkError)) throw cause;
+    throw new CaretgateError("unauthenticated", `Could not sign in to Cursor. ${readFailure(cause).message}`, {
+      cause,
+    });
+  }
+}
+
+/** Forgets the key. It stays valid until it expires or is revoked in Cursor's dashboard. */
+export async function logout(dataDir: string): Promise<void> {
+  await (await credentials(dataDir)).clear();
+}
+
+/** The key that `login` stored, if any. Like `createSdkBackend`, this fixes the SDK's `CURSOR_BACKEND_URL`. */
+export async function storedApiKey(dataDir: string): Promise<string | undefined> {
+  const stored = await (await credentials(dataDir)).load();
+  if (!stored) return undefined;
+  const { apiKey, apiKeyExpiresAtMs = Number.POSITIVE_INFINITY, backendUrl } = stored;
+  if (apiKeyExpiresAtMs <= Date.now()) {
+    throw new CaretgateError("unauthenticated", 'Your Cursor sign-in has expired. Run "caretgate login" again.');
+  }
+  const current = (process.env.CURSOR_BACKEND_URL || DEFAULT_BACKEND_URL).replace(/\/+$/, "");
+  if (backendUrl !== current) {
+    throw new CaretgateError(
+      "unauthenticated",
+      `Your Cursor sign-in is for ${backendUrl}, not ${current}. Check CURSOR_BACKEND_URL, or run "caretgate login" again.`,
+    );
+  }
+  return apiKey;
+}
+
+/** The SDK's file store is owner-only and replaces its file atomically. */
+async function credentials(dataDir: string): Promise<SdkCredentialStore> {
+  const { FileCredentialStore } = await import("@cursor/sdk");
+  return new FileCredentialStore(resolve(dataDir, "cursor-login.json"));
+}

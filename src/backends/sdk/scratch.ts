@@ -1,0 +1,67 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+
+/** Tells our folders from those of an earlier process with the same id, as in a container. */
+const PROCESS_MARK = `${process.pid}-${randomUUID().slice(0, 8)}`;
+let made = 0;
+
+/** This backend's own folder under the data folder, for what the SDK insists on having on disk. */
+export class Scratch {
+  readonly #path: string;
+  #workspaces = 0;
+
+  private constructor(path: string) {
+    this.#path = path;
+  }
+
+  /** Also removes what dead processes left behind. */
+  static async create(dataDir: string): Promise<Scratch> {
+    const parent = resolve(dataDir, "sdk");
+    const path = join(parent, `${PROCESS_MARK}-${++made}`);
+    await mkdir(path, { recursive: true, mode: 0o700 });
+    await Promise.all((await readdir(parent)).filter(isAbandoned).map((name) => remove(join(parent, name))));
+    return new Scratch(path);
+  }
+
+  /** Makes an empty working directory. */
+  async workspace(): Promise<string> {
+    const path = join(this.#path, String(++this.#workspaces));
+    await mkdir(path, { recursive: true, mode: 0o700 });
+    // Stops git, which the SDK runs here, from finding a repository that holds the data folder.
+    await writeFile(join(path, ".git"), "");
+    return path;
+  }
+
+  /** The SDK has no switch for its transcripts, only this variable, which it reads as each run starts. */
+  receiveTranscripts(): void {
+    process.env.CURSOR_DATA_DIR = this.#path;
+  }
+
+  async removeTranscript(agentId: string): Promise<void> {
+    const projects = join(this.#path, "projects");
+    const names = await readdir(projects).catch(() => []);
+    await Promise.all(names.map((name) => remove(join(projects, name, "agent-transcripts", agentId))));
+  }
+
+  remove(): Promise<void> {
+    return remove(this.#path);
+  }
+}
+
+/** What cannot be removed now is tried again at the next start. */
+function remove(path: string): Promise<void> {
+  return rm(path, { recursive: true, force: true, maxRetries: 2 }).catch(() => {});
+}
+
+function isAbandoned(name: string): boolean {
+  const pid = Number(/^(\d+)-/.exec(name)?.[1]);
+  if (!pid) return false;
+  if (pid === process.pid) return !name.startsWith(PROCESS_MARK);
+  try {
+    process.kill(pid, 0);
+    return false;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "ESRCH";
+  }
+}
