@@ -4,7 +4,7 @@ import type { LocalAgentDocument, LocalAgentRunDocument } from "@cursor/sdk";
 import { z } from "zod";
 import type { Checkpoint, Resume, RunEvent } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
-import { type ConversationState, ConversationStateSchema } from "../../wire/gen/agent/v1/conversation_pb.ts";
+import { ConversationStateSchema } from "../../wire/gen/agent/v1/conversation_pb.ts";
 
 /** A checkpoint's `state`, as JSON. It is stored, so a change needs a new version. */
 const SavedState = z.object({ version: z.literal(1), root: z.string(), metadata: z.record(z.string(), z.unknown()) });
@@ -21,7 +21,7 @@ export class Conversation {
   readonly #missing = new Set<string>();
   readonly #rewritten = new Set<string>();
   #agent: LocalAgentDocument | undefined;
-  #latest: { readonly root: string; readonly state: ConversationState } | undefined;
+  #root: string | undefined;
   #earlierTokens = 0;
 
   constructor(resume: Resume | undefined, emit: (event: RunEvent) => void) {
@@ -80,9 +80,8 @@ export class Conversation {
     // Each root lists the whole history, so keeping them all would take quadratic space. One that was written
     // twice may also be a blob of upstream's own.
     if (previous !== undefined && !this.#rewritten.has(previous)) this.#added.delete(previous);
-    const state = fromBinary(ConversationStateSchema, bytes);
-    this.#latest = { root, state };
-    const { usedTokens = 0, maxTokens = 0 } = state.tokenDetails ?? {};
+    this.#root = root;
+    const { usedTokens = 0, maxTokens = 0 } = fromBinary(ConversationStateSchema, bytes).tokenDetails ?? {};
     if (usedTokens > 0 || maxTokens > 0) this.#emit({ type: "context", used: usedTokens, window: maxTokens });
   }
 
@@ -104,12 +103,17 @@ export class Conversation {
     if (!this.#inherited.has(id)) this.#added.set(id, bytes);
   }
 
-  /** Nothing, if upstream saved no state in this run or last saved it in the middle of a call. */
+  /** Notes that the turn has moved on from the state that upstream last saved. */
+  advance(): void {
+    this.#root = undefined;
+  }
+
+  /** Nothing, unless upstream saved its state after the last thing that happened in the turn. */
   checkpoint(): Checkpoint | undefined {
-    if (!this.#latest || this.#latest.state.pendingToolCalls.length > 0) return undefined;
+    if (this.#root === undefined) return undefined;
     const saved: z.infer<typeof SavedState> = {
       version: 1,
-      root: this.#latest.root,
+      root: this.#root,
       metadata: this.#agent?.sdkMetadata ?? {},
     };
     return { state: Buffer.from(JSON.stringify(saved)), blobs: new Map(this.#added) };

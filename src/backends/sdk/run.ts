@@ -44,6 +44,7 @@ export class SdkRun implements Run {
   readonly #waiting = new Map<string, (result: SDKCustomToolResult) => void>();
   readonly #refused = new Set<string>();
   readonly #removals: Promise<void>[] = [];
+  #conversation: Conversation | undefined;
   #upstream: AgentRun | undefined;
   /** Upstream has sent an update of any kind. */
   #heard = false;
@@ -65,8 +66,10 @@ export class SdkRun implements Run {
   }
 
   answer(callId: string, { content, isError }: ToolResult): void {
-    if (this.events.closed) return;
-    this.#waiting.get(callId)?.({
+    const settle = this.#waiting.get(callId);
+    if (!settle || this.events.closed) return;
+    this.#conversation?.advance();
+    settle({
       content: content.map((part) => (part.type === "text" ? part : { type: "image", ...toImage(part) })),
       isError,
     });
@@ -117,6 +120,7 @@ export class SdkRun implements Run {
     if (resume) await conversation.fork(resume.state, platform.cwd);
 
     let agent: SDKAgent | undefined;
+    this.#conversation = conversation;
     this.#upstream = undefined;
     runtime.conversations.set(agentId, conversation);
     try {
@@ -175,6 +179,7 @@ export class SdkRun implements Run {
     const event = toEvent(update);
     if (!event) return;
     if (event.type === "text" || event.type === "reasoning") this.#answered = true;
+    if (event.type === "text") this.#conversation?.advance();
     if (update.type === "tool-call-started") {
       if (this.#refused.has(update.callId)) return;
       // The SDK words a shell's refusal itself, and recommends its other built-in tools.
