@@ -1,0 +1,60 @@
+import type { Delta } from "./backend.ts";
+import type { CaretgateError } from "./error.ts";
+import type { JsonObject, Tool, ToolCall, Transcript } from "./transcript.ts";
+import type { Usage } from "./usage.ts";
+
+/** A stateless request for the next assistant message, as the client gave it. */
+export interface Prompt extends Transcript {
+  /** A name, perhaps followed by parameters: `name[key=value,…]`. */
+  readonly model: string;
+  readonly effort?: string | undefined;
+  readonly tools: readonly Tool[];
+  readonly toolChoice: "auto" | "none" | "required" | { readonly name: string };
+  readonly parallelCalls: boolean;
+  /** The answer must be JSON that this schema accepts. */
+  readonly answerSchema?: JsonObject | undefined;
+  readonly stop: readonly string[];
+  /** Limits the answer's text. Reasoning and calls are never cut. */
+  readonly maxTokens?: number | undefined;
+}
+
+export type Finish =
+  { readonly reason: "done" | "calls" | "length" } | { readonly reason: "stop"; readonly sequence: string };
+
+/** The deltas of one response folded together, with what follows them. Calls always come last, and whole. */
+export interface Reply {
+  readonly reasoning: string;
+  readonly text: string;
+  readonly calls: readonly ToolCall[];
+  readonly finish: Finish;
+  /** `input` is the size of the context now, never a sum over the run: clients compact on it. */
+  readonly usage: Usage;
+}
+
+/** One client-facing API. */
+export interface Dialect {
+  /** Throws a `CaretgateError` that names the field at fault. */
+  decode(body: unknown): Decoded;
+  error(error: CaretgateError): { readonly status: number; readonly body: object };
+}
+
+export interface Decoded {
+  readonly prompt: Prompt;
+  readonly stream: boolean;
+  /** Settings that were accepted but have no effect. */
+  readonly ignored: readonly string[];
+  readonly encoder: Encoder;
+}
+
+/**
+ * Writes one response. A stream is `open`, any number of `delta` and `keepAlive`, then `finish` or `fail`,
+ * each returning server-sent events. Any other response is one call of `whole`.
+ */
+export interface Encoder {
+  open(): string;
+  delta(delta: Delta): string;
+  keepAlive(): string;
+  finish(reply: Reply): string;
+  fail(error: CaretgateError): string;
+  whole(reply: Reply): object;
+}

@@ -1,0 +1,56 @@
+import { createContext, Script } from "node:vm";
+import { Ajv, type ValidateFunction } from "ajv";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import { LRUCache } from "lru-cache";
+import type { JsonObject } from "./transcript.ts";
+
+/** Says what is wrong with a value, or nothing if the schema accepts it. */
+export type SchemaCheck = (value: unknown) => string | undefined;
+
+const TIME_LIMIT_MS = 1000;
+const compiled = new LRUCache<string, SchemaCheck>({
+  max: 200,
+  maxSize: 4_000_000,
+  sizeCalculation: (_check, source) => source.length,
+});
+
+/** Compiles a user's JSON Schema, of draft 2020-12 or, if it says so, an older one. Throws if it is not usable. */
+export function compileSchema(schema: JsonObject): SchemaCheck {
+  const source = JSON.stringify(schema);
+  const check = compiled.get(source) ?? compile(schema);
+  compiled.set(source, check);
+  return check;
+}
+
+function compile({ $schema, $async: _, ...schema }: JsonObject): SchemaCheck {
+  const Validator = typeof $schema === "string" && $schema.includes("draft-0") ? Ajv : Ajv2020;
+  // One instance for each schema, so that no user's `$id` is visible to another.
+  const ajv = new Validator({
+    strict: false,
+    validateFormats: false,
+    meta: false,
+    validateSchema: false,
+    logger: false,
+  });
+  const validate: ValidateFunction = withinTimeLimit(() => ajv.compile(schema));
+  return (value) => {
+    try {
+      return withinTimeLimit(() => validate(value)) ? undefined : ajv.errorsText(validate.errors, { dataVar: "value" });
+    } catch (caught) {
+      return `the schema could not be applied (${(caught as Error).message})`;
+    }
+  };
+}
+
+const watched = createContext();
+const callWork = new Script("work()");
+
+/** A schema's patterns and references can take exponential time, and only `vm` can interrupt running code. */
+function withinTimeLimit<T>(work: () => T): T {
+  watched.work = work;
+  try {
+    return callWork.runInContext(watched, { timeout: TIME_LIMIT_MS });
+  } finally {
+    watched.work = undefined;
+  }
+}

@@ -1,0 +1,7 @@
+/** How many characters at the end of `text` could be the start of a `marker` that is still to be completed. */
+export function unfinishedSuffix(text: string, marker: string): number {
+  for (let length = Math.min(text.length, marker.length - 1); length > 0; length--) {
+    if (text[text.length - length] === marker[0] && text.endsWith(marker.slice(0, length))) return length;
+  }
+  return 0;
+}

@@ -1,0 +1,245 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Backend, Checkpoint, Delta, Ending, Run, RunEvent, RunRequest } from "./backend.ts";
+import { Batch } from "./batch.ts";
+import { newCallId } from "./call-id.ts";
+import { Channel } from "./channel.ts";
+import { CaretgateError, OVERFLOW_WORDING, overflowError } from "./error.ts";
+import { Meter } from "./meter.ts";
+import { ThinkTags } from "./think-tags.ts";
+import type { ToolCall, ToolResult } from "./transcript.ts";
+
+export interface Timing {
+  /** How long upstream may make no progress while it owes the next move. */
+  readonly stallMs: number;
+  /** How long a call may wait for its answer. */
+  readonly parkMs: number;
+}
+
+export interface TurnOptions {
+  readonly timing: Timing;
+  /** The model's context window, until upstream reports it. */
+  readonly window: number;
+  /** An estimate of everything that the model reads in its first step. */
+  readonly promptTokens: number;
+  readonly onWindow?: (window: number) => void;
+}
+
+export type TurnEnding =
+  | { readonly type: "completed"; readonly checkpoint?: Checkpoint | undefined }
+  | { readonly type: "cancelled" }
+  /** `heard` says whether upstream showed any sign of life after the last thing that we sent it. */
+  | { readonly type: "failed"; readonly error: CaretgateError; readonly heard: boolean };
+
+/** `calls` carry ids of our own, and each waits for `Turn.answer`. A late sibling comes as further `calls`. */
+export type TurnEvent = Delta | { readonly type: "calls"; readonly calls: readonly ToolCall[] } | TurnEnding;
+
+const QUIET_MS = 1000;
+const RETRY_DELAYS_MS = [250, 1000];
+const MAX_REFUSALS = 20;
+/** From this share of the window up, an unexplained `exhausted` is taken for overflow. */
+const NEARLY_FULL = 0.6;
+/** Bounds the memory that one step can take, whether or not anyone reads it. */
+const MAX_STEP_BYTES = 64 * 1024 * 1024;
+const BYTES_PER_DELTA = 64;
+
+/** Drives one run to its end. The turn and each of its calls settle once, and every wait has a deadline. */
+export class Turn {
+  readonly meter: Meter;
+  readonly ended: Promise<TurnEnding>;
+  readonly #options: TurnOptions;
+  readonly #events = new Channel<TurnEvent>();
+  readonly #ending = Promise.withResolvers<TurnEnding>();
+  readonly #batch = new Batch(QUIET_MS, (calls) => this.#events.push({ type: "calls", calls }));
+  readonly #thinkTags = new ThinkTags((delta) => this.#events.push(delta));
+  /** Upstream's id for each of our calls that has no answer yet, and the same ids as a set. */
+  readonly #open = new Map<string, string>();
+  readonly #openUpstream = new Set<string>();
+  #run: Run | undefined;
+  #deadline: NodeJS.Timeout | undefined;
+  #window: number;
+  #owesOutput: boolean;
+  #heard = false;
+  #refusals = 0;
+  #stepBytes = 0;
+
+  constructor(backend: Backend, request: RunRequest, options: TurnOptions) {
+    this.#options = options;
+    this.#window = options.window;
+    this.meter = new Meter(options.promptTokens);
+    this.ended = this.#ending.promise;
+    // A model may have nothing to add to a tool's result, but it must say something to a message.
+    this.#owesOutput = request.messages.at(-1)?.role !== "tool";
+    this.#awaitUpstream();
+    this.#start(backend, request).catch((caught: unknown) => this.#fail(CaretgateError.from(caught)));
+  }
+
+  /** In order, closed by one `TurnEnding`. A reader may leave after `calls`, and a later one goes on from there. */
+  get events(): AsyncIterable<TurnEvent> {
+    return this.#events;
+  }
+
+  get isOver(): boolean {
+    return this.#events.closed;
+  }
+
+  /** Does nothing for a call that is not open. */
+  answer(callId: string, result: ToolResult): void {
+    const upstreamId = this.#open.get(callId);
+    if (upstreamId === undefined || this.isOver) return;
+    this.#open.delete(callId);
+    this.#openUpstream.delete(upstreamId);
+    this.#heard = false;
+    this.#refusals = 0;
+    this.#stepBytes = 0;
+    this.meter.answer(result);
+    this.#batch.endStep();
+    if (this.#open.size === 0) this.#awaitUpstream();
+    else this.#deadline?.refresh();
+    this.#run?.answer(upstreamId, result);
+  }
+
+  cancel(): void {
+    this.#end({ type: "cancelled" });
+  }
+
+  /** Holds `request` only until upstream has taken it, so that a parked turn does not keep a history in memory. */
+  async #start(backend: Backend, request: RunRequest): Promise<void> {
+    for (let attempt = 0; !this.isOver; attempt++) {
+      this.#run = backend.start(request);
+      const events = this.#run.events[Symbol.asyncIterator]();
+      const first: RunEvent = (await events.next()).value;
+      const delay = RETRY_DELAYS_MS[attempt];
+      if (delay === undefined || !isSafeToRetry(first)) {
+        this.#handle(first);
+        this.#follow(events).catch((caught: unknown) => this.#fail(CaretgateError.from(caught)));
+        return;
+      }
+      await sleep(delay, undefined, { ref: false });
+    }
+  }
+
+  async #follow(events: AsyncIterator<RunEvent>): Promise<void> {
+    for (let next = await events.next(); !next.done; next = await events.next()) this.#handle(next.value);
+  }
+
+  #handle(event: RunEvent): void {
+    if (this.isOver) return;
+    if (event.type === "completed" || event.type === "cancelled" || event.type === "failed") {
+      this.#finish(event);
+      return;
+    }
+    this.#heard = true;
+    this.#batch.postpone();
+    if (this.#open.size === 0) this.#deadline?.refresh();
+    this.meter.observe(event);
+    switch (event.type) {
+      case "text":
+      case "reasoning":
+        this.#say(event);
+        break;
+      case "call":
+        this.#hold(event.call);
+        break;
+      case "batch":
+        this.#batch.expect(event.count);
+        break;
+      case "usage":
+        this.#batch.endStep();
+        break;
+      case "refusal":
+        this.#countRefusal(event.tool);
+        break;
+      case "context":
+        if (event.window > 0) {
+          this.#window = event.window;
+          this.#options.onWindow?.(event.window);
+        }
+        break;
+      case "progress":
+      case "total":
+        break;
+    }
+  }
+
+  #say(delta: Delta): void {
+    if (!delta.text) return;
+    this.#owesOutput = false;
+    this.#thinkTags.push(delta);
+    this.#stepBytes += BYTES_PER_DELTA + 2 * delta.text.length;
+    if (this.#stepBytes > MAX_STEP_BYTES) {
+      this.#fail(
+        new CaretgateError("invalid_output", "The model's reply grew past any plausible size, and was ended."),
+      );
+    }
+  }
+
+  #hold(call: ToolCall): void {
+    if (this.#openUpstream.has(call.id)) return;
+    if (this.#open.size === 0) this.#awaitAnswers();
+    const id = newCallId();
+    this.#open.set(id, call.id);
+    this.#openUpstream.add(call.id);
+    this.#owesOutput = false;
+    this.#thinkTags.flush();
+    this.#batch.add({ ...call, id });
+  }
+
+  #countRefusal(tool: string): void {
+    if (++this.#refusals < MAX_REFUSALS) return;
+    const message = `The model kept asking for built-in tools (last "${tool}"), which are switched off, and was stopped.`;
+    this.#fail(new CaretgateError("invalid_output", message));
+  }
+
+  #awaitUpstream(): void {
+    this.#setDeadline(this.#options.timing.stallMs, "The model made no progress");
+  }
+
+  #awaitAnswers(): void {
+    this.#setDeadline(this.#options.timing.parkMs, "A tool call got no answer");
+  }
+
+  #setDeadline(ms: number, what: string): void {
+    clearTimeout(this.#deadline);
+    this.#deadline = setTimeout(() => this.#fail(new CaretgateError("timeout", `${what} for ${ms / 1000} s.`)), ms);
+  }
+
+  #finish(ending: Ending): void {
+    if (ending.type === "failed") {
+      this.#fail(this.#explain(ending.error));
+    } else if (ending.type === "cancelled") {
+      this.#end(ending);
+    } else if (this.#owesOutput) {
+      this.#fail(new CaretgateError("upstream", "The model ended its turn without any output."));
+    } else {
+      this.#thinkTags.flush();
+      this.#batch.flush();
+      this.#end(ending);
+    }
+  }
+
+  /** Only the turn knows how full the context is, which settles what some failures mean. */
+  #explain(error: CaretgateError): CaretgateError {
+    const isOverflow =
+      error.code === "overflow"
+        ? !error.message.startsWith(OVERFLOW_WORDING)
+        : error.code === "exhausted" && this.meter.context >= NEARLY_FULL * this.#window;
+    return isOverflow ? overflowError(this.meter.context, this.#window) : error;
+  }
+
+  #fail(error: CaretgateError): void {
+    this.#end({ type: "failed", error, heard: this.#heard });
+  }
+
+  #end(ending: TurnEnding): void {
+    if (this.isOver) return;
+    clearTimeout(this.#deadline);
+    this.#batch.discard();
+    this.#events.close(ending);
+    this.#ending.resolve(ending);
+    this.#run?.cancel();
+  }
+}
+
+function isSafeToRetry(first: RunEvent): boolean {
+  return first.type === "failed" && !first.accepted && first.error.code === "unavailable";
+}

@@ -1,0 +1,78 @@
+import type { Prompt } from "../../core/dialect.ts";
+import { type JsonObject, type Message, type Part, type Tool, textOf, textPart } from "../../core/transcript.ts";
+import { checkTools, NO_ARGUMENTS, parseArguments } from "../common/parse.ts";
+import type { ChatMessage, ChatPart, ChatRequest } from "./schema.ts";
+
+export function decodePrompt(request: ChatRequest): Prompt {
+  return {
+    model: request.model,
+    effort: request.reasoning_effort ?? undefined,
+    system: "",
+    messages: request.messages.map(decodeMessage),
+    ...decodeTools(request),
+    parallelCalls: request.parallel_tool_calls ?? true,
+    answerSchema: decodeFormat(request.response_format),
+    stop: request.stop ?? [],
+    maxTokens: request.max_completion_tokens ?? request.max_tokens ?? undefined,
+  };
+}
+
+function decodeMessage(message: ChatMessage): Message {
+  const content = decodeContent(message.content ?? "");
+  switch (message.role) {
+    case "system":
+    case "developer":
+      return { role: "system", content };
+    case "user":
+      return { role: "user", content };
+    case "tool":
+      return { role: "tool", callId: message.tool_call_id, content, isError: false };
+    case "assistant":
+      return {
+        role: "assistant",
+        text: textOf(content),
+        calls: (message.tool_calls ?? []).map(({ id, function: call }) => ({
+          id,
+          name: call.name,
+          input: parseArguments(call.arguments ?? ""),
+        })),
+      };
+  }
+}
+
+function decodeContent(content: string | readonly ChatPart[]): Part[] {
+  return typeof content === "string" ? [textPart(content)] : content.map(decodePart);
+}
+
+function decodePart(part: ChatPart): Part {
+  switch (part.type) {
+    case "text":
+      return part;
+    case "refusal":
+      return textPart(part.refusal);
+    case "image_url":
+      return { type: "image", url: typeof part.image_url === "string" ? part.image_url : part.image_url.url };
+  }
+}
+
+function decodeTools(request: ChatRequest): Pick<Prompt, "tools" | "toolChoice"> {
+  const tools = checkTools(
+    (request.tools ?? []).map(
+      ({ function: tool }): Tool => ({
+        name: tool.name,
+        description: tool.description ?? "",
+        inputSchema: tool.parameters ?? NO_ARGUMENTS,
+      }),
+    ),
+  );
+  const choice = request.tool_choice ?? "auto";
+  if (typeof choice === "string") return { tools, toolChoice: choice };
+  if (choice.type === "function") return { tools, toolChoice: choice.function };
+  const allowed = new Set(choice.allowed_tools.tools.map((tool) => tool.function.name));
+  return { tools: tools.filter(({ name }) => allowed.has(name)), toolChoice: choice.allowed_tools.mode };
+}
+
+function decodeFormat(format: ChatRequest["response_format"]): JsonObject | undefined {
+  if (format?.type === "json_schema") return format.json_schema.schema ?? {};
+  return format?.type === "json_object" ? { type: "object" } : undefined;
+}

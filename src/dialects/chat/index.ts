@@ -1,0 +1,39 @@
+import type { Decoded, Dialect } from "../../core/dialect.ts";
+import { openAiError } from "../common/openai-error.ts";
+import { fieldsSet, parseBody } from "../common/parse.ts";
+import { decodePrompt } from "./decode.ts";
+import { ChatEncoder } from "./encode.ts";
+import { chatRequest } from "./schema.ts";
+
+/** Settings that Cursor has no counterpart for. */
+const IGNORED = [
+  "temperature",
+  "top_p",
+  "top_k",
+  "frequency_penalty",
+  "presence_penalty",
+  "logit_bias",
+  "logprobs",
+  "top_logprobs",
+  "seed",
+  "prediction",
+  "audio",
+  "modalities",
+  "service_tier",
+  "verbosity",
+  "web_search_options",
+];
+
+/** OpenAI Chat Completions. */
+export const chat: Dialect = {
+  decode(body: unknown): Decoded {
+    const request = parseBody(chatRequest, body);
+    return {
+      prompt: decodePrompt(request),
+      stream: request.stream ?? false,
+      ignored: fieldsSet(body, IGNORED),
+      encoder: new ChatEncoder(request),
+    };
+  },
+  error: openAiError,
+};

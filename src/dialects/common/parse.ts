@@ -1,0 +1,116 @@
+import { z } from "zod";
+import { type CaretgateError, invalidField } from "../../core/error.ts";
+import { parseJson } from "../../core/json.ts";
+import type { JsonObject, Tool } from "../../core/transcript.ts";
+
+const MAX_MESSAGES = 20_000;
+const MAX_TOOLS = 1000;
+
+/** Checks a request body. The error names the first field that is wrong. */
+export function parseBody<T>(schema: z.ZodType<T>, body: unknown): T {
+  const result = schema.safeParse(body);
+  if (result.success) return result.data;
+  throw explain(result.error.issues, []);
+}
+
+function explain([issue]: readonly z.core.$ZodIssue[], parent: readonly PropertyKey[]): CaretgateError {
+  const path = [...parent, ...(issue?.path ?? [])];
+  if (issue?.code === "invalid_union") {
+    // The alternative that got past its own type is the one that the client meant.
+    const meant = issue.errors.find(([first]) => first?.path.length || !isWrongKind(first));
+    if (meant) return explain(meant, path);
+  }
+  return invalidField(z.core.toDotPath(path) || "body", issue?.message ?? "is not valid");
+}
+
+function isWrongKind(issue: z.core.$ZodIssue | undefined): boolean {
+  return issue?.code === "invalid_type" || issue?.code === "invalid_value";
+}
+
+/**
+ * An array that is refused for its length before any item is looked at, and for its first wrong item alone,
+ * so that a huge body costs no more to refuse than to read.
+ */
+export function list<T>(item: z.ZodType<T>, max = MAX_MESSAGES): z.ZodType<T[]> {
+  return z.unknown().transform((values, context) => {
+    if (!Array.isArray(values)) {
+      context.issues.push({ code: "invalid_type", expected: "array", input: values });
+      return z.NEVER;
+    }
+    if (values.length > max) {
+      context.issues.push({
+        code: "custom",
+        message: `has ${values.length} items, and the limit is ${max}`,
+        input: max,
+      });
+      return z.NEVER;
+    }
+    const items: T[] = [];
+    for (const [index, value] of values.entries()) {
+      const result = item.safeParse(value);
+      if (!result.success) {
+        const issues = result.error.issues.map((issue) => ({ ...issue, path: [index, ...issue.path], input: value }));
+        context.issues.push(...(issues as z.core.$ZodRawIssue[]));
+        return z.NEVER;
+      }
+      items.push(result.data);
+    }
+    return items;
+  });
+}
+
+export function toolList<T>(tool: z.ZodType<T>): z.ZodType<T[]> {
+  return list(tool, MAX_TOOLS);
+}
+
+/** Taken as it is: the body came from JSON, so walking through it would find nothing wrong. */
+export const jsonObject: z.ZodType<JsonObject> = z.custom<JsonObject>(isJsonObject, "must be a JSON object");
+
+export const name: z.ZodString = z.string().min(1).max(256);
+
+export const stopSequences: z.ZodType<string[]> = list(z.string().max(1000), 64);
+
+export const imageUrl: z.ZodType<string> = z
+  .string()
+  .refine(
+    (url) => (url.startsWith("data:") ? isImageData(url) : /^https?:/i.test(url) && URL.canParse(url)),
+    "must be an http(s) URL, or a data URL of the form data:image/TYPE;base64,DATA",
+  );
+
+function isImageData(url: string): boolean {
+  const header = /^data:image\/[\w.+-]+;base64,/.exec(url)?.[0];
+  return header !== undefined && url.length > header.length && !/[^\w+/=\s-]/.test(url.slice(header.length));
+}
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** A past call's arguments. Clients echo what they could not parse, too, and the model should see that as it was. */
+export function parseArguments(text: string): JsonObject {
+  if (!text.trim()) return {};
+  try {
+    const value = parseJson(text);
+    return isJsonObject(value) ? value : { arguments: text };
+  } catch {
+    return { arguments: text };
+  }
+}
+
+export const NO_ARGUMENTS: JsonObject = { type: "object", properties: {} };
+
+/** Checks the tools of a request as a whole, wherever in it they were declared. */
+export function checkTools(tools: readonly Tool[]): readonly Tool[] {
+  if (tools.length > MAX_TOOLS) throw invalidField("tools", `there are ${tools.length}, and the limit is ${MAX_TOOLS}`);
+  const names = new Set<string>();
+  for (const { name } of tools) {
+    if (names.has(name)) throw invalidField("tools", `"${name}" is declared twice`);
+    names.add(name);
+  }
+  return tools;
+}
+
+/** Those of `fields` that a body sets. */
+export function fieldsSet(body: unknown, fields: readonly string[]): string[] {
+  return isJsonObject(body) ? fields.filter((field) => body[field] !== undefined && body[field] !== null) : [];
+}

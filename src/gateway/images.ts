@@ -1,0 +1,102 @@
+import { lookup } from "node:dns/promises";
+import { once } from "node:events";
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
+import type { LookupFunction } from "node:net";
+import ipaddr from "ipaddr.js";
+import { CaretgateError } from "../core/error.ts";
+import { type ImagePart, inlineImage, type Message, type Part } from "../core/transcript.ts";
+
+const MIB = 1024 * 1024;
+const MAX_IMAGE_BYTES = 20 * MIB;
+const MAX_REQUEST_BYTES = 64 * MIB;
+const MAX_LINKS = 100;
+const MAX_REDIRECTS = 3;
+const TIMEOUT_MS = 20_000;
+
+/** Fetches the linked images of one request, each at most once. */
+export class ImageFetcher {
+  readonly #allowPrivate: boolean;
+  readonly #signal: AbortSignal;
+  readonly #fetched = new Map<string, ImagePart>();
+  #bytes = 0;
+
+  constructor(allowPrivate: boolean, signal: AbortSignal) {
+    this.#allowPrivate = allowPrivate;
+    this.#signal = signal;
+  }
+
+  /** The same messages, with every link replaced by the image itself. */
+  async inline(messages: readonly Message[]): Promise<readonly Message[]> {
+    const links = messages.flatMap((message) => (message.role === "assistant" ? [] : message.content.filter(isLink)));
+    if (links.length === 0) return messages;
+    for (const { url } of links) {
+      if (!this.#fetched.has(url)) this.#fetched.set(url, await this.#fetch(url));
+    }
+    const replace = (part: Part): Part => (isLink(part) && this.#fetched.get(part.url)) || part;
+    return messages.map((message) =>
+      message.role !== "assistant" && message.content.some(isLink)
+        ? { ...message, content: message.content.map(replace) }
+        : message,
+    );
+  }
+
+  async #fetch(link: string): Promise<ImagePart> {
+    const url = new URL(link);
+    const signal = AbortSignal.any([this.#signal, AbortSignal.timeout(TIMEOUT_MS)]);
+    let response: IncomingMessage | undefined;
+    try {
+      if (this.#fetched.size === MAX_LINKS) throw new Error(`a request may link to ${MAX_LINKS} images at most`);
+      response = await this.#get(url, signal, MAX_REDIRECTS);
+      if (response.statusCode !== 200) throw new Error(`the server answered ${response.statusCode}`);
+      const mediaType = /^image\/[\w.+-]+/.exec(response.headers["content-type"]?.toLowerCase() ?? "")?.[0];
+      if (!mediaType) throw new Error("the server did not send an image");
+      return inlineImage(mediaType, (await this.#read(response)).toString("base64"));
+    } catch (caught) {
+      const why = signal.aborted ? `it took more than ${TIMEOUT_MS / 1000} s` : (caught as Error).message;
+      // The query is left out, since it often holds a signature.
+      throw new CaretgateError("invalid_request", `The image at ${url.origin}${url.pathname} was not fetched: ${why}.`);
+    } finally {
+      response?.destroy();
+    }
+  }
+
+  async #get(url: URL, signal: AbortSignal, redirectsLeft: number): Promise<IncomingMessage> {
+    const addresses = await lookup(url.hostname.replace(/^\[|\]$/g, ""), { all: true });
+    if (!this.#allowPrivate && !addresses.every(({ address }) => isPublicAddress(address))) {
+      throw new Error("its address is private (send it as a data URL, or set allowPrivateImages)");
+    }
+    // Connect to the very addresses that were checked: a second look-up could answer differently.
+    const checked: LookupFunction = (_host, _options, done) => done(null, addresses);
+    const options = { signal, agent: false, lookup: checked, autoSelectFamily: true, headers: { accept: "image/*" } };
+    const request = (url.protocol === "https:" ? https : http).get(url, options);
+    // A later failure also ends the response's stream, and is reported from there.
+    request.on("error", () => {});
+    const [response] = (await once(request, "response")) as [IncomingMessage];
+    const { statusCode = 0, headers } = response;
+    if (statusCode < 300 || statusCode >= 400 || !headers.location) return response;
+    response.destroy();
+    if (redirectsLeft === 0) throw new Error("it redirects too often");
+    return this.#get(new URL(headers.location, url), signal, redirectsLeft - 1);
+  }
+
+  async #read(response: AsyncIterable<Buffer>): Promise<Buffer> {
+    const chunks: Buffer[] = [];
+    const before = this.#bytes;
+    for await (const chunk of response) {
+      this.#bytes += chunk.length;
+      if (this.#bytes - before > MAX_IMAGE_BYTES) throw new Error(`it is larger than ${MAX_IMAGE_BYTES / MIB} MiB`);
+      if (this.#bytes > MAX_REQUEST_BYTES) throw new Error(`the images come to over ${MAX_REQUEST_BYTES / MIB} MiB`);
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks);
+  }
+}
+
+export function isPublicAddress(address: string): boolean {
+  return ipaddr.process(address).range() === "unicast";
+}
+
+function isLink(part: Part): part is ImagePart {
+  return part.type === "image" && !part.url.startsWith("data:");
+}

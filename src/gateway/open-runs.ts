@@ -1,0 +1,115 @@
+import { CaretgateError } from "../core/error.ts";
+import type { ToolCall } from "../core/transcript.ts";
+import type { Turn } from "../core/turn.ts";
+import { NO_RESULT } from "./normalise.ts";
+import type { Request, Setup } from "./request.ts";
+
+export interface OpenRun {
+  readonly turn: Turn;
+  readonly setup: Setup;
+  /** Calls that the model has made and the client has not been shown yet. */
+  readonly unshown: ToolCall[];
+}
+
+/** Why a request that answers a parked call cannot go on with its run. */
+export type Mismatch = "other_branch" | "system_changed" | "model_changed" | "tools_changed" | "history_changed";
+
+interface Parking {
+  readonly run: OpenRun;
+  /** The history that ends with the parked calls. */
+  readonly digest: string;
+  readonly callIds: readonly string[];
+}
+
+const RETRY_AFTER_SECONDS = 5;
+
+/** Every run that is open upstream. A run is either in the hands of one request, or parked until the next one. */
+export class OpenRuns {
+  readonly #limit: number;
+  readonly #all = new Set<OpenRun>();
+  /** Longest parked first. */
+  readonly #parked = new Map<OpenRun, Parking>();
+  readonly #byCallId = new Map<string, Parking>();
+  #closed = false;
+
+  constructor(limit: number) {
+    this.#limit = limit;
+  }
+
+  /** Starts a run if there is room. A parked run gives way to new work, since it can be rebuilt. */
+  open(setup: Setup, start: () => Turn): OpenRun {
+    if (this.#closed) throw shuttingDown();
+    if (this.#all.size >= this.#limit) {
+      const [longestParked] = this.#parked.keys();
+      if (!longestParked) {
+        const message = `All ${this.#limit} runs that may be open at once are in use (see maxOpenRuns).`;
+        throw new CaretgateError("busy", message, { retryAfterSeconds: RETRY_AFTER_SECONDS });
+      }
+      this.release(longestParked);
+    }
+    const run: OpenRun = { turn: start(), setup, unshown: [] };
+    this.#all.add(run);
+    void run.turn.ended.then(() => this.release(run));
+    return run;
+  }
+
+  park(run: OpenRun, digest: string, calls: readonly ToolCall[]): void {
+    if (run.turn.isOver) return;
+    const parking = { run, digest, callIds: calls.map(({ id }) => id) };
+    this.#parked.set(run, parking);
+    for (const id of parking.callIds) this.#byCallId.set(id, parking);
+  }
+
+  /**
+   * Takes the parked run whose calls the request answers, if there is one. If the client has answered them in a way
+   * that the run cannot follow, it has moved on, and the run is released.
+   */
+  claim(request: Request): OpenRun | Mismatch | undefined {
+    const parking = this.#answeredBy(request);
+    if (!parking || parking.run.setup.owner !== request.setup.owner) return undefined;
+    // A subagent inherits its parent's history with a made-up result. The true one is still to come.
+    if (parking.run.setup.branch !== request.setup.branch) return "other_branch";
+
+    const mismatch = compare(parking, request);
+    if (mismatch) this.release(parking.run);
+    else this.#unpark(parking.run);
+    return mismatch ?? parking.run;
+  }
+
+  release(run: OpenRun): void {
+    this.#unpark(run);
+    this.#all.delete(run);
+    run.turn.cancel();
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const run of this.#all) this.release(run);
+  }
+
+  #answeredBy({ messages }: Request): Parking | undefined {
+    const result = messages.findLast(
+      (message) => message.role === "tool" && message.content !== NO_RESULT && this.#byCallId.has(message.callId),
+    );
+    return result?.role === "tool" ? this.#byCallId.get(result.callId) : undefined;
+  }
+
+  #unpark(run: OpenRun): void {
+    for (const id of this.#parked.get(run)?.callIds ?? []) this.#byCallId.delete(id);
+    this.#parked.delete(run);
+  }
+}
+
+export function shuttingDown(): CaretgateError {
+  return new CaretgateError("busy", "The gateway is shutting down.", { retryAfterSeconds: RETRY_AFTER_SECONDS });
+}
+
+function compare({ run, digest }: Parking, request: Request): Mismatch | undefined {
+  if (!request.digest.marks.some((mark) => mark.length === request.news && mark.digest === digest)) {
+    return "history_changed";
+  }
+  if (run.setup.system !== request.setup.system) return "system_changed";
+  if (run.setup.model !== request.setup.model) return "model_changed";
+  if (run.setup.tools !== request.setup.tools) return "tools_changed";
+  return undefined;
+}

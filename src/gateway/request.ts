@@ -1,0 +1,58 @@
+import type { ModelChoice } from "../core/backend.ts";
+import type { Prompt } from "../core/dialect.ts";
+import type { Message, Tool } from "../core/transcript.ts";
+import { nameOfChoice } from "./catalog.ts";
+import { Demands } from "./demands.ts";
+import { digestOf, HistoryDigest } from "./digest.ts";
+import { normalise } from "./normalise.ts";
+
+export interface Caller {
+  /** Nothing of one owner's is ever used for another. */
+  readonly owner: string;
+  /** Tells a subagent that inherited a history from its parent, where the client says so. */
+  readonly branch: string;
+}
+
+/** What is fixed when a run starts. A request can go on with a run only if it has the same. */
+export interface Setup extends Caller {
+  readonly system: string;
+  readonly model: string;
+  readonly tools: string;
+}
+
+/** A prompt, with everything worked out that deciding where it continues depends on. */
+export interface Request {
+  readonly prompt: Prompt;
+  readonly choice: ModelChoice;
+  readonly demands: Demands;
+  readonly system: string;
+  readonly messages: readonly Message[];
+  /** Where the messages after the last assistant message begin. It is 0 in a new conversation. */
+  readonly news: number;
+  readonly digest: HistoryDigest;
+  readonly setup: Setup;
+}
+
+export function prepare(prompt: Prompt, choice: ModelChoice, { owner, branch }: Caller): Request {
+  const demands = new Demands(prompt);
+  const { messages, system: instructions } = normalise(prompt);
+  const system = [instructions, demands.rule].filter(Boolean).join("\n\n");
+  return {
+    prompt,
+    choice,
+    demands,
+    system,
+    messages,
+    news: messages.findLastIndex(({ role }) => role === "assistant") + 1,
+    digest: new HistoryDigest(owner, messages),
+    setup: { owner, branch, system: digestOf(system), model: nameOfChoice(choice), tools: digestTools(demands.tools) },
+  };
+}
+
+/** Leaves out order and wording, which clients change from one request to the next. */
+export function digestTools(tools: readonly Tool[]): string {
+  const withoutWording = (key: string, value: unknown): unknown =>
+    key === "description" && typeof value === "string" ? undefined : value;
+  const shapes = tools.map(({ name, inputSchema }) => JSON.stringify([name, inputSchema], withoutWording));
+  return digestOf(shapes.sort().join());
+}

@@ -1,0 +1,73 @@
+import type { OutgoingHttpHeaders } from "node:http";
+import type { FastifyReply } from "fastify";
+
+export interface StreamTiming {
+  /** How long the headers may wait for the first output. */
+  readonly holdMs: number;
+  readonly keepAliveMs: number;
+}
+
+export const STREAM_TIMING: StreamTiming = { holdMs: 60_000, keepAliveMs: 10_000 };
+
+export interface Frames {
+  open(): string;
+  keepAlive(): string;
+}
+
+/** A stream of server-sent events that begins as late as it can, so that an early failure keeps its HTTP status. */
+export class EventStream {
+  readonly #reply: FastifyReply;
+  readonly #frames: Frames;
+  readonly #keepAliveMs: number;
+  #timer: NodeJS.Timeout;
+  #begun = false;
+
+  constructor(reply: FastifyReply, frames: Frames, { holdMs, keepAliveMs }: StreamTiming) {
+    this.#reply = reply;
+    this.#frames = frames;
+    this.#keepAliveMs = keepAliveMs;
+    this.#timer = setTimeout(() => this.begin(), holdMs);
+  }
+
+  get begun(): boolean {
+    return this.#begun;
+  }
+
+  /** Sends the headers and the opening events, unless that has been done. */
+  begin(): void {
+    if (this.#begun) return;
+    this.#begun = true;
+    const { raw } = this.#reply.hijack();
+    raw.writeHead(200, {
+      ...(this.#reply.getHeaders() as OutgoingHttpHeaders),
+      "content-type": "text/event-stream; charset=utf-8",
+      "cache-control": "no-cache",
+      "x-accel-buffering": "no",
+    });
+    raw.write(this.#frames.open());
+    clearTimeout(this.#timer);
+    this.#timer = setInterval(() => {
+      if (!raw.writableNeedDrain) raw.write(this.#frames.keepAlive());
+    }, this.#keepAliveMs);
+  }
+
+  /** Returns a promise only if the client is behind. It resolves when the client has caught up, or left. */
+  write(events: string): Promise<void> | undefined {
+    const { raw } = this.#reply;
+    this.#timer.refresh();
+    if (raw.write(events) || raw.destroyed) return undefined;
+    return new Promise((resolve) => {
+      const done = (): void => {
+        raw.off("drain", done).off("close", done);
+        resolve();
+      };
+      raw.on("drain", done).on("close", done);
+    });
+  }
+
+  /** Ends the stream if it has begun. Otherwise the reply is still free for an ordinary response. */
+  end(events = ""): void {
+    clearTimeout(this.#timer);
+    if (this.#begun) this.#reply.raw.end(events);
+  }
+}

@@ -1,0 +1,62 @@
+import type { FastifyReply, FastifyRequest } from "fastify";
+import type { Decoded, Dialect } from "../core/dialect.ts";
+import type { Gateway } from "../gateway/gateway.ts";
+import { callerOf } from "./caller.ts";
+import { reportError } from "./errors.ts";
+import { EventStream, type StreamTiming } from "./event-stream.ts";
+
+export interface GenerateOptions {
+  readonly gateway: Gateway;
+  readonly dialect: Dialect;
+  readonly streamTiming: StreamTiming;
+}
+
+/** Answers one model request, in any dialect, streamed or not. */
+export async function generate(options: GenerateOptions, request: FastifyRequest, reply: FastifyReply): Promise<void> {
+  const decoded = options.dialect.decode(request.body);
+  if (decoded.ignored.length > 0) reply.header("x-caretgate-ignored", decoded.ignored.join(", "));
+  const signal = whenClientLeaves(reply);
+  try {
+    if (decoded.stream) {
+      await stream(options, decoded, reply, signal);
+    } else {
+      const answer = await options.gateway.respond(decoded.prompt, callerOf(request), { signal });
+      reply.send(decoded.encoder.whole(answer));
+    }
+  } catch (caught) {
+    if (!signal.aborted) throw caught;
+    reply.hijack();
+    request.log.info("the client left");
+  }
+}
+
+async function stream(
+  { gateway, streamTiming }: GenerateOptions,
+  { prompt, encoder }: Decoded,
+  reply: FastifyReply,
+  signal: AbortSignal,
+): Promise<void> {
+  const events = new EventStream(reply, encoder, streamTiming);
+  try {
+    const answer = await gateway.respond(prompt, callerOf(reply.request), {
+      signal,
+      onDelta(delta) {
+        events.begin();
+        return events.write(encoder.delta(delta));
+      },
+    });
+    events.begin();
+    events.end(encoder.finish(answer));
+  } catch (caught) {
+    if (events.begun && !signal.aborted) return events.end(encoder.fail(reportError(reply.request, caught)));
+    events.end();
+    throw caught;
+  }
+}
+
+function whenClientLeaves({ raw }: FastifyReply): AbortSignal {
+  const controller = new AbortController();
+  if (raw.destroyed) controller.abort();
+  raw.once("close", () => raw.writableEnded || controller.abort());
+  return controller.signal;
+}

@@ -1,0 +1,35 @@
+import type { FastifyInstance } from "fastify";
+import { CaretgateError } from "../core/error.ts";
+import type { Catalog } from "../gateway/catalog.ts";
+
+interface ModelEntry {
+  readonly id: string;
+  readonly [field: string]: unknown;
+}
+
+export function modelRoutes(app: FastifyInstance, catalog: Catalog): void {
+  app.get("/v1/models", async () => ({ object: "list", data: await entries(catalog) }));
+
+  app.get<{ Params: { "*": string } }>("/v1/models/*", async ({ params }) => {
+    const entry = (await entries(catalog)).find(({ id }) => id === params["*"]);
+    if (!entry) throw new CaretgateError("model_not_found", `There is no model "${params["*"]}".`);
+    return entry;
+  });
+}
+
+/** An alias gets an entry of its own, since clients offer only the ids that are listed. */
+async function entries(catalog: Catalog): Promise<ModelEntry[]> {
+  const models = await catalog.list();
+  const all = models.flatMap((model) =>
+    [model.id, ...model.aliases].map((id) => ({
+      id,
+      object: "model",
+      created: 0,
+      owned_by: "cursor",
+      display_name: model.displayName,
+      context_window: model.contextWindow,
+      parameters: model.parameters,
+    })),
+  );
+  return [...new Map(all.map((entry) => [entry.id, entry])).values()];
+}

@@ -1,0 +1,68 @@
+import cors from "@fastify/cors";
+import Fastify, { type FastifyInstance } from "fastify";
+import { CaretgateError } from "../core/error.ts";
+import { parseJson } from "../core/json.ts";
+import { chat } from "../dialects/chat/index.ts";
+import type { Catalog } from "../gateway/catalog.ts";
+import type { Gateway } from "../gateway/gateway.ts";
+import { checkKey } from "./auth.ts";
+import { MAX_BODY_MIB, reportError, sendError } from "./errors.ts";
+import { STREAM_TIMING, type StreamTiming } from "./event-stream.ts";
+import { generate } from "./generate.ts";
+import { modelRoutes } from "./models.ts";
+
+export interface ServerOptions {
+  readonly gateway: Gateway;
+  readonly catalog: Catalog;
+  readonly apiKey: string;
+  readonly corsOrigins: readonly string[];
+  readonly logLevel: string;
+  readonly streamTiming?: StreamTiming;
+}
+
+/** How long a client may take to send its request. */
+const REQUEST_TIMEOUT_MS = 5 * 60_000;
+
+export async function createServer(options: ServerOptions): Promise<FastifyInstance> {
+  const { gateway, catalog, apiKey, corsOrigins, streamTiming = STREAM_TIMING } = options;
+  const app = Fastify({
+    bodyLimit: MAX_BODY_MIB * 1024 * 1024,
+    requestTimeout: REQUEST_TIMEOUT_MS,
+    forceCloseConnections: true,
+    logger: {
+      level: options.logLevel,
+      stream: process.stderr,
+      // Without the query, where some clients put their key.
+      serializers: { req: ({ method, url }) => ({ method, url: pathOf(url) }) },
+    },
+  });
+
+  // Every body is JSON, whatever it is labelled: `curl -d` calls it a form.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", { parseAs: "buffer" }, async (_request: unknown, body: Buffer) =>
+    parseJson(new TextDecoder().decode(body)),
+  );
+
+  if (corsOrigins.length > 0) {
+    const origin = corsOrigins.includes("*") ? "*" : [...corsOrigins];
+    await app.register(cors, { origin, methods: ["GET", "POST", "DELETE"], exposedHeaders: ["*"] });
+  }
+  app.addHook("onRequest", async (request) => {
+    if (request.routeOptions.url !== "/healthz") checkKey(request.headers, apiKey);
+  });
+  app.setErrorHandler((caught, request, reply) => sendError(reply, chat, reportError(request, caught)));
+  app.setNotFoundHandler(({ method, url }) => {
+    throw new CaretgateError("not_found", `There is no route ${method} ${pathOf(url)}. The API is under /v1.`);
+  });
+
+  app.get("/healthz", { logLevel: "silent" }, async () => ({ status: "ok" }));
+  modelRoutes(app, catalog);
+  app.post("/v1/chat/completions", (request, reply) =>
+    generate({ gateway, dialect: chat, streamTiming }, request, reply),
+  );
+  return app;
+}
+
+function pathOf(url: string): string {
+  return url.replace(/\?.*/s, "");
+}
