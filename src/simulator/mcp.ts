@@ -1,0 +1,74 @@
+/** The client's own tools: how they are advertised, called and answered. */
+import { create, fromJson, type JsonValue, toJson } from "@bufbuild/protobuf";
+import { ValueSchema } from "@bufbuild/protobuf/wkt";
+import type { JsonObject, Tool } from "../core/transcript.ts";
+import { type ToolCall_Mcp_Result, ToolCall_Mcp_ResultSchema } from "../wire/gen/agent/v1/interaction_pb.ts";
+import { type McpArgs, McpArgsSchema, type McpToolDefinition } from "../wire/gen/agent/v1/mcp_pb.ts";
+import type { ExecReply } from "./link.ts";
+import type { Call, CallResult } from "./types.ts";
+
+export class Toolbox {
+  readonly #definitions = new Map<string, McpToolDefinition>();
+
+  /** A tool that is advertised on several channels counts once. */
+  add(definitions: readonly McpToolDefinition[]): void {
+    for (const definition of definitions) this.#definitions.set(definition.name, definition);
+  }
+
+  list(): Tool[] {
+    return Array.from(this.#definitions.values(), ({ toolName, description, inputSchema }) => ({
+      name: toolName,
+      description,
+      inputSchema: inputSchema ? (toJson(ValueSchema, inputSchema) as JsonObject) : {},
+    }));
+  }
+
+  /** A tool that the client never offered is asked of the provider of its other tools. */
+  argsOf(call: Call): McpArgs {
+    const definitions = [...this.#definitions.values()];
+    const definition = definitions.find(({ toolName }) => toolName === call.name);
+    const providerIdentifier = (definition ?? definitions[0])?.providerIdentifier ?? "unknown";
+    return create(McpArgsSchema, {
+      name: definition?.name ?? `${providerIdentifier}-${call.name}`,
+      providerIdentifier,
+      toolName: call.name,
+      toolCallId: call.id,
+      args: Object.fromEntries(
+        Object.entries(call.args).map(([key, value]) => [key, fromJson(ValueSchema, value as JsonValue)]),
+      ),
+    });
+  }
+}
+
+/** The client's reply as it is displayed: a success, or a failure of any kind. */
+export function displayedResult({ results: [reply], thrown }: ExecReply): ToolCall_Mcp_Result {
+  const failed = (reason: string): ToolCall_Mcp_Result =>
+    create(ToolCall_Mcp_ResultSchema, { result: { case: "error", value: { reason } } });
+  const result = reply?.case === "mcp" ? reply.value.result : undefined;
+  switch (result?.case) {
+    case "success":
+      return create(ToolCall_Mcp_ResultSchema, { result });
+    case "error":
+    case "rejected":
+    case "permissionDenied":
+      return failed(result.value.reason);
+    case "toolNotFound":
+    case "serverNotFound":
+      return failed(`Not found: ${result.value.name}`);
+    case "approved":
+    case undefined:
+      return failed(thrown ?? "The client closed the call without a result.");
+  }
+}
+
+export function callResult({ result }: ToolCall_Mcp_Result): CallResult {
+  if (result.case !== "success") return { text: result.value?.reason ?? "", images: [], isError: true };
+  const parts = result.value.content.map((part) => part.content);
+  return {
+    text: parts.flatMap((part) => (part.case === "text" ? [part.value.text] : [])).join("\n"),
+    images: parts.flatMap((part) =>
+      part.case === "image" ? [{ mediaType: part.value.mimeType, data: Buffer.from(part.value.data) }] : [],
+    ),
+    isError: result.value.isError,
+  };
+}

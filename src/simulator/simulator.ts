@@ -1,0 +1,215 @@
+import {
+  Code,
+  ConnectError,
+  type ConnectRouter,
+  createContextKey,
+  createContextValues,
+  type HandlerContext,
+} from "@connectrpc/connect";
+import { connectNodeAdapter } from "@connectrpc/connect-node";
+import { type AgentClientMessage, type AgentServerMessage, AgentService } from "../wire/gen/agent/v1/service_pb.ts";
+import { DashboardService, Http2Config, ServerConfigService } from "../wire/gen/aiserver/v1/account_pb.ts";
+import { BidiService } from "../wire/gen/aiserver/v1/bidi_pb.ts";
+import { Account } from "./account.ts";
+import type { Opening } from "./briefing.ts";
+import { type CatalogModel, DEFAULT_CATALOG } from "./catalog.ts";
+import { Era } from "./conversation.ts";
+import { Link } from "./link.ts";
+import { breakOff, Listener, type Request, type Response, respond } from "./listener.ts";
+import { Mailboxes } from "./mailboxes.ts";
+import { serveRest } from "./rest.ts";
+import { type Script, SimulatedRun } from "./run.ts";
+
+export interface SimulatorOptions {
+  readonly script?: Script;
+  /** A free one by default. */
+  readonly port?: number;
+  /** By default any key is good. */
+  readonly apiKeys?: readonly string[];
+  readonly models?: readonly CatalogModel[];
+  /** Turn it off to keep `runs` and `requests` empty, and so memory bounded. */
+  readonly record?: boolean;
+  /** Turn it off for a network that carries only HTTP/1.1. */
+  readonly http2?: boolean;
+  readonly heartbeatMs?: number;
+}
+
+/** A failure at the level of HTTP, such as a proxy's error page. */
+interface Refusal {
+  /** By default, either route that starts a run. */
+  readonly path?: string;
+  readonly status: number;
+  readonly body?: string;
+  readonly contentType?: string;
+  readonly times?: number;
+}
+
+const RUN_PATHS = ["/agent.v1.AgentService/Run", "/agent.v1.AgentService/RunSSE"];
+const RESPONSE = createContextKey<Response | undefined>(undefined);
+
+/** A stand-in for Cursor's backend, whose model is a script. */
+export class Simulator {
+  url = "";
+  port = 0;
+  script: Script;
+  models: readonly CatalogModel[];
+  /** For runs that start from now on. */
+  heartbeatMs: number;
+  /** Every run, in order. */
+  runs: SimulatedRun[] = [];
+  /** The path of every request, in order. */
+  requests: string[] = [];
+
+  readonly #record: boolean;
+  readonly #http2: boolean;
+  readonly #account: Account;
+  readonly #listener: Listener;
+  readonly #mailboxes = new Mailboxes();
+  readonly #open = new Set<Link>();
+  readonly #responses = new WeakMap<Request, Response>();
+  #refusals: { readonly refusal: Refusal; left: number }[] = [];
+  #era = new Era(false);
+
+  private constructor(options: SimulatorOptions) {
+    this.script = options.script ?? ((run) => run.text("This is a simulated reply."));
+    this.models = options.models ?? DEFAULT_CATALOG;
+    this.heartbeatMs = options.heartbeatMs ?? 5000;
+    this.#record = options.record ?? true;
+    this.#http2 = options.http2 ?? true;
+    this.#account = new Account(options.apiKeys);
+    const serve = connectNodeAdapter({
+      routes: (router) => this.#route(router),
+      fallback: (request, response) =>
+        serveRest(request, response as Response, { account: this.#account, models: this.models }),
+      contextValues: (request) => createContextValues().set(RESPONSE, this.#responses.get(request)),
+      requestGate: (context) => this.#account.requireToken(context.requestHeader),
+      // On loopback, compression would only add its own time to a benchmark.
+      compressMinBytes: Number.MAX_SAFE_INTEGER,
+    });
+    this.#listener = new Listener((request, response) => {
+      if (this.#refuse(request, response)) return;
+      this.#responses.set(request, response);
+      serve(request, response);
+    }, this.#http2);
+  }
+
+  static async start(options: SimulatorOptions): Promise<Simulator> {
+    const simulator = new Simulator(options);
+    simulator.port = await simulator.#listener.listen(options.port ?? 0);
+    // URL parsers read this as 127.0.0.1. Given that usual spelling, or localhost, Cursor's SDK turns off
+    // certificate checks for its whole process.
+    simulator.url = `http://127.1:${simulator.port}`;
+    return simulator;
+  }
+
+  get openRuns(): number {
+    return this.#open.size;
+  }
+
+  refuseNext(refusal: Refusal): void {
+    this.#refusals.push({ refusal, left: refusal.times ?? 1 });
+  }
+
+  /** Every access token issued so far is refused from now on. Open streams stay open. */
+  expireTokens(): void {
+    this.#account.expireTokens();
+  }
+
+  dropConnections(): void {
+    this.#listener.dropConnections();
+  }
+
+  /** A run that resumes any checkpoint from before now fails with `not_found`. */
+  forgetConversations(): void {
+    this.#era = new Era(true);
+  }
+
+  /** Forgets the recorded runs and requests, and undoes `refuseNext` and `forgetConversations`. */
+  reset(): void {
+    this.runs = [];
+    this.requests = [];
+    this.#refusals = [];
+    this.#era = new Era(false);
+  }
+
+  async close(): Promise<void> {
+    const closed = this.#listener.close();
+    for (const link of this.#open) link.cancel();
+    await closed;
+  }
+
+  #refuse(request: Request, response: Response): boolean {
+    const [path = ""] = (request.url ?? "").split("?", 1);
+    if (this.#record) this.requests.push(path);
+    const due = this.#refusals.find(
+      ({ refusal, left }) => left > 0 && (refusal.path ? refusal.path === path : RUN_PATHS.includes(path)),
+    );
+    if (!due) return false;
+    due.left--;
+    this.#refusals = this.#refusals.filter(({ left }) => left > 0);
+    const { status, contentType = "text/html", body = "" } = due.refusal;
+    request.resume();
+    respond(response, status, contentType, body);
+    return true;
+  }
+
+  #route(router: ConnectRouter): void {
+    router.service(AgentService, {
+      run: (incoming, context) => this.#serveRun(incoming[Symbol.asyncIterator](), context, "http2"),
+      runSSE: ({ requestId }, context) =>
+        this.#serveRun(this.#mailboxes.read(requestId, context.signal), context, "http1"),
+    });
+    router.service(BidiService, {
+      bidiAppend: (append) => {
+        this.#mailboxes.append(append);
+        return {};
+      },
+    });
+    router.service(ServerConfigService, {
+      getServerConfig: () => ({
+        // The SDK speaks HTTP/2 to an http:// address only when told to, and then whatever its own settings say.
+        http2Config: this.#http2 ? Http2Config.ALL_ENABLED : Http2Config.UNSPECIFIED,
+        agentUrls: { agentUrl: this.url, agentnUrl: this.url },
+      }),
+    });
+    router.service(DashboardService, {
+      createUserApiKey: () => ({ apiKey: this.#account.createKey() }),
+      getMe: () => ({ email: this.#account.email }),
+      getUserPrivacyMode: () => ({}),
+      getTeamAdminSettingsOrEmptyIfNotInTeam: () => ({}),
+      getTeamReposOrEmptyIfNotInTeam: () => ({}),
+    });
+  }
+
+  async *#serveRun(
+    incoming: AsyncIterator<AgentClientMessage>,
+    context: HandlerContext,
+    transport: Opening["transport"],
+  ): AsyncGenerator<AgentServerMessage> {
+    const link = await this.#startRun(incoming, context, transport);
+    const response = context.values.get(RESPONSE);
+    yield* link.write(async () => response && breakOff(response));
+  }
+
+  async #startRun(
+    incoming: AsyncIterator<AgentClientMessage>,
+    context: HandlerContext,
+    transport: Opening["transport"],
+  ): Promise<Link> {
+    const first = await incoming.next();
+    if (first.done || first.value.message.case !== "runRequest") {
+      throw new ConnectError("A stream starts with a run request.", Code.InvalidArgument);
+    }
+    context.signal.throwIfAborted();
+    const request = first.value.message.value;
+    const link = new Link(this.heartbeatMs);
+    const run = new SimulatedRun({ link, request, headers: context.requestHeader, transport, era: this.#era });
+    if (this.#record) this.runs.push(run);
+    this.#open.add(link);
+    link.signal.addEventListener("abort", () => this.#open.delete(link));
+    context.signal.addEventListener("abort", () => link.cancel());
+    link.read(incoming);
+    SimulatedRun.play(run, request, this.models, this.script);
+    return link;
+  }
+}
