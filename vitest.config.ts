@@ -1,14 +1,33 @@
 import { defineConfig } from "vitest/config";
 
+export const shared = {
+  setupFiles: ["test/support/setup.ts"],
+  // Cursor's SDK keeps process-wide state, so each file needs a process of its own.
+  pool: "forks",
+  isolate: true,
+  testTimeout: 30_000,
+  hookTimeout: 60_000,
+};
+
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
-    exclude: ["**/node_modules/**", "test/clients/**", "test/install/**"],
-    setupFiles: ["test/support/setup.ts"],
-    // Cursor's SDK keeps process-wide state, so each file needs a process of its own.
-    pool: "forks",
-    isolate: true,
-    testTimeout: 30_000,
-    hookTimeout: 60_000,
+    projects: [
+      {
+        test: {
+          ...shared,
+          name: "source",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/cli/**", "test/clients/**", "test/install/**"],
+        },
+      },
+      {
+        test: {
+          ...shared,
+          name: "command",
+          include: ["test/cli/**/*.test.ts"],
+          globalSetup: ["scripts/build-before-tests.js"],
+        },
+      },
+    ],
   },
 });

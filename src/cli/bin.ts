@@ -1,0 +1,14 @@
+#!/usr/bin/env node
+// Old versions of Node must be able to load this file and its static imports, to be told that they are too old.
+import { fileURLToPath } from "node:url";
+import { isSupportedNode, NODE_REQUIREMENT, RECOMMENDED_NODE } from "./node-version.ts";
+import { shellLine } from "./shell.ts";
+
+if (isSupportedNode(process.versions)) {
+  void import("./main.ts").then(({ main }) => main());
+} else {
+  const self = fileURLToPath(import.meta.url);
+  const remedy = shellLine("npx", "--yes", `node@${RECOMMENDED_NODE}`, self, ...process.argv.slice(2));
+  console.error(`caretgate: needs ${NODE_REQUIREMENT}, not ${process.versions.node}. Run: ${remedy}`);
+  process.exitCode = 1;
+}

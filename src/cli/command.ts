@@ -1,0 +1,16 @@
+import { Command } from "commander";
+import { flagOf, SETTINGS, type Setting, type SettingName } from "./settings/table.ts";
+
+type FlagName = { [Name in SettingName]: (typeof SETTINGS)[Name] extends { flag: object } ? Name : never }[SettingName];
+
+/** A command with flags for these settings, `--data-dir` and `--config`. Its action gives them to `loadSettings`. */
+export function commandWithSettings(name: string, settings: readonly FlagName[] = []): Command {
+  const command = new Command(name);
+  for (const setting of [...settings, "dataDir" as const]) {
+    const { argument, help }: NonNullable<Setting["flag"]> = SETTINGS[setting].flag;
+    // Commander is not given the default, or it would beat the environment and the file.
+    if (argument) command.option(`${flagOf(setting)} <${argument}>`, `${help} (default: ${SETTINGS[setting].initial})`);
+    else command.option(flagOf(setting), help);
+  }
+  return command.option("--config <file>", "YAML settings (default: config.yaml in the data folder)");
+}

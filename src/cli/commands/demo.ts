@@ -1,0 +1,16 @@
+import { banner } from "../banner.ts";
+import { commandWithSettings } from "../command.ts";
+import { showExchange } from "../demo-exchange.ts";
+import { serveUntilSignal } from "../lifetime.ts";
+import { type Flags, loadSettings } from "../settings/load.ts";
+
+export const demo = commandWithSettings("demo", ["port", "host"])
+  .description("show a tool call on a simulated model, then keep serving it")
+  .action(async (flags: Flags) => {
+    // Request logs would break up the streamed text.
+    const settings = loadSettings({ ...flags, demo: true }, { CARETGATE_LOG_LEVEL: "warn", ...process.env });
+    await serveUntilSignal(settings, async (gateway) => {
+      await showExchange(gateway);
+      console.log(banner(gateway, settings));
+    });
+  });

@@ -1,0 +1,14 @@
+import { commandWithSettings } from "../command.ts";
+import { type Flags, loadSettings } from "../settings/load.ts";
+
+export const logout = commandWithSettings("logout")
+  .description("forget the Cursor credential that login stored")
+  .action(async (flags: Flags) => {
+    const { dataDir } = loadSettings(flags);
+    const account = await import("../../backends/sdk/login.ts");
+    await account.logout(dataDir);
+    console.log(
+      "Signed out. The key that login made stays valid until it expires or you revoke it in Cursor's dashboard.",
+    );
+    if (process.env.CURSOR_API_KEY) console.log("CURSOR_API_KEY is still set, and is used until you unset it.");
+  });

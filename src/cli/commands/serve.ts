@@ -1,0 +1,11 @@
+import { banner } from "../banner.ts";
+import { commandWithSettings } from "../command.ts";
+import { serveUntilSignal } from "../lifetime.ts";
+import { type Flags, loadSettings } from "../settings/load.ts";
+
+export const serve = commandWithSettings("serve", ["port", "host", "backend", "http1", "demo"])
+  .description("run the gateway")
+  .action(async (flags: Flags) => {
+    const settings = loadSettings(flags);
+    await serveUntilSignal(settings, (gateway) => console.log(banner(gateway, settings)));
+  });

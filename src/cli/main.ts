@@ -1,0 +1,26 @@
+import { createRequire } from "node:module";
+import { Command } from "commander";
+import { CaretgateError } from "../core/error.ts";
+import { demo } from "./commands/demo.ts";
+import { key } from "./commands/key.ts";
+import { login } from "./commands/login.ts";
+import { logout } from "./commands/logout.ts";
+import { models } from "./commands/models.ts";
+import { serve } from "./commands/serve.ts";
+
+/** Each imports what is slow to load (the SDK, the server, the simulator) inside its action, so that help is quick. */
+const COMMANDS = [serve, demo, key, login, logout, models];
+
+export async function main(): Promise<void> {
+  const manifest: { version: string; description: string } = createRequire(import.meta.url)("../../package.json");
+  const program = new Command("caretgate").description(manifest.description).version(manifest.version);
+  for (const command of COMMANDS) program.addCommand(command);
+
+  try {
+    await program.parseAsync();
+  } catch (caught) {
+    // Anything else is a bug, and deserves its stack trace.
+    if (!(caught instanceof CaretgateError)) throw caught;
+    program.error(`caretgate: ${caught.message}`);
+  }
+}

@@ -1,0 +1,69 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { duration, type Kind, listOf, mappingTo, oneOf, origin, text, toggle, wholeNumber } from "./values.ts";
+
+export interface Setting<T = unknown> extends Kind<T> {
+  /** The value when no source gives one. */
+  readonly initial: T | undefined;
+  /** Only a setting with this can be a flag. Without `argument` the flag is a switch. */
+  readonly flag?: { readonly argument?: string; readonly help: string };
+  /** The value is a path: `~` is expanded, and a relative one in the YAML file starts at that file's folder. */
+  readonly isPath?: true;
+}
+
+const modelId = text("a model id");
+
+/**
+ * Every setting. A name gives its YAML key (`models.fallback` is nested), its variable (`CARETGATE_MODELS_FALLBACK`)
+ * and its flag. Each has a row in docs/configuration.md. Secrets are not settings: they come from the environment only.
+ */
+export const SETTINGS = {
+  port: {
+    ...wholeNumber(0, 65_535),
+    initial: 4747,
+    flag: { argument: "number", help: "port to listen on, or 0 for any free one" },
+  },
+  host: {
+    ...text("a host name or IP address"),
+    initial: "127.0.0.1",
+    flag: { argument: "address", help: "address to listen on" },
+  },
+  dataDir: {
+    ...text("the path of a folder"),
+    initial: join(homedir(), ".caretgate"),
+    isPath: true,
+    flag: { argument: "dir", help: "folder for the gateway's key and data" },
+  },
+  backend: { ...oneOf("sdk"), initial: "sdk", flag: { argument: "name", help: "how to reach Cursor" } },
+  http1: { ...toggle, initial: false, flag: { help: "reach Cursor over HTTP/1.1, where a network blocks HTTP/2" } },
+  demo: { ...toggle, initial: false, flag: { help: "use a local simulator of Cursor: no account, no network" } },
+  logLevel: { ...oneOf("silent", "error", "warn", "info", "debug"), initial: "info" },
+  corsOrigins: { ...listOf(origin), initial: [] },
+  maxOpenRuns: { ...wholeNumber(1), initial: 256 },
+  stallTimeout: { ...duration, initial: 5 * 60_000 },
+  parkTimeout: { ...duration, initial: 30 * 60_000 },
+  allowPrivateImages: { ...toggle, initial: false },
+  "models.aliases": { ...mappingTo(modelId), initial: {} },
+  "models.fallback": { ...modelId, initial: undefined },
+  "models.contextWindows": { ...mappingTo(wholeNumber(1)), initial: {} },
+} as const satisfies Record<string, Setting>;
+
+export type SettingName = keyof typeof SETTINGS;
+
+export const SETTING_NAMES = Object.keys(SETTINGS) as readonly SettingName[];
+
+type ValueOf<S> = S extends Kind<infer T> ? (S extends { initial: undefined } ? T | undefined : T) : never;
+
+export type Settings = { readonly [Name in SettingName]: ValueOf<(typeof SETTINGS)[Name]> };
+
+function words(name: SettingName): string[] {
+  return name.split(/\.|(?=[A-Z])/);
+}
+
+export function flagOf(name: SettingName): string {
+  return `--${words(name).join("-").toLowerCase()}`;
+}
+
+export function variableOf(name: SettingName): string {
+  return `CARETGATE_${words(name).join("_").toUpperCase()}`;
+}

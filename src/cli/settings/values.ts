@@ -1,0 +1,93 @@
+// The kinds of value that a setting can have. Every source gives text, the YAML file too, so one schema reads them all.
+import { parseDocument } from "yaml";
+import { z } from "zod";
+
+export interface Kind<T> {
+  readonly schema: z.ZodType<T>;
+  /** Completes "must be …". */
+  readonly allowed: string;
+}
+
+/** Scalars stay text, so that a model named `5.10` is not read as a number. */
+export const YAML_OPTIONS = { schema: "failsafe", customTags: ["null" as const], logLevel: "error" as const };
+
+const word = z.string().trim();
+
+export function text(allowed: string): Kind<string> {
+  return { schema: word.min(1), allowed };
+}
+
+export const toggle: Kind<boolean> = { schema: word.pipe(z.stringbool()), allowed: "true or false" };
+
+export function oneOf<const T extends string>(...names: readonly T[]): Kind<T> {
+  return {
+    schema: word.toLowerCase().pipe(z.enum(names)),
+    allowed: new Intl.ListFormat("en-GB", { type: "disjunction" }).format(names),
+  };
+}
+
+export function wholeNumber(min: number, max?: number): Kind<number> {
+  return {
+    schema: word
+      .regex(/^\d+$/)
+      .transform(Number)
+      .pipe(
+        z
+          .int()
+          .min(min)
+          .max(max ?? Number.MAX_SAFE_INTEGER),
+      ),
+    allowed: `a whole number ${max === undefined ? `of ${min} or more` : `from ${min} to ${max}`}`,
+  };
+}
+
+const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+/** Node fires a timer of 2³¹ ms or more at once. */
+const LONGEST_DAYS = 24;
+
+/** In milliseconds. A bare number is refused, since it could mean seconds just as well. */
+export const duration: Kind<number> = {
+  schema: word
+    .toLowerCase()
+    .transform((value) => {
+      const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?(ms|[smhd])$/.exec(value) ?? [];
+      return Number(amount) * (UNIT_MS[unit] ?? Number.NaN);
+    })
+    .pipe(
+      z
+        .number()
+        .min(1)
+        .max(LONGEST_DAYS * 86_400_000),
+    ),
+  allowed: `a time with its unit, such as 90s, 5m or 2h, from 1ms to ${LONGEST_DAYS}d`,
+};
+
+/** Browsers send an origin in lower case and without a final slash, and it is matched exactly. */
+export const origin: Kind<string> = {
+  schema: word
+    .toLowerCase()
+    .regex(/^(\*|[a-z][a-z\d+.-]*:\/\/[^\s/*]+\/?)$/)
+    .transform((value) => value.replace(/\/$/, "")),
+  allowed: "an origin such as http://localhost:3000, or *",
+};
+
+/** A YAML list, or text with commas between the items. */
+export function listOf<T>(item: Kind<T>): Kind<T[]> {
+  return {
+    schema: z.preprocess((value) => (typeof value === "string" ? value.split(",") : value), z.array(item.schema)),
+    allowed: `a list in which each item is ${item.allowed}`,
+  };
+}
+
+/** A YAML mapping, or text such as `{a: b, c: d}`. */
+export function mappingTo<T>(value: Kind<T>): Kind<Record<string, T>> {
+  const read = (given: unknown): unknown => {
+    if (typeof given !== "string") return given;
+    const document = parseDocument(given, YAML_OPTIONS);
+    return document.errors.length === 0 ? document.toJS() : given;
+  };
+  return {
+    schema: z.preprocess(read, z.record(z.string(), value.schema)),
+    allowed: `a mapping, such as {name: value}, in which each value is ${value.allowed}`,
+  };
+}

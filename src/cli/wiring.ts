@@ -1,0 +1,48 @@
+import { type AddressInfo, isIPv6 } from "node:net";
+import { Gateway } from "../gateway/gateway.ts";
+import { createServer } from "../server/server.ts";
+import { failure, hasCode, systemFailure } from "./failure.ts";
+import { type GatewayKey, gatewayKey } from "./gateway-key.ts";
+import type { Settings } from "./settings/table.ts";
+import { openUpstream } from "./upstream.ts";
+
+const LOOPBACK_FOR_WILDCARD: Readonly<Record<string, string>> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
+
+export interface RunningGateway {
+  /** The origin at which a client on this machine reaches it, without `/v1`. */
+  readonly url: string;
+  readonly key: GatewayKey;
+  /** Cancels every upstream run, and stops listening. */
+  close(): Promise<void>;
+}
+
+/** Builds the whole gateway and has it listen. */
+export async function startGateway(settings: Settings): Promise<RunningGateway> {
+  const key = gatewayKey(settings.dataDir);
+  const upstream = await openUpstream(settings);
+  const { backend, catalog } = upstream;
+  const { host, port, maxOpenRuns, allowPrivateImages, corsOrigins, logLevel } = settings;
+  const timing = { stallMs: settings.stallTimeout, parkMs: settings.parkTimeout };
+  const gateway = new Gateway({ backend, catalog, maxOpenRuns, timing, allowPrivateImages });
+  const server = await createServer({ gateway, catalog, apiKey: key.value, corsOrigins, logLevel });
+
+  async function close(): Promise<void> {
+    gateway.close();
+    await server.close();
+    await upstream.close();
+  }
+
+  try {
+    await server.listen({ host, port });
+  } catch (caught) {
+    await close();
+    if (hasCode(caught, "EADDRINUSE")) throw failure(`Port ${port} is already in use. Choose another with --port.`);
+    throw systemFailure(`listen on ${host}, port ${port}`, caught);
+  }
+  return { url: originOf(server.server.address() as AddressInfo), key, close };
+}
+
+function originOf({ address, port }: AddressInfo): string {
+  const host = LOOPBACK_FOR_WILDCARD[address] ?? address;
+  return `http://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
