@@ -78,6 +78,10 @@ export function overflowError(tokens: number, maximum: number): CaretgateError {
   );
 }
 
+export function hasOverflowWording({ message }: CaretgateError): boolean {
+  return /^prompt is too long: \d+ tokens > \d+ maximum/.test(message);
+}
+
 export function invalidField(field: string, problem: string): CaretgateError {
   return new CaretgateError("invalid_request", `${field}: ${problem}`, { field });
 }

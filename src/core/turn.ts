@@ -3,7 +3,7 @@ import type { Backend, Checkpoint, Delta, Ending, Run, RunEvent, RunRequest } fr
 import { Batch } from "./batch.ts";
 import { newCallId } from "./call-id.ts";
 import { Channel } from "./channel.ts";
-import { CaretgateError, OVERFLOW_WORDING, overflowError } from "./error.ts";
+import { CaretgateError, hasOverflowWording, overflowError } from "./error.ts";
 import { Meter } from "./meter.ts";
 import { ThinkTags } from "./think-tags.ts";
 import type { ToolCall, ToolResult } from "./transcript.ts";
@@ -221,7 +221,7 @@ export class Turn {
   #explain(error: CaretgateError): CaretgateError {
     const isOverflow =
       error.code === "overflow"
-        ? !error.message.startsWith(OVERFLOW_WORDING)
+        ? !hasOverflowWording(error)
         : error.code === "exhausted" && this.meter.context >= NEARLY_FULL * this.#window;
     return isOverflow ? overflowError(this.meter.context, this.#window) : error;
   }

@@ -28,7 +28,6 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   const app = Fastify({
     bodyLimit: MAX_BODY_MIB * 1024 * 1024,
     requestTimeout: REQUEST_TIMEOUT_MS,
-    forceCloseConnections: true,
     logger: {
       level: options.logLevel,
       stream: process.stderr,

@@ -1,0 +1,77 @@
+import * as fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { compileSchema } from "../../src/core/json-schema.ts";
+import { ThinkTags } from "../../src/core/think-tags.ts";
+import { Cutoff } from "../../src/gateway/cutoff.ts";
+import { isPublicAddress } from "../../src/gateway/images.ts";
+
+const SEEDED = { seed: 1, numRuns: 300 };
+const piecesOf = (...atoms) =>
+  fc.array(fc.string({ unit: fc.constantFrom(...atoms), maxLength: 4 }), { maxLength: 12 });
+
+describe("however a reply is split into deltas", () => {
+  test("<think> tags give the same reasoning and text", () => {
+    const split = (pieces) => {
+      const said = { text: "", reasoning: "" };
+      const tags = new ThinkTags(({ type, text }) => void (said[type] += text));
+      for (const text of pieces) tags.push({ type: "text", text });
+      tags.flush();
+      return said;
+    };
+    fc.assert(
+      fc.property(piecesOf("<think>", "</think>", "<", "\n", "a"), (pieces) => {
+        const whole = pieces.join("");
+        const [, reasoning = "", text = whole] = /^\s*<think>(.*?)(?:<\/think>\n*|$)(.*)$/s.exec(whole) ?? [];
+        expect(split(pieces)).toEqual({ reasoning, text });
+        expect(split([...whole])).toEqual({ reasoning, text });
+      }),
+      SEEDED,
+    );
+  });
+
+  test("a stop sequence cuts at its first occurrence", () => {
+    fc.assert(
+      fc.property(piecesOf("a", "b", "é"), (pieces) => {
+        const cutoff = new Cutoff(["aab"]);
+        const shown = pieces.map((piece) => cutoff.push(piece)).join("") + cutoff.flush();
+        expect(shown).toBe(pieces.join("").split("aab")[0]);
+      }),
+      SEEDED,
+    );
+  });
+
+  test("the token limit never splits a character", () => {
+    fc.assert(
+      fc.property(piecesOf("a", "é", "🌍"), (pieces) => {
+        const cutoff = new Cutoff([], 3);
+        const shown = pieces.map((piece) => cutoff.push(piece)).join("");
+        expect(shown.isWellFormed() && pieces.join("").startsWith(shown)).toBe(true);
+        expect(Buffer.byteLength(shown)).toBeLessThanOrEqual(12);
+        expect(cutoff.finish?.reason).toBe(shown === pieces.join("") ? undefined : "length");
+      }),
+      SEEDED,
+    );
+  });
+});
+
+test("a schema's pattern cannot stall the process", () => {
+  const check = compileSchema({ type: "string", pattern: "^(a+)+$" });
+  expect(check(`${"a".repeat(60)}!`)).toContain("timed out");
+  expect(check("aaa")).toBeUndefined();
+});
+
+test("only public addresses count as public", () => {
+  const closed = [
+    "127.0.0.1",
+    "10.0.0.1",
+    "192.168.1.1",
+    "169.254.0.1",
+    "100.64.0.1",
+    "0.0.0.0",
+    "::1",
+    "fd00::1",
+    "::ffff:10.0.0.1",
+  ];
+  expect(closed.filter(isPublicAddress)).toEqual([]);
+  expect(["1.1.1.1", "2606:4700::1"].every(isPublicAddress)).toBe(true);
+});

@@ -1,0 +1,107 @@
+import { mkdtempSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import OpenAI from "openai";
+import { afterAll, afterEach, beforeEach, expect, vi } from "vitest";
+import { createSdkBackend } from "../../src/backends/sdk/index.ts";
+import { Catalog } from "../../src/gateway/catalog.ts";
+import { Gateway } from "../../src/gateway/gateway.ts";
+import { createServer } from "../../src/server/server.ts";
+import { startSimulator } from "../../src/simulator/index.ts";
+
+export const KEY = "test-gateway-key";
+
+/**
+ * Runs the simulator and the real SDK for a test file, and gives each test a new gateway in front of them.
+ * After each test, every run must close when the gateway does, and no script may have thrown.
+ */
+export async function useGateway({ http1 = false } = {}) {
+  const sim = await startSimulator();
+  process.env.CURSOR_BACKEND_URL = sim.url;
+  const backend = await createSdkBackend({ apiKey: "dummy", dataDir: mkdtempSync(join(homedir(), "data-")), http1 });
+  let stop = async () => {};
+
+  const gate = {
+    sim,
+    url: "",
+    openai: undefined as OpenAI,
+
+    /** Replaces the gateway with a new one, as a restart would. */
+    async restart({ models = {}, timing = {}, server: serverOptions = {}, ...options } = {}) {
+      await stop();
+      const catalog = new Catalog(backend, { aliases: {}, contextWindows: {}, ...models });
+      const gateway = new Gateway({
+        backend,
+        catalog,
+        maxOpenRuns: 64,
+        allowPrivateImages: false,
+        timing: { stallMs: 20_000, parkMs: 60_000, ...timing },
+        ...options,
+      });
+      const server = await createServer({
+        gateway,
+        catalog,
+        apiKey: KEY,
+        corsOrigins: [],
+        logLevel: "error",
+        ...serverOptions,
+      });
+      gate.url = await server.listen({ host: "127.0.0.1", port: 0 });
+      gate.openai = new OpenAI({ baseURL: `${gate.url}/v1`, apiKey: KEY, maxRetries: 0 });
+      stop = async () => {
+        await gateway.close();
+        server.server.closeAllConnections();
+        await server.close();
+      };
+    },
+
+    /** A raw request. A body that is not a string is sent as JSON. */
+    post(path, body, { headers = {}, signal = undefined } = {}) {
+      return fetch(gate.url + path, {
+        method: "POST",
+        headers: { authorization: `Bearer ${KEY}`, "content-type": "application/json", ...headers },
+        body: typeof body === "string" ? body : JSON.stringify(body),
+        signal,
+      });
+    },
+  };
+
+  beforeEach(async () => {
+    sim.reset();
+    sim.script = async (run) => void run.text("Hello.");
+    await gate.restart();
+  });
+  afterEach(async () => {
+    await stop();
+    await until(() => expect(sim.openRuns).toBe(0));
+    for (const run of sim.runs) if (run.error) throw run.error;
+  });
+  afterAll(async () => {
+    await backend.close();
+    await sim.close();
+  });
+  return gate;
+}
+
+export function until(check) {
+  return vi.waitFor(check, { timeout: 10_000, interval: 5 });
+}
+
+/** The events of a response that is a stream of server-sent events. */
+export async function eventsOf(response) {
+  const frames = (await response.text()).split("\n\n").filter(Boolean);
+  return frames.map((frame) => {
+    const data = /^data: (.*)$/m.exec(frame)[1];
+    return data === "[DONE]" ? data : JSON.parse(data);
+  });
+}
+
+export function occurrences(text, part) {
+  return text.split(part).length - 1;
+}
+
+export const PNG = Buffer.from(
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
+  "base64",
+);
+export const PNG_URL = `data:image/png;base64,${PNG.toString("base64")}`;
