@@ -211,7 +211,10 @@ describe("waiting", () => {
   test("a long silence brings the headers and keep-alives, then the answer", async () => {
     await gate.restart({ server: { streamTiming: { holdMs: 20, keepAliveMs: 10 } } });
     const waited = Promise.withResolvers();
-    sim.script = async (run) => void (await waited.promise, run.text("At last."));
+    sim.script = async (run) => {
+      await waited.promise;
+      run.text("At last.");
+    };
     const stream = gate.openai.chat.completions.stream({ model: "auto", messages: [user("Hi")] });
     let chunks = 0;
     stream.on("chunk", () => ++chunks === 4 && waited.resolve());
@@ -235,7 +238,10 @@ describe("waiting", () => {
   test("beyond the cap on open runs, a request gets 503 and Retry-After", async () => {
     await gate.restart({ maxOpenRuns: 1 });
     const refused = Promise.withResolvers();
-    sim.script = async (run) => void (await refused.promise, run.text("Done."));
+    sim.script = async (run) => {
+      await refused.promise;
+      run.text("Done.");
+    };
     const first = ask("Hi");
     await until(() => expect(sim.openRuns).toBe(1));
     const response = await post();

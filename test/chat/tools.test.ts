@@ -159,15 +159,14 @@ describe("a tool loop", () => {
 
 describe("results", () => {
   async function answerWith(content, ...beside) {
-    let received;
     sim.script = async (run) => {
-      [received] = await run.call([lookup("a")]);
+      await run.call([lookup("a")]);
       run.text("Thanks.");
     };
     const { message, calls } = await ask("Go", tools);
     await ask([user("Go"), message, result(calls[0], content), ...beside], tools);
     expect(sim.runs).toHaveLength(1);
-    return received;
+    return sim.runs[0].history.find(({ role }) => role === "tool");
   }
 
   test("data with an error key is a success", async () => {

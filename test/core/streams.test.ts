@@ -13,7 +13,9 @@ describe("however a reply is split into deltas", () => {
   test("<think> tags give the same reasoning and text", () => {
     const split = (pieces) => {
       const said = { text: "", reasoning: "" };
-      const tags = new ThinkTags(({ type, text }) => void (said[type] += text));
+      const tags = new ThinkTags(({ type, text }) => {
+        said[type] += text;
+      });
       for (const text of pieces) tags.push({ type: "text", text });
       tags.flush();
       return said;
