@@ -5,8 +5,8 @@ import { styleText } from "node:util";
 import { CaretgateError } from "../core/error.ts";
 import type { RunningGateway } from "./wiring.ts";
 
-const QUESTION = "What is the weather in Lisbon?";
-const WEATHER = JSON.stringify({ temperature: "21 °C", sky: "clear" });
+const QUESTION = "What is the weather in Paris?";
+const WEATHER = "21 °C and clear";
 const WEATHER_TOOL = {
   type: "function",
   function: {
@@ -14,7 +14,7 @@ const WEATHER_TOOL = {
     description: "Gives the current weather in a city.",
     parameters: {
       type: "object",
-      properties: { city: { type: "string", examples: ["Lisbon"] } },
+      properties: { city: { type: "string" } },
       required: ["city"],
     },
   },

@@ -2,6 +2,7 @@ import type { Backend } from "../core/backend.ts";
 import { Catalog } from "../gateway/catalog.ts";
 import { ensureDataDir } from "./data-dir.ts";
 import { failure } from "./failure.ts";
+import { divertSdkChatter } from "./sdk-chatter.ts";
 import type { Settings } from "./settings/table.ts";
 
 /** Cursor, or the simulator in its place. */
@@ -18,7 +19,8 @@ interface Account {
 
 /** Each is imported only when it is chosen. */
 const BACKENDS: Record<Settings["backend"], (settings: Settings, apiKey: string) => Promise<Backend>> = {
-  async sdk({ dataDir, http1 }, apiKey) {
+  async sdk({ dataDir, http1, logLevel }, apiKey) {
+    divertSdkChatter(logLevel === "debug");
     const { createSdkBackend } = await import("../backends/sdk/index.ts");
     return createSdkBackend({ apiKey, dataDir, http1 });
   },

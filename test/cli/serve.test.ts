@@ -26,7 +26,7 @@ test("the demo shows a tool call, keeps serving, and leaves a real credential un
   const env = { CURSOR_BACKEND_URL: cursor.url, CURSOR_API_KEY: "real-key" };
   const { child, output, sampleRequest } = await listening(caretgate(["demo", "--port=0", "--data-dir", dataDir], env));
 
-  expect(output).toMatch(/Call +get_weather\(\{"city":"Lisbon"\}\)\n +Result .*\n +Model .*21 °C/s);
+  expect(output).toMatch(/Call +get_weather\(\{"city":"Paris"\}\)\n +Result .*\n +Model .*21 °C/s);
   expect(await paste(sampleRequest)).toMatch(/simulated/i);
   const { stdout: key } = await caretgate(["key", "--data-dir", dataDir]);
   expect(output).not.toContain(key);
