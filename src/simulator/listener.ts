@@ -13,7 +13,11 @@ export class Listener {
   readonly #server: net.Server;
   readonly #sockets = new Set<net.Socket>();
 
-  constructor(handle: (request: Request, response: Response) => void, allowsHttp2: boolean) {
+  constructor(serve: (request: Request, response: Response) => Promise<void>, allowsHttp2: boolean) {
+    // A reply that cannot be written, as when the client has gone, ends only its own stream.
+    const handle = (request: Request, response: Response): void => {
+      serve(request, response).catch(() => response.destroy());
+    };
     const plain = http.createServer({ keepAliveTimeout: 0 }, handle);
     // One client holds all its runs on one connection, and may cancel them in bulk. The defaults take that for an attack.
     const multiplexed = http2.createServer(

@@ -2,11 +2,17 @@ import {
   Code,
   ConnectError,
   type ConnectRouter,
+  createConnectRouter,
   createContextKey,
   createContextValues,
   type HandlerContext,
 } from "@connectrpc/connect";
-import { connectNodeAdapter } from "@connectrpc/connect-node";
+import type { UniversalHandler } from "@connectrpc/connect/protocol";
+import {
+  compressionGzip,
+  universalRequestFromNodeRequest,
+  universalResponseToNodeResponse,
+} from "@connectrpc/connect-node";
 import { type AgentClientMessage, type AgentServerMessage, AgentService } from "../wire/gen/agent/v1/service_pb.ts";
 import { DashboardService, Http2Config, ServerConfigService } from "../wire/gen/aiserver/v1/account_pb.ts";
 import { BidiService } from "../wire/gen/aiserver/v1/bidi_pb.ts";
@@ -66,7 +72,7 @@ export class Simulator {
   readonly #listener: Listener;
   readonly #mailboxes = new Mailboxes();
   readonly #open = new Set<Link>();
-  readonly #responses = new WeakMap<Request, Response>();
+  readonly #rpcs: ReadonlyMap<string, UniversalHandler>;
   #refusals: { readonly refusal: Refusal; left: number }[] = [];
   #era = new Era(false);
 
@@ -77,20 +83,15 @@ export class Simulator {
     this.#record = options.record ?? true;
     this.#http2 = options.http2 ?? true;
     this.#account = new Account(options.apiKeys);
-    const serve = connectNodeAdapter({
-      routes: (router) => this.#route(router),
-      fallback: (request, response) =>
-        serveRest(request, response as Response, { account: this.#account, models: this.models }),
-      contextValues: (request) => createContextValues().set(RESPONSE, this.#responses.get(request)),
+    const router = createConnectRouter({
       requestGate: (context) => this.#account.requireToken(context.requestHeader),
-      // On loopback, compression would only add its own time to a benchmark.
+      acceptCompression: [compressionGzip],
+      // On loopback, compressing replies would only add its own time to a benchmark.
       compressMinBytes: Number.MAX_SAFE_INTEGER,
     });
-    this.#listener = new Listener((request, response) => {
-      if (this.#refuse(request, response)) return;
-      this.#responses.set(request, response);
-      serve(request, response);
-    }, this.#http2);
+    this.#route(router);
+    this.#rpcs = new Map(router.handlers.map((handler) => [handler.requestPath, handler]));
+    this.#listener = new Listener((request, response) => this.#serve(request, response), this.#http2);
   }
 
   static async start(options: SimulatorOptions): Promise<Simulator> {
@@ -138,19 +139,26 @@ export class Simulator {
     await closed;
   }
 
-  #refuse(request: Request, response: Response): boolean {
+  async #serve(request: Request, response: Response): Promise<void> {
     const [path = ""] = (request.url ?? "").split("?", 1);
     if (this.#record) this.requests.push(path);
-    const due = this.#refusals.find(
-      ({ refusal, left }) => left > 0 && (refusal.path ? refusal.path === path : RUN_PATHS.includes(path)),
-    );
-    if (!due) return false;
-    due.left--;
+    const refusal = this.#takeRefusal(path);
+    if (refusal) {
+      request.resume();
+      return respond(response, refusal.status, refusal.contentType ?? "text/html", refusal.body ?? "");
+    }
+    const rpc = this.#rpcs.get(path);
+    if (!rpc) return serveRest(request, response, { account: this.#account, models: this.models });
+    const values = createContextValues().set(RESPONSE, response);
+    const reply = await rpc(universalRequestFromNodeRequest(request, response, undefined, values));
+    await universalResponseToNodeResponse(reply, response);
+  }
+
+  #takeRefusal(path: string): Refusal | undefined {
     this.#refusals = this.#refusals.filter(({ left }) => left > 0);
-    const { status, contentType = "text/html", body = "" } = due.refusal;
-    request.resume();
-    respond(response, status, contentType, body);
-    return true;
+    const due = this.#refusals.find(({ refusal }) => (refusal.path ? [refusal.path] : RUN_PATHS).includes(path));
+    if (due) due.left--;
+    return due?.refusal;
   }
 
   #route(router: ConnectRouter): void {
