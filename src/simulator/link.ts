@@ -28,7 +28,7 @@ type Query = NonNullable<MessageInitShape<typeof InteractionQuerySchema>["query"
 /** Everything that the client said about one exec before it closed it. */
 export interface ExecReply {
   readonly results: ExecClientMessage["result"][];
-  thrown?: string;
+  readonly thrown: string | undefined;
 }
 
 /** How a stream ends, once what was sent before has been written. */
@@ -62,7 +62,7 @@ export class Link {
   #unwritten = 0;
   #drained: PromiseWithResolvers<void> | undefined;
 
-  readonly #execs = new Map<number, PromiseWithResolvers<ExecReply> & { readonly reply: ExecReply }>();
+  readonly #execs = new Map<number, PromiseWithResolvers<ExecReply> & Pick<ExecReply, "results">>();
   readonly #kvs = new Map<number, PromiseWithResolvers<KvClientMessage["result"]>>();
   readonly #queries = new Map<number, PromiseWithResolvers<InteractionResponse["answer"]>>();
   #nextId = 0;
@@ -97,7 +97,7 @@ export class Link {
   }
 
   exec(args: ExecArgs): Promise<ExecReply> {
-    const waiter = { ...Promise.withResolvers<ExecReply>(), reply: { results: [] } };
+    const waiter = { ...Promise.withResolvers<ExecReply>(), results: [] };
     return this.#ask(this.#execs, waiter, (id) => ({ case: "exec", value: { id, execId: `exec-${id}`, args } }));
   }
 
@@ -170,18 +170,18 @@ export class Link {
   #receive({ message }: AgentClientMessage): void {
     switch (message.case) {
       case "exec":
-        this.#execs.get(message.value.id)?.reply.results.push(message.value.result);
+        this.#execs.get(message.value.id)?.results.push(message.value.result);
         break;
       case "execControl": {
         // A result alone settles nothing: the service is reported to hang until the exec is closed.
+        // A throw does, since the SDK does not always close after one.
         const { control } = message.value;
-        if (control.case === "streamClose") {
-          const waiter = take(this.#execs, control.value.id);
-          waiter?.resolve(waiter.reply);
-        } else if (control.case === "throw") {
-          const waiter = this.#execs.get(control.value.id);
-          if (waiter) waiter.reply.thrown = control.value.error;
-        }
+        if (control.case !== "streamClose" && control.case !== "throw") break;
+        const waiter = take(this.#execs, control.value.id);
+        waiter?.resolve({
+          results: waiter.results,
+          thrown: control.case === "throw" ? control.value.error : undefined,
+        });
         break;
       }
       case "kv":

@@ -158,6 +158,7 @@ export class SimulatedRun extends Briefing {
     return outcome;
   }
 
+  /** Waits for the answer, as the service does. Cursor's SDK never answers an `unknown` query. */
   query(kind: QueryKind): Promise<Outcome> {
     return ask(this.link, kind);
   }

@@ -357,7 +357,7 @@ export type ExecClientControl = Message<"agent.v1.ExecClientControl"> & {
    */
   control: {
     /**
-     * Follows the last result, or a throw.
+     * Follows the last result.
      *
      * @generated from field: agent.v1.ExecReference stream_close = 1;
      */

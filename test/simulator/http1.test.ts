@@ -1,0 +1,3 @@
+import { transportSuite } from "./transport-suite.ts";
+
+await transportSuite("http1");
