@@ -1,0 +1,87 @@
+import { mkdtemp } from "node:fs/promises";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { afterAll, afterEach, beforeAll, expect } from "vitest";
+import type { Backend, Run, RunEvent } from "../../src/core/backend.ts";
+import { textPart } from "../../src/core/transcript.ts";
+import { type Simulator, type SimulatorOptions, startSimulator } from "../../src/simulator/index.ts";
+
+export const API_KEY = "dummy-cursor-key";
+
+export const user = (text) => ({ role: "user", content: [textPart(text)] });
+export const tool = (name) => ({ name, description: `Does ${name}.`, inputSchema: { type: "object" } });
+export const result = (text, isError = false) => ({ content: [textPart(text)], isError });
+
+export type Rig = ReturnType<typeof useRig>;
+
+/** One simulator and one backend for a whole test file, since the SDK fixes its backend's URL for the process. */
+export function useRig(create: (options: { apiKey; dataDir }) => Promise<Backend>, options: SimulatorOptions = {}) {
+  const rig = {
+    simulator: undefined as Simulator,
+    backend: undefined as Backend,
+    dataDir: "",
+    models: [],
+
+    /** Makes another backend, which the caller closes. */
+    create: (overrides = {}) => create({ apiKey: API_KEY, dataDir: rig.dataDir, ...overrides }),
+
+    start({ model = "default", effort = undefined, parameters = {}, backend = rig.backend, ...request } = {}): Run {
+      const choice = { model: rig.models.find(({ id }) => id === model), parameters, effort };
+      return backend.start({ system: "", messages: [user("Hello")], tools: [], choice, ...request });
+    },
+
+    /** Plays a whole run. `seen` is the simulator's side of it. */
+    async play(script, request = {}, answer = (call) => result(`Did ${call.name}.`)) {
+      rig.simulator.script = script;
+      return { ...(await finish(rig.start(request), answer)), seen: rig.simulator.runs.at(-1) };
+    },
+  };
+
+  beforeAll(async () => {
+    rig.simulator = await startSimulator({ apiKeys: [API_KEY], ...options });
+    process.env.CURSOR_BACKEND_URL = rig.simulator.url;
+    rig.dataDir = await mkdtemp(join(homedir(), "data-"));
+    rig.backend = await rig.create();
+    rig.models = await rig.backend.models();
+  });
+  afterEach(() => {
+    const { runs } = rig.simulator;
+    rig.simulator.reset();
+    for (const run of runs) expect(run.error).toBeUndefined();
+  });
+  afterAll(async () => {
+    await rig.backend.close();
+    await rig.simulator.close();
+  });
+  return rig;
+}
+
+/** Reads a run to its end. */
+export async function finish(run: Run, answer = undefined) {
+  const events: RunEvent[] = [];
+  for await (const event of run.events) {
+    events.push(event);
+    if (event.type === "call" && answer) run.answer(event.call.id, answer(event.call));
+  }
+  const all = (type) => events.filter((event) => event.type === type);
+  const text = all("text").map((event) => event.text);
+  return { events, all, text: text.join(""), ending: events.at(-1) };
+}
+
+/** Reads a run until it has made some calls. */
+export async function nextCalls(run: Run, count = 1) {
+  const calls = [];
+  const events = run.events[Symbol.asyncIterator]();
+  while (calls.length < count) {
+    const { done, value } = await events.next();
+    if (done) throw new Error("The run ended without its calls.");
+    if (value.type === "call") calls.push(value.call);
+  }
+  return calls;
+}
+
+/** Goes on from the last of a conversation's checkpoints. */
+export function resumeFrom(...checkpoints) {
+  const blobs = new Map(checkpoints.flatMap((checkpoint) => [...checkpoint.blobs]));
+  return { state: checkpoints.at(-1).state, blob: async (id) => blobs.get(id) };
+}
