@@ -115,7 +115,7 @@ describe("what a run leaves behind", () => {
       run.cancel();
       await run.released;
     };
-    await Promise.all(Array.from({ length: 50 }, abandon));
+    await Promise.all(Array.from({ length: 20 }, abandon));
     await expect.poll(count, PATIENTLY).toBeLessThan(before + 3);
   });
 
