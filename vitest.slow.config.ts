@@ -8,6 +8,7 @@ export default defineConfig({
     include: ["test/{clients,install}/*.test.ts"],
     globalSetup: ["scripts/build-before-tests.js"],
     testTimeout: 300_000,
+    reporters: ["verbose"],
     hookTimeout: 300_000,
   },
 });

@@ -100,6 +100,7 @@ describe("a mistake gets one line that names its source and the remedy", () => {
     ["maxOpenRuns: 0", "maxOpenRuns must be a whole number of 1 or more"],
     ["corsOrigins: [localhost:3000]", "corsOrigins must be a list in which each item is an origin"],
     ["models: {contextWindows: {big: 1M}}", "models.contextWindows must be a mapping"],
+    ["models: {aliases: &loop {a: *loop}}", "models.aliases must be a mapping"],
     ["prot: 80", '"prot" is not a setting. Did you mean port?'],
     ["model: auto", '"model" is not a setting. Did you mean models?'],
     ["aliases: {a: b}", '"aliases" is not a setting. Did you mean models.aliases?'],

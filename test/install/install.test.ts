@@ -33,7 +33,7 @@ async function expectDemo(command, args, options) {
   const child = execa(command, args, { ...options, detached: true });
   // npm and npx start the command as a grandchild, so the whole group is signalled, as Ctrl-C does.
   onTestFinished(async () => {
-    if (child.exitCode === null) process.kill(-child.pid, "SIGINT");
+    process.kill(-child.pid, "SIGINT");
     await child;
   });
   const { output, sampleRequest } = await listening(child);
@@ -71,6 +71,14 @@ describe("from npm pack", () => {
     const options = { cwd: scratchDir(), env: { PATH: oldPath }, reject: false };
     await expectDemo("sh", ["-c", stderr.split("Run: ")[1]], options);
   });
+});
+
+test("SIGTERM for npm start leaves no gateway behind", async () => {
+  const start = execa("npm", ["start", "--", "--demo", "--port", "0"], { ...isolated(), cwd: ROOT });
+  const { baseUrl } = await listening(start);
+  start.kill("SIGTERM");
+  await start;
+  await expect(fetch(baseUrl)).rejects.toThrow("fetch failed");
 });
 
 test("from a git URL, it runs the demo", async () => {

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { format } from "node:util";
 import { failure } from "../failure.ts";
 import { readSettingsFile } from "./file.ts";
 import { flagOf, SETTING_NAMES, SETTINGS, type Setting, type SettingName, type Settings, variableOf } from "./table.ts";
@@ -52,7 +53,7 @@ function settle(name: SettingName, sources: readonly Source[]): unknown {
   if (!given) return setting.initial;
 
   const parsed = setting.schema.safeParse(given.value);
-  if (!parsed.success) throw failure(`${given.label} must be ${setting.allowed}, not ${JSON.stringify(given.value)}.`);
+  if (!parsed.success) throw failure(`${given.label} must be ${setting.allowed}, not ${format("%j", given.value)}.`);
   return setting.isPath ? absolute(String(parsed.data), given.folder) : parsed.data;
 }
 

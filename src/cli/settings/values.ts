@@ -1,5 +1,5 @@
 // The kinds of value that a setting can have. Every source gives text, the YAML file too, so one schema reads them all.
-import { parseDocument } from "yaml";
+import { parse } from "yaml";
 import { z } from "zod";
 
 export interface Kind<T> {
@@ -83,8 +83,11 @@ export function listOf<T>(item: Kind<T>): Kind<T[]> {
 export function mappingTo<T>(value: Kind<T>): Kind<Record<string, T>> {
   const read = (given: unknown): unknown => {
     if (typeof given !== "string") return given;
-    const document = parseDocument(given, YAML_OPTIONS);
-    return document.errors.length === 0 ? document.toJS() : given;
+    try {
+      return parse(given, YAML_OPTIONS);
+    } catch {
+      return given;
+    }
   };
   return {
     schema: z.preprocess(read, z.record(z.string(), value.schema)),
