@@ -11,6 +11,9 @@ export const shared = {
 
 export default defineConfig({
   test: {
+    // The tests spend most of their time waiting for each other's sockets and timers.
+    maxWorkers: "150%",
+    onConsoleLog: (line) => !/ load completed /.test(line),
     projects: [
       {
         test: {

@@ -12,6 +12,7 @@ import { serve } from "./commands/serve.ts";
 const COMMANDS = [serve, demo, key, login, logout, models];
 
 export async function main(): Promise<void> {
+  hideSqliteWarning();
   const manifest: { version: string; description: string } = createRequire(import.meta.url)("../../package.json");
   const program = new Command("caretgate").description(manifest.description).version(manifest.version);
   for (const command of COMMANDS) program.addCommand(command);
@@ -23,4 +24,12 @@ export async function main(): Promise<void> {
     if (!(caught instanceof CaretgateError)) throw caught;
     program.error(`caretgate: ${caught.message}`);
   }
+}
+
+/** Node 22 and 24 call `node:sqlite` experimental on every start, which is nothing that the user can act on. */
+function hideSqliteWarning(): void {
+  const printers = process.listeners("warning");
+  process.removeAllListeners("warning").on("warning", (warning) => {
+    if (!warning.message.startsWith("SQLite is an experimental")) for (const print of printers) print(warning);
+  });
 }

@@ -4,8 +4,10 @@ import { createServer } from "../server/server.ts";
 import { failure, hasCode, systemFailure } from "./failure.ts";
 import { type GatewayKey, gatewayKey } from "./gateway-key.ts";
 import type { Settings } from "./settings/table.ts";
+import { openStore } from "./storage.ts";
 import { openUpstream } from "./upstream.ts";
 
+const PRUNE_EVERY_MS = 10 * 60_000;
 const LOOPBACK_FOR_WILDCARD: Readonly<Record<string, string>> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
 
 export interface RunningGateway {
@@ -19,17 +21,23 @@ export interface RunningGateway {
 /** Builds the whole gateway and has it listen. */
 export async function startGateway(settings: Settings): Promise<RunningGateway> {
   const key = gatewayKey(settings.dataDir);
+  const store = await openStore(settings);
   const upstream = await openUpstream(settings);
   const { backend, catalog } = upstream;
   const { host, port, maxOpenRuns, allowPrivateImages, corsOrigins, logLevel } = settings;
   const timing = { stallMs: settings.stallTimeout, parkMs: settings.parkTimeout };
   const gateway = new Gateway({ backend, catalog, maxOpenRuns, timing, allowPrivateImages });
-  const server = await createServer({ gateway, catalog, apiKey: key.value, corsOrigins, logLevel });
+  const server = await createServer({ gateway, catalog, store, apiKey: key.value, corsOrigins, logLevel });
+  const prune = (): Promise<void> => store.prune().catch((err: unknown) => server.log.error({ err }, "pruning failed"));
+  const pruning = setInterval(prune, PRUNE_EVERY_MS);
+  await prune();
 
   async function close(): Promise<void> {
+    clearInterval(pruning);
     gateway.close();
     await server.close();
     await upstream.close();
+    await store.close();
   }
 
   try {

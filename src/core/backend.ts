@@ -55,7 +55,7 @@ export interface Resume {
 
 export interface Run {
   /** In upstream's order, closed by exactly one `Ending`. Never throws. Read once, and without pause. */
-  readonly events: AsyncIterable<RunEvent>;
+  readonly events: AsyncIterableIterator<RunEvent>;
   /** Does nothing for a call that is unknown or already answered, or once the run has ended. */
   answer(callId: string, result: ToolResult): void;
   /** Stops the work upstream. Unless the run has ended already, it ends promptly as `cancelled`. */

@@ -33,8 +33,8 @@ export interface Reply {
 
 /** One client-facing API. */
 export interface Dialect {
-  /** Throws a `CaretgateError` that names the field at fault. */
-  decode(body: unknown): Decoded;
+  /** Fails with a `CaretgateError` that names the field at fault. */
+  decode(body: unknown, archive: Archive): Decoded | Promise<Decoded>;
   error(error: CaretgateError): { readonly status: number; readonly body: object };
 }
 
@@ -46,15 +46,28 @@ export interface Decoded {
   readonly encoder: Encoder;
 }
 
+/** One owner's records, for an API in which a request can name an earlier response instead of repeating it. */
+export interface Archive {
+  /** If false, storage is switched off and `put` does nothing. */
+  readonly accepts: boolean;
+  get(id: string): Promise<JsonObject | undefined>;
+  /** The record and all that it follows from, oldest first, or nothing if any of them is gone. */
+  chain(id: string): Promise<readonly JsonObject[] | undefined>;
+  put(id: string, previousId: string | undefined, record: JsonObject): Promise<void>;
+  /** Says whether there was such a record. */
+  delete(id: string): Promise<boolean>;
+}
+
 /**
  * Writes one response. A stream is `open`, any number of `delta` and `keepAlive`, then `finish` or `fail`,
- * each returning server-sent events. Any other response is one call of `whole`.
+ * each returning server-sent events. Any other response is one call of `whole`. `finish` and `whole` may wait, to
+ * archive the response before the client hears of it. If `finish` rejects, `fail` follows.
  */
 export interface Encoder {
   open(): string;
   delta(delta: Delta): string;
   keepAlive(): string;
-  finish(reply: Reply): string;
+  finish(reply: Reply): string | Promise<string>;
   fail(error: CaretgateError): string;
-  whole(reply: Reply): object;
+  whole(reply: Reply): object | Promise<object>;
 }

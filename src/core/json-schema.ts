@@ -1,5 +1,5 @@
 import { createContext, Script } from "node:vm";
-import { Ajv, type ValidateFunction } from "ajv";
+import { Ajv, type Options, type ValidateFunction } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { LRUCache } from "lru-cache";
 import type { JsonObject } from "./transcript.ts";
@@ -8,6 +8,21 @@ import type { JsonObject } from "./transcript.ts";
 export type SchemaCheck = (value: unknown) => string | undefined;
 
 const TIME_LIMIT_MS = 1000;
+/** As lenient with a schema as the providers that it was written for. */
+const OPTIONS: Options = {
+  strict: false,
+  meta: false,
+  validateSchema: false,
+  validateFormats: false,
+  logger: false,
+  ownProperties: true,
+  multipleOfPrecision: 9,
+  // Unicode mode is needed for `\p{…}`, and rejects harmless escapes such as `\-`.
+  code: {
+    regExp: Object.assign((pattern: string) => new RegExp(pattern, /\\[pPu]\{/.test(pattern) ? "u" : ""), { code: "" }),
+  },
+};
+
 const compiled = new LRUCache<string, SchemaCheck>({
   max: 200,
   maxSize: 4_000_000,
@@ -25,13 +40,7 @@ export function compileSchema(schema: JsonObject): SchemaCheck {
 function compile({ $schema, $async: _, ...schema }: JsonObject): SchemaCheck {
   const Validator = typeof $schema === "string" && $schema.includes("draft-0") ? Ajv : Ajv2020;
   // One instance for each schema, so that no user's `$id` is visible to another.
-  const ajv = new Validator({
-    strict: false,
-    validateFormats: false,
-    meta: false,
-    validateSchema: false,
-    logger: false,
-  });
+  const ajv = new Validator(OPTIONS).removeKeyword("id");
   const validate: ValidateFunction = withinTimeLimit(() => ajv.compile(schema));
   return (value) => {
     try {

@@ -11,7 +11,8 @@ export class Meter {
   #prompt: number;
   #made = 0;
   #answered = 0;
-  #stepOver = false;
+  /** The step is `measured` once upstream has reported it. Any further output or figure is the next step's. */
+  #step: "open" | "answered" | "measured" = "open";
   #latest: Usage | undefined;
   #madeCalls = false;
 
@@ -52,7 +53,7 @@ export class Meter {
 
   answer(result: ToolResult): void {
     this.#answered += estimateParts(result.content);
-    this.#stepOver = true;
+    if (this.#step === "open") this.#step = "answered";
   }
 
   /** Usage for a reply that ends now: the context that it was made from, and the output since the last reading. */
@@ -72,23 +73,26 @@ export class Meter {
   }
 
   #make(tokens: number, isReasoning: boolean): void {
-    if (this.#stepOver) {
-      this.#prompt = this.context;
-      this.#made = 0;
-      this.#answered = 0;
-      this.#stepOver = false;
-    }
+    if (this.#step !== "open") this.#nextStep();
     this.#made += tokens;
     this.#uncounted.output += tokens;
     if (isReasoning) this.#uncounted.reasoning += tokens;
   }
 
+  #nextStep(): void {
+    this.#prompt = this.context;
+    this.#made = 0;
+    this.#answered = 0;
+    this.#step = "open";
+  }
+
   #measure(usage: Usage): void {
     if (usage.input === 0) return;
+    if (this.#step === "measured") this.#nextStep();
     this.#latest = usage;
     this.#prompt = usage.input;
     this.#made = usage.output;
-    this.#stepOver = true;
+    this.#step = "measured";
     // With nothing uncounted, the figure is for output that an earlier reading has covered.
     if (this.#uncounted.output > 0) this.#counted = addUsage(this.#counted, usage);
     this.#uncounted = { output: 0, reasoning: 0 };

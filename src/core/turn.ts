@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Backend, Checkpoint, Delta, Ending, Run, RunEvent, RunRequest } from "./backend.ts";
 import { Batch } from "./batch.ts";
 import { newCallId } from "./call-id.ts";
 import { Channel } from "./channel.ts";
 import { CaretgateError, hasOverflowWording, overflowError } from "./error.ts";
 import { Meter } from "./meter.ts";
+import { withRetries } from "./retry.ts";
 import { ThinkTags } from "./think-tags.ts";
 import type { ToolCall, ToolResult } from "./transcript.ts";
 
@@ -15,13 +15,17 @@ export interface Timing {
   readonly parkMs: number;
 }
 
+export interface ContextWindow {
+  readonly size: number;
+  /** Is told what upstream says the size is. */
+  report(size: number): void;
+}
+
 export interface TurnOptions {
   readonly timing: Timing;
-  /** The model's context window, until upstream reports it. */
-  readonly window: number;
+  readonly window: ContextWindow;
   /** An estimate of everything that the model reads in its first step. */
   readonly promptTokens: number;
-  readonly onWindow?: (window: number) => void;
 }
 
 export type TurnEnding =
@@ -34,7 +38,6 @@ export type TurnEnding =
 export type TurnEvent = Delta | { readonly type: "calls"; readonly calls: readonly ToolCall[] } | TurnEnding;
 
 const QUIET_MS = 1000;
-const RETRY_DELAYS_MS = [250, 1000];
 const MAX_REFUSALS = 20;
 /** From this share of the window up, an unexplained `exhausted` is taken for overflow. */
 const NEARLY_FULL = 0.6;
@@ -50,13 +53,15 @@ export class Turn {
   readonly #events = new Channel<TurnEvent>();
   readonly #ending = Promise.withResolvers<TurnEnding>();
   readonly #batch = new Batch(QUIET_MS, (calls) => this.#events.push({ type: "calls", calls }));
-  readonly #thinkTags = new ThinkTags((delta) => this.#events.push(delta));
+  readonly #thinkTags = new ThinkTags((delta) => {
+    this.#owesOutput = false;
+    this.#events.push(delta);
+  });
   /** Upstream's id for each of our calls that has no answer yet, and the same ids as a set. */
   readonly #open = new Map<string, string>();
   readonly #openUpstream = new Set<string>();
   #run: Run | undefined;
   #deadline: NodeJS.Timeout | undefined;
-  #window: number;
   #owesOutput: boolean;
   #heard = false;
   #refusals = 0;
@@ -64,13 +69,12 @@ export class Turn {
 
   constructor(backend: Backend, request: RunRequest, options: TurnOptions) {
     this.#options = options;
-    this.#window = options.window;
     this.meter = new Meter(options.promptTokens);
     this.ended = this.#ending.promise;
     // A model may have nothing to add to a tool's result, but it must say something to a message.
     this.#owesOutput = request.messages.at(-1)?.role !== "tool";
     this.#awaitUpstream();
-    this.#start(backend, request).catch((caught: unknown) => this.#fail(CaretgateError.from(caught)));
+    this.#drive(backend, request).catch((caught: unknown) => this.#fail(CaretgateError.from(caught)));
   }
 
   /** In order, closed by one `TurnEnding`. A reader may leave after `calls`, and a later one goes on from there. */
@@ -80,6 +84,10 @@ export class Turn {
 
   get isOver(): boolean {
     return this.#events.closed;
+  }
+
+  get hasOpenCalls(): boolean {
+    return this.#open.size > 0;
   }
 
   /** Does nothing for a call that is not open. */
@@ -102,24 +110,14 @@ export class Turn {
     this.#end({ type: "cancelled" });
   }
 
-  /** Holds `request` only until upstream has taken it, so that a parked turn does not keep a history in memory. */
-  async #start(backend: Backend, request: RunRequest): Promise<void> {
-    for (let attempt = 0; !this.isOver; attempt++) {
+  async #drive(backend: Backend, request: RunRequest): Promise<void> {
+    const attempt = async (): Promise<RunEvent> => {
+      if (this.isOver) return { type: "cancelled" };
       this.#run = backend.start(request);
-      const events = this.#run.events[Symbol.asyncIterator]();
-      const first: RunEvent = (await events.next()).value;
-      const delay = RETRY_DELAYS_MS[attempt];
-      if (delay === undefined || !isSafeToRetry(first)) {
-        this.#handle(first);
-        this.#follow(events).catch((caught: unknown) => this.#fail(CaretgateError.from(caught)));
-        return;
-      }
-      await sleep(delay, undefined, { ref: false });
-    }
-  }
-
-  async #follow(events: AsyncIterator<RunEvent>): Promise<void> {
-    for (let next = await events.next(); !next.done; next = await events.next()) this.#handle(next.value);
+      return (await this.#run.events.next()).value;
+    };
+    this.#handle(await withRetries(attempt, isSafeToRetry));
+    for await (const event of this.#run?.events ?? []) this.#handle(event);
   }
 
   #handle(event: RunEvent): void {
@@ -150,10 +148,7 @@ export class Turn {
         this.#countRefusal(event.tool);
         break;
       case "context":
-        if (event.window > 0) {
-          this.#window = event.window;
-          this.#options.onWindow?.(event.window);
-        }
+        if (event.window > 0) this.#options.window.report(event.window);
         break;
       case "progress":
       case "total":
@@ -163,7 +158,6 @@ export class Turn {
 
   #say(delta: Delta): void {
     if (!delta.text) return;
-    this.#owesOutput = false;
     this.#thinkTags.push(delta);
     this.#stepBytes += BYTES_PER_DELTA + 2 * delta.text.length;
     if (this.#stepBytes > MAX_STEP_BYTES) {
@@ -204,6 +198,7 @@ export class Turn {
   }
 
   #finish(ending: Ending): void {
+    if (ending.type === "completed") this.#thinkTags.flush();
     if (ending.type === "failed") {
       this.#fail(this.#explain(ending.error));
     } else if (ending.type === "cancelled") {
@@ -211,7 +206,6 @@ export class Turn {
     } else if (this.#owesOutput) {
       this.#fail(new CaretgateError("upstream", "The model ended its turn without any output."));
     } else {
-      this.#thinkTags.flush();
       this.#batch.flush();
       this.#end(ending);
     }
@@ -219,11 +213,12 @@ export class Turn {
 
   /** Only the turn knows how full the context is, which settles what some failures mean. */
   #explain(error: CaretgateError): CaretgateError {
+    const { size } = this.#options.window;
     const isOverflow =
       error.code === "overflow"
         ? !hasOverflowWording(error)
-        : error.code === "exhausted" && this.meter.context >= NEARLY_FULL * this.#window;
-    return isOverflow ? overflowError(this.meter.context, this.#window) : error;
+        : error.code === "exhausted" && this.meter.context >= NEARLY_FULL * size;
+    return isOverflow ? overflowError(this.meter.context, size) : error;
   }
 
   #fail(error: CaretgateError): void {

@@ -2,6 +2,8 @@ import { distance } from "fastest-levenshtein";
 import { LRUCache } from "lru-cache";
 import type { Backend, Model, ModelChoice } from "../core/backend.ts";
 import { CaretgateError, invalidField } from "../core/error.ts";
+import { withRetries } from "../core/retry.ts";
+import type { ContextWindow } from "../core/turn.ts";
 
 export interface CatalogSettings {
   /** Names of the user's own, each for a model that may carry parameters. */
@@ -15,22 +17,22 @@ export interface ListedModel extends Model {
   readonly contextWindow: number;
 }
 
-export const DEFAULT_WINDOW = 200_000;
+const DEFAULT_WINDOW = 200_000;
 const REFRESH_MS = 5 * 60_000;
 const SUGGESTIONS = 3;
 
 /** Turns the model names that clients send into entries of the backend's catalog. */
 export class Catalog {
-  readonly #aliases: ReadonlyMap<string, string>;
-  readonly #fallback: string | undefined;
+  readonly #aliases: ReadonlyMap<string, ParsedName>;
+  readonly #fallback: ParsedName | undefined;
   readonly #configuredWindows: ReadonlyMap<string, number>;
   readonly #reportedWindows = new Map<string, number>();
   /** Once there is a catalog, requests never wait for a newer one, nor fail with it. */
   readonly #cache: LRUCache<"models", readonly Model[]>;
 
   constructor(backend: Backend, settings: CatalogSettings) {
-    this.#aliases = byLowerCase(settings.aliases);
-    this.#fallback = settings.fallback;
+    this.#aliases = new Map(Array.from(byLowerCase(settings.aliases), ([alias, target]) => [alias, parse(target)]));
+    this.#fallback = settings.fallback === undefined ? undefined : this.#expand(settings.fallback);
     this.#configuredWindows = byLowerCase(settings.contextWindows);
     this.#cache = new LRUCache({
       max: 1,
@@ -38,7 +40,7 @@ export class Catalog {
       allowStale: true,
       noDeleteOnStaleGet: true,
       noDeleteOnFetchRejection: true,
-      fetchMethod: () => backend.models(),
+      fetchMethod: () => fetchModels(backend),
     });
   }
 
@@ -46,11 +48,11 @@ export class Catalog {
   async list(): Promise<readonly ListedModel[]> {
     const models = await this.#cache.forceFetch("models");
     return models.map((model) => {
-      const configured = [...this.#aliases].filter(([, target]) => find(models, parse(target).name) === model);
+      const configured = [...this.#aliases].filter(([, target]) => find(models, target.name) === model);
       return {
         ...model,
         aliases: [...new Set([...model.aliases, ...configured.map(([alias]) => alias)])],
-        contextWindow: this.knownWindow({ model, parameters: {} }) ?? DEFAULT_WINDOW,
+        contextWindow: this.windowOf({ model, parameters: {} }).size,
       };
     });
   }
@@ -60,30 +62,35 @@ export class Catalog {
     const asked = this.#expand(requested);
     const named = find(models, asked.name);
     if (named) return { model: named, parameters: checkParameters(named, asked.parameters), effort };
-    if (this.#fallback === undefined) throw this.#unknown(models, asked.name);
 
-    const fallback = this.#expand(this.#fallback);
+    const fallback = this.#fallback;
+    if (!fallback) throw this.#unknown(models, asked.name);
     const model = find(models, fallback.name);
     if (!model) throw this.#unknown(models, fallback.name);
     return { model, parameters: checkParameters(model, fallback.parameters), effort };
   }
 
   /** The catalog gives no context window, so one is known only if it is configured or a run has reported it. */
-  knownWindow(choice: ModelChoice): number | undefined {
-    const configured = namesOf(choice.model).map((name) => this.#configuredWindows.get(name.toLowerCase()));
-    return configured.find((window) => window !== undefined) ?? this.#reportedWindows.get(nameOfChoice(choice));
-  }
-
-  reportWindow(choice: ModelChoice, window: number): void {
-    this.#reportedWindows.set(nameOfChoice(choice), window);
+  windowOf(choice: ModelChoice): ContextWindow & { readonly isKnown: boolean } {
+    const key = nameOfChoice(choice);
+    const reported = this.#reportedWindows;
+    const configured = namesOf(choice.model)
+      .map((name) => this.#configuredWindows.get(name.toLowerCase()))
+      .find((size) => size !== undefined);
+    return {
+      isKnown: configured !== undefined || reported.has(key),
+      get size() {
+        return configured ?? reported.get(key) ?? DEFAULT_WINDOW;
+      },
+      report: (size) => void reported.set(key, size),
+    };
   }
 
   #expand(requested: string): ParsedName {
     const asked = parse(requested);
     const target = this.#aliases.get(asked.name.toLowerCase());
     if (target === undefined) return asked;
-    const { name, parameters } = parse(target);
-    return { name, parameters: new Map([...parameters, ...asked.parameters]) };
+    return { name: target.name, parameters: new Map([...target.parameters, ...asked.parameters]) };
   }
 
   #unknown(models: readonly Model[], name: string): CaretgateError {
@@ -101,6 +108,15 @@ export class Catalog {
 export function nameOfChoice({ model, parameters }: ModelChoice): string {
   const settings = Object.entries(parameters).map(([key, value]) => `${key}=${value}`);
   return settings.length > 0 ? `${model.id}[${settings.sort().join(",")}]` : model.id;
+}
+
+async function fetchModels(backend: Backend): Promise<readonly Model[]> {
+  const outcome = await withRetries(
+    () => backend.models().catch(CaretgateError.from),
+    (models) => models instanceof CaretgateError && models.code === "unavailable",
+  );
+  if (outcome instanceof CaretgateError) throw outcome;
+  return outcome;
 }
 
 interface ParsedName {

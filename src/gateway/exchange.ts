@@ -1,10 +1,10 @@
-import type { Backend, ModelChoice } from "../core/backend.ts";
+import type { Backend } from "../core/backend.ts";
 import type { Reply } from "../core/dialect.ts";
 import { type ErrorCode, overflowError } from "../core/error.ts";
 import type { Message, Tool } from "../core/transcript.ts";
 import { type Timing, Turn } from "../core/turn.ts";
-import { estimatePrompt } from "../core/usage.ts";
-import { type Catalog, DEFAULT_WINDOW } from "./catalog.ts";
+import { estimateMessages, estimatePrompt } from "../core/usage.ts";
+import type { Catalog } from "./catalog.ts";
 import { deliver } from "./deliver.ts";
 import { ImageFetcher } from "./images.ts";
 import { type OpenRun, type OpenRuns, shuttingDown } from "./open-runs.ts";
@@ -69,7 +69,9 @@ export class Exchange {
     if (typeof run !== "object") return undefined;
 
     this.#run = run;
-    deliver(run.turn, [...results, ...demands.notes]);
+    this.#checkFit(estimateMessages(results));
+    // A note for the next step would go stale while calls of this one are still being handed over.
+    deliver(run.turn, run.unshown.length > 0 ? results : [...results, ...demands.notes]);
     const reading = await this.#read(run);
     const died = reading.type === "failed" && !reading.heard && !reading.spoke && DIED.includes(reading.error.code);
     return died ? undefined : reading;
@@ -102,24 +104,23 @@ export class Exchange {
     const { system, choice, setup } = this.#request;
     this.#release();
 
-    // Upstream would silently drop what does not fit.
-    const window = catalog.knownWindow(choice);
     const promptTokens = estimatePrompt({ system, messages: history }, tools);
-    if (window !== undefined && promptTokens > window) throw overflowError(promptTokens, window);
+    this.#checkFit(promptTokens);
 
     const messages = await this.#images.inline(history);
     this.#client.signal.throwIfAborted();
-    const options = {
-      timing,
-      promptTokens,
-      window: window ?? DEFAULT_WINDOW,
-      onWindow: windowReporter(catalog, choice),
-    };
+    const options = { timing, promptTokens, window: catalog.windowOf(choice) };
     this.#run = runs.open(
       tools === this.#request.demands.tools ? setup : { ...setup, tools: digestTools(tools) },
       () => new Turn(backend, { system, messages, tools, choice }, options),
     );
     return this.#read(this.#run);
+  }
+
+  /** Upstream would silently drop what does not fit. */
+  #checkFit(tokens: number): void {
+    const { size, isKnown } = this.#services.catalog.windowOf(this.#request.choice);
+    if (isKnown && tokens > size) throw overflowError(tokens, size);
   }
 
   #read(run: OpenRun): Promise<Reading> {
@@ -142,9 +143,4 @@ export class Exchange {
     if (this.#run) this.#services.runs.release(this.#run);
     this.#run = undefined;
   }
-}
-
-/** Made out here because a parked turn keeps it, and must not keep the request with it. */
-function windowReporter(catalog: Catalog, choice: ModelChoice): (window: number) => void {
-  return (window) => catalog.reportWindow(choice, window);
 }

@@ -19,7 +19,6 @@ export class ImageFetcher {
   readonly #allowPrivate: boolean;
   readonly #signal: AbortSignal;
   readonly #fetched = new Map<string, ImagePart>();
-  #bytes = 0;
 
   constructor(allowPrivate: boolean, signal: AbortSignal) {
     this.#allowPrivate = allowPrivate;
@@ -30,8 +29,14 @@ export class ImageFetcher {
   async inline(messages: readonly Message[]): Promise<readonly Message[]> {
     const links = messages.flatMap((message) => (message.role === "assistant" ? [] : message.content.filter(isLink)));
     if (links.length === 0) return messages;
+    let bytes = 0;
     for (const { url } of links) {
-      if (!this.#fetched.has(url)) this.#fetched.set(url, await this.#fetch(url));
+      const image = this.#fetched.get(url) ?? (await this.#fetch(url));
+      this.#fetched.set(url, image);
+      bytes += image.url.length;
+      if (bytes > MAX_REQUEST_BYTES) {
+        throw new CaretgateError("too_large", `The linked images come to more than ${MAX_REQUEST_BYTES / MIB} MiB.`);
+      }
     }
     const replace = (part: Part): Part => (isLink(part) && this.#fetched.get(part.url)) || part;
     return messages.map((message) =>
@@ -51,7 +56,7 @@ export class ImageFetcher {
       if (response.statusCode !== 200) throw new Error(`the server answered ${response.statusCode}`);
       const mediaType = /^image\/[\w.+-]+/.exec(response.headers["content-type"]?.toLowerCase() ?? "")?.[0];
       if (!mediaType) throw new Error("the server did not send an image");
-      return inlineImage(mediaType, (await this.#read(response)).toString("base64"));
+      return inlineImage(mediaType, (await read(response)).toString("base64"));
     } catch (caught) {
       const why = signal.aborted ? `it took more than ${TIMEOUT_MS / 1000} s` : (caught as Error).message;
       // The query is left out, since it often holds a signature.
@@ -79,18 +84,17 @@ export class ImageFetcher {
     if (redirectsLeft === 0) throw new Error("it redirects too often");
     return this.#get(new URL(headers.location, url), signal, redirectsLeft - 1);
   }
+}
 
-  async #read(response: AsyncIterable<Buffer>): Promise<Buffer> {
-    const chunks: Buffer[] = [];
-    const before = this.#bytes;
-    for await (const chunk of response) {
-      this.#bytes += chunk.length;
-      if (this.#bytes - before > MAX_IMAGE_BYTES) throw new Error(`it is larger than ${MAX_IMAGE_BYTES / MIB} MiB`);
-      if (this.#bytes > MAX_REQUEST_BYTES) throw new Error(`the images come to over ${MAX_REQUEST_BYTES / MIB} MiB`);
-      chunks.push(chunk);
-    }
-    return Buffer.concat(chunks);
+async function read(response: AsyncIterable<Buffer>): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of response) {
+    bytes += chunk.length;
+    if (bytes > MAX_IMAGE_BYTES) throw new Error(`it is larger than ${MAX_IMAGE_BYTES / MIB} MiB`);
+    chunks.push(chunk);
   }
+  return Buffer.concat(chunks);
 }
 
 export function isPublicAddress(address: string): boolean {

@@ -66,7 +66,8 @@ function pairResults(messages: readonly Message[]): Message[] {
 function fill(slots: Slots, { content, isError }: ToolMessage): void {
   const result = slots.results[Math.min(slots.filled++, slots.results.length - 1)];
   if (!result) return;
-  result.content = result.content === NO_RESULT ? content : [...result.content, ...content];
+  if (result.content === NO_RESULT) result.content = [...content];
+  else (result.content as Part[]).push(...content);
   result.isError = isError;
 }
 

@@ -48,7 +48,7 @@ export async function readReply(run: OpenRun, request: Request, listener?: Delta
       case "text": {
         const backlog = say(event.type, event.type === "text" ? cutoff.push(event.text) : event.text);
         if (backlog) await backlog;
-        if (cutoff.finish && !demands.requiredTools) return finish([]);
+        if (cutoff.finish && !demands.requiredTools && !run.turn.hasOpenCalls) return finish([]);
         break;
       }
       case "calls":

@@ -53,6 +53,7 @@ export class EventStream {
 
   /** Returns a promise only if the client is behind. It resolves when the client has caught up, or left. */
   write(events: string): Promise<void> | undefined {
+    if (!events) return undefined;
     const { raw } = this.#reply;
     this.#timer.refresh();
     if (raw.write(events) || raw.destroyed) return undefined;

@@ -1,19 +1,21 @@
-import type { FastifyReply, FastifyRequest } from "fastify";
+import type { FastifyReply } from "fastify";
 import type { Decoded, Dialect } from "../core/dialect.ts";
 import type { Gateway } from "../gateway/gateway.ts";
+import type { Store } from "../store/store.ts";
 import { callerOf } from "./caller.ts";
 import { reportError } from "./errors.ts";
 import { EventStream, type StreamTiming } from "./event-stream.ts";
 
 export interface GenerateOptions {
   readonly gateway: Gateway;
-  readonly dialect: Dialect;
+  readonly store: Store;
   readonly streamTiming: StreamTiming;
 }
 
 /** Answers one model request, in any dialect, streamed or not. */
-export async function generate(options: GenerateOptions, request: FastifyRequest, reply: FastifyReply): Promise<void> {
-  const decoded = options.dialect.decode(request.body);
+export async function generate(options: GenerateOptions, dialect: Dialect, reply: FastifyReply): Promise<void> {
+  const { request } = reply;
+  const decoded = await dialect.decode(request.body, options.store.archive(callerOf(request).owner));
   if (decoded.ignored.length > 0) reply.header("x-caretgate-ignored", decoded.ignored.join(", "));
   const signal = whenClientLeaves(reply);
   try {
@@ -21,7 +23,7 @@ export async function generate(options: GenerateOptions, request: FastifyRequest
       await stream(options, decoded, reply, signal);
     } else {
       const answer = await options.gateway.respond(decoded.prompt, callerOf(request), { signal });
-      reply.send(decoded.encoder.whole(answer));
+      reply.send(await decoded.encoder.whole(answer));
     }
   } catch (caught) {
     if (!signal.aborted) throw caught;
@@ -46,7 +48,7 @@ async function stream(
       },
     });
     events.begin();
-    events.end(encoder.finish(answer));
+    events.end(await encoder.finish(answer));
   } catch (caught) {
     if (events.begun && !signal.aborted) return events.end(encoder.fail(reportError(reply.request, caught)));
     events.end();

@@ -7,11 +7,15 @@ interface ModelEntry {
   readonly [field: string]: unknown;
 }
 
+/** One listing has the fields of both OpenAI's and Anthropic's. Cursor gives no dates. */
 export function modelRoutes(app: FastifyInstance, catalog: Catalog): void {
-  app.get("/v1/models", async () => ({ object: "list", data: await entries(catalog) }));
+  app.get("/v1/models", async () => {
+    const data = await entries(catalog);
+    return { object: "list", data, has_more: false, first_id: data[0]?.id, last_id: data.at(-1)?.id };
+  });
 
   app.get<{ Params: { "*": string } }>("/v1/models/*", async ({ params }) => {
-    const entry = (await entries(catalog)).find(({ id }) => id === params["*"]);
+    const entry = (await entries(catalog)).find(({ id }) => id.toLowerCase() === params["*"].toLowerCase());
     if (!entry) throw new CaretgateError("model_not_found", `There is no model "${params["*"]}".`);
     return entry;
   });
@@ -24,10 +28,13 @@ async function entries(catalog: Catalog): Promise<ModelEntry[]> {
     [model.id, ...model.aliases].map((id) => ({
       id,
       object: "model",
+      type: "model",
       created: 0,
+      created_at: "1970-01-01T00:00:00Z",
       owned_by: "cursor",
       display_name: model.displayName,
       context_window: model.contextWindow,
+      max_input_tokens: model.contextWindow,
       parameters: model.parameters,
     })),
   );

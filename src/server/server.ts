@@ -1,19 +1,20 @@
 import cors from "@fastify/cors";
-import Fastify, { type FastifyInstance } from "fastify";
+import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import { CaretgateError } from "../core/error.ts";
 import { parseJson } from "../core/json.ts";
-import { chat } from "../dialects/chat/index.ts";
 import type { Catalog } from "../gateway/catalog.ts";
 import type { Gateway } from "../gateway/gateway.ts";
+import type { Store } from "../store/store.ts";
 import { checkKey } from "./auth.ts";
 import { MAX_BODY_MIB, reportError, sendError } from "./errors.ts";
 import { STREAM_TIMING, type StreamTiming } from "./event-stream.ts";
-import { generate } from "./generate.ts";
+import { dialectOf, gatewayRoutes } from "./gateway-routes.ts";
 import { modelRoutes } from "./models.ts";
 
 export interface ServerOptions {
   readonly gateway: Gateway;
   readonly catalog: Catalog;
+  readonly store: Store;
   readonly apiKey: string;
   readonly corsOrigins: readonly string[];
   readonly logLevel: string;
@@ -24,10 +25,11 @@ export interface ServerOptions {
 const REQUEST_TIMEOUT_MS = 5 * 60_000;
 
 export async function createServer(options: ServerOptions): Promise<FastifyInstance> {
-  const { gateway, catalog, apiKey, corsOrigins, streamTiming = STREAM_TIMING } = options;
+  const { gateway, catalog, store, apiKey, corsOrigins, streamTiming = STREAM_TIMING } = options;
   const app = Fastify({
     bodyLimit: MAX_BODY_MIB * 1024 * 1024,
     requestTimeout: REQUEST_TIMEOUT_MS,
+    frameworkErrors: onError,
     logger: {
       level: options.logLevel,
       stream: process.stderr,
@@ -39,7 +41,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   // Every body is JSON, whatever it is labelled: `curl -d` calls it a form.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, async (_request: unknown, body: Buffer) =>
-    parseJson(new TextDecoder().decode(body)),
+    body.length === 0 ? undefined : parseJson(new TextDecoder().decode(body)),
   );
 
   if (corsOrigins.length > 0) {
@@ -49,17 +51,19 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   app.addHook("onRequest", async (request) => {
     if (request.routeOptions.url !== "/healthz") checkKey(request.headers, apiKey);
   });
-  app.setErrorHandler((caught, request, reply) => sendError(reply, chat, reportError(request, caught)));
+  app.setErrorHandler(onError);
   app.setNotFoundHandler(({ method, url }) => {
     throw new CaretgateError("not_found", `There is no route ${method} ${pathOf(url)}. The API is under /v1.`);
   });
 
   app.get("/healthz", { logLevel: "silent" }, async () => ({ status: "ok" }));
   modelRoutes(app, catalog);
-  app.post("/v1/chat/completions", (request, reply) =>
-    generate({ gateway, dialect: chat, streamTiming }, request, reply),
-  );
+  gatewayRoutes(app, { gateway, store, streamTiming });
   return app;
+}
+
+function onError(caught: unknown, request: FastifyRequest, reply: FastifyReply): void {
+  sendError(reply, dialectOf(request), reportError(request, caught));
 }
 
 function pathOf(url: string): string {

@@ -1,4 +1,4 @@
-/** The routes that are plain JSON over HTTP. */
+/** The routes that are plain HTTP. */
 import { json } from "node:stream/consumers";
 import { z } from "zod";
 import type { Account } from "./account.ts";
@@ -27,6 +27,9 @@ export async function serveRest(
       return sendToKeyHolder({ items: models });
     case "GET /v1/me":
       return sendToKeyHolder({ apiKeyName: "Simulated key", userEmail: account.email, createdAt: new Date(0) });
+    case "POST /aiserver.v1.AnalyticsService/TrackEvents":
+      // The SDK keeps the events that are refused, and would grow with every run.
+      return respond(response, 200, "application/proto", "");
     case "GET /loginDeepControl":
       account.approveSignIn(url?.searchParams.get("uuid") ?? "", url?.searchParams.get("challenge") ?? "");
       return respond(response, 200, "text/plain", "You are signed in to the simulator.");

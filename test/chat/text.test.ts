@@ -136,7 +136,7 @@ describe("images", () => {
       else
         response
           .writeHead(200, { "content-type": "image/png" })
-          .end(request.url === "/huge" ? Buffer.alloc(21 << 20) : PNG);
+          .end(request.url === "/a.png" ? PNG : Buffer.alloc((request.url === "/huge" ? 21 : 1) << 20));
     });
     await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
     onTestFinished(() => void server.close());
@@ -152,6 +152,12 @@ describe("images", () => {
     await gate.restart({ allowPrivateImages: true });
     await ask(withImage(`${(await imageServer()).url}/moved`));
     expect(sim.runs[0].prompt.images).toEqual([{ mediaType: "image/png", data: PNG }]);
+  });
+
+  test("a link counts against the request's limit each time that it appears", async () => {
+    await gate.restart({ allowPrivateImages: true });
+    const [message] = withImage(`${(await imageServer()).url}/large`);
+    await expect(ask(Array(70).fill(message))).rejects.toThrow(/413.*64 MiB/);
   });
 
   test("a private address is refused without being contacted, however it is written", async () => {

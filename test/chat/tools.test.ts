@@ -151,6 +151,28 @@ describe("a tool loop", () => {
     await expect(ask("Go", { tools: many })).rejects.toThrow(/400.*330/);
   });
 
+  test("a free-form tool's grammar reaches the model, and its input comes back byte for byte", async () => {
+    const input = '*** Begin\r\n\t"é" \\n  \n';
+    const format = { type: "grammar", grammar: { syntax: "lark", definition: "start: LINE+" } };
+    const extra = { tools: [{ type: "custom", custom: { name: "patch", format } }] };
+    callThenReport([{ name: "patch", args: { input } }]);
+    const { message, calls } = await ask("Go", extra);
+    expect(sim.runs[0].tools[0].description).toContain("start: LINE+");
+    expect(calls).toMatchObject([{ type: "custom", custom: { name: "patch", input } }]);
+    expect((await ask([user("Go"), message, result(calls[0], "applied")], extra)).text).toBe("applied");
+  });
+
+  test("a stop sequence after a call does not drop the call", async () => {
+    sim.script = async (run) => {
+      const answered = run.startCall(lookup("a"));
+      await run.delay(200);
+      run.text("more END");
+      run.listCalls(1);
+      await answered;
+    };
+    expect(queries(await ask("Go", { ...tools, stop: "END" }))).toEqual(["a"]);
+  });
+
   test("a model may end without a word after a result", async () => {
     sim.script = async (run) => void (await run.call([lookup("a")]));
     expect((await loop()).at(-1)).toMatchObject({ text: "", finish: "stop" });
@@ -270,6 +292,17 @@ describe("usage", () => {
     expect(first.prompt_tokens).toBeGreaterThan(0);
     expect(first.completion_tokens).toBeGreaterThan(0);
     expect(later.map((usage) => Math.round(usage.prompt_tokens / 1000))).toEqual(Array(9).fill(100));
+  });
+
+  test("a result counts once, also when a step without output follows it", async () => {
+    sim.script = async (run) => {
+      await run.call([lookup("a")], { usage: { input: 1000, output: 10 } });
+      run.endStep({ input: 11_010, output: 10 });
+      await run.call([lookup("b")]);
+    };
+    const { message, calls } = await ask("Go", tools);
+    const { usage } = await ask([user("Go"), message, result(calls[0], "x".repeat(40_000))], tools);
+    expect(usage.prompt_tokens).toBe(11_020);
   });
 
   test("a large result counts before Cursor has reported it", async () => {

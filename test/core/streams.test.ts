@@ -62,6 +62,15 @@ test("a schema's pattern cannot stall the process", () => {
   expect(check("aaa")).toBeUndefined();
 });
 
+test.each([
+  [{ multipleOf: 0.01 }, 19.99, 19.999],
+  [{ properties: { constructor: { type: "string" } } }, {}, { constructor: 1 }],
+  [{ id: "phone", pattern: "^\\d+\\-\\d+$" }, "1-2", "1+2"],
+  [{ $schema: "http://json-schema.org/draft-07/schema#", pattern: "^\\p{L}+$" }, "é", "1"],
+])("the schema %j accepts %j and not %j", (schema, right, wrong) => {
+  expect([right, wrong].map((value) => compileSchema(schema)(value))).toEqual([undefined, expect.any(String)]);
+});
+
 test("only public addresses count as public", () => {
   const closed = [
     "127.0.0.1",

@@ -1,6 +1,7 @@
 import { mkdtempSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import Anthropic from "@anthropic-ai/sdk";
 import OpenAI from "openai";
 import { afterAll, afterEach, beforeEach, expect, vi } from "vitest";
 import { createSdkBackend } from "../../src/backends/sdk/index.ts";
@@ -8,6 +9,7 @@ import { Catalog } from "../../src/gateway/catalog.ts";
 import { Gateway } from "../../src/gateway/gateway.ts";
 import { createServer } from "../../src/server/server.ts";
 import { startSimulator } from "../../src/simulator/index.ts";
+import { Store } from "../../src/store/store.ts";
 
 export const KEY = "test-gateway-key";
 
@@ -24,11 +26,21 @@ export async function useGateway({ http1 = false } = {}) {
   const gate = {
     sim,
     url: "",
+    dataDir: "",
     openai: undefined as OpenAI,
+    anthropic: undefined as Anthropic,
+    store: undefined as Store,
+
+    /** Gives the next gateway an empty data folder. */
+    loseData() {
+      gate.dataDir = mkdtempSync(join(homedir(), "data-"));
+    },
 
     /** Replaces the gateway with a new one, as a restart would. */
-    async restart({ models = {}, timing = {}, server: serverOptions = {}, ...options } = {}) {
+    async restart({ models = {}, timing = {}, storage = {}, server: serverOptions = {}, ...options } = {}) {
       await stop();
+      const file = join(gate.dataDir, "caretgate.db");
+      const store = await Store.open({ file, keepContent: true, retentionMs: 86_400_000, maxBytes: 1e9, ...storage });
       const catalog = new Catalog(backend, { aliases: {}, contextWindows: {}, ...models });
       const gateway = new Gateway({
         backend,
@@ -41,6 +53,7 @@ export async function useGateway({ http1 = false } = {}) {
       const server = await createServer({
         gateway,
         catalog,
+        store,
         apiKey: KEY,
         corsOrigins: [],
         logLevel: "error",
@@ -48,10 +61,14 @@ export async function useGateway({ http1 = false } = {}) {
       });
       gate.url = await server.listen({ host: "127.0.0.1", port: 0 });
       gate.openai = new OpenAI({ baseURL: `${gate.url}/v1`, apiKey: KEY, maxRetries: 0 });
+      gate.anthropic = new Anthropic({ baseURL: gate.url, apiKey: KEY, maxRetries: 0 });
+      gate.store = store;
       stop = async () => {
+        stop = async () => {};
         await gateway.close();
         server.server.closeAllConnections();
         await server.close();
+        await store.close();
       };
     },
 
@@ -68,6 +85,7 @@ export async function useGateway({ http1 = false } = {}) {
 
   beforeEach(async () => {
     sim.reset();
+    gate.loseData();
     sim.script = async (run) => void run.text("Hello.");
     await gate.restart();
   });

@@ -1,6 +1,18 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { duration, type Kind, listOf, mappingTo, oneOf, origin, text, toggle, wholeNumber } from "./values.ts";
+import {
+  duration,
+  type Kind,
+  listOf,
+  mappingTo,
+  oneOf,
+  origin,
+  size,
+  text,
+  timeUpTo,
+  toggle,
+  wholeNumber,
+} from "./values.ts";
 
 export interface Setting<T = unknown> extends Kind<T> {
   /** The value when no source gives one. */
@@ -46,6 +58,9 @@ export const SETTINGS = {
   "models.aliases": { ...mappingTo(modelId), initial: {} },
   "models.fallback": { ...modelId, initial: undefined },
   "models.contextWindows": { ...mappingTo(wholeNumber(1)), initial: {} },
+  "storage.keepContent": { ...toggle, initial: true },
+  "storage.retention": { ...timeUpTo(3650), initial: 30 * 86_400_000 },
+  "storage.maxSize": { ...size, initial: 1e9 },
 } as const satisfies Record<string, Setting>;
 
 export type SettingName = keyof typeof SETTINGS;

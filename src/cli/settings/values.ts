@@ -41,25 +41,38 @@ export function wholeNumber(min: number, max?: number): Kind<number> {
   };
 }
 
-const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-/** Node fires a timer of 2³¹ ms or more at once. */
-const LONGEST_DAYS = 24;
+const DAY_MS = 86_400_000;
+const UNIT_MS: Units = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: DAY_MS };
+const UNIT_BYTES: Units = { kb: 1e3, mb: 1e6, gb: 1e9, kib: 2 ** 10, mib: 2 ** 20, gib: 2 ** 30 };
 
-/** In milliseconds. A bare number is refused, since it could mean seconds just as well. */
-export const duration: Kind<number> = {
-  schema: word
+type Units = Readonly<Record<string, number>>;
+
+/** A bare number is refused, since it could be in any of the units. */
+function quantity(units: Units, max: number): z.ZodType<number> {
+  return word
     .toLowerCase()
     .transform((value) => {
-      const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?(ms|[smhd])$/.exec(value) ?? [];
-      return Number(amount) * (UNIT_MS[unit] ?? Number.NaN);
+      const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?([a-z]+)$/.exec(value) ?? [];
+      return Math.round(Number(amount) * (units[unit] ?? Number.NaN));
     })
-    .pipe(
-      z
-        .number()
-        .min(1)
-        .max(LONGEST_DAYS * 86_400_000),
-    ),
-  allowed: `a time with its unit, such as 90s, 5m or 2h, from 1ms to ${LONGEST_DAYS}d`,
+    .pipe(z.number().min(1).max(max));
+}
+
+/** In milliseconds. */
+export function timeUpTo(days: number): Kind<number> {
+  return {
+    schema: quantity(UNIT_MS, days * DAY_MS),
+    allowed: `a time with its unit, such as 90s, 5m or 2h, from 1ms to ${days}d`,
+  };
+}
+
+/** For a timer. Node fires one of 2³¹ ms or more at once. */
+export const duration: Kind<number> = timeUpTo(24);
+
+/** In bytes. */
+export const size: Kind<number> = {
+  schema: quantity(UNIT_BYTES, Number.MAX_SAFE_INTEGER),
+  allowed: "a size with its unit, such as 500MB or 2GB",
 };
 
 /** Browsers send an origin in lower case and without a final slash, and it is matched exactly. */

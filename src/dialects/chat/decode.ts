@@ -1,14 +1,16 @@
 import type { Prompt } from "../../core/dialect.ts";
 import { type JsonObject, type Message, type Part, type Tool, textOf, textPart } from "../../core/transcript.ts";
-import { checkTools, NO_ARGUMENTS, parseArguments } from "../common/parse.ts";
-import type { ChatMessage, ChatPart, ChatRequest } from "./schema.ts";
+import { freeFormTool } from "../common/free-form.ts";
+import { argumentsParser, checkTools, NO_ARGUMENTS } from "../common/parse.ts";
+import type { ChatMessage, ChatPart, ChatRequest, ChatTool } from "./schema.ts";
 
 export function decodePrompt(request: ChatRequest): Prompt {
+  const parseArguments = argumentsParser();
   return {
     model: request.model,
     effort: request.reasoning_effort ?? undefined,
     system: "",
-    messages: request.messages.map(decodeMessage),
+    messages: request.messages.map((message) => decodeMessage(message, parseArguments)),
     ...decodeTools(request),
     parallelCalls: request.parallel_tool_calls ?? true,
     answerSchema: decodeFormat(request.response_format),
@@ -17,7 +19,7 @@ export function decodePrompt(request: ChatRequest): Prompt {
   };
 }
 
-function decodeMessage(message: ChatMessage): Message {
+function decodeMessage(message: ChatMessage, parseArguments: (text: string) => JsonObject): Message {
   const content = decodeContent(message.content ?? "");
   switch (message.role) {
     case "system":
@@ -31,11 +33,11 @@ function decodeMessage(message: ChatMessage): Message {
       return {
         role: "assistant",
         text: textOf(content),
-        calls: (message.tool_calls ?? []).map(({ id, function: call }) => ({
-          id,
-          name: call.name,
-          input: parseArguments(call.arguments ?? ""),
-        })),
+        calls: (message.tool_calls ?? []).map((call) =>
+          "function" in call
+            ? { id: call.id, name: call.function.name, input: parseArguments(call.function.arguments ?? "") }
+            : { id: call.id, name: call.custom.name, input: { input: call.custom.input } },
+        ),
       };
   }
 }
@@ -56,20 +58,19 @@ function decodePart(part: ChatPart): Part {
 }
 
 function decodeTools(request: ChatRequest): Pick<Prompt, "tools" | "toolChoice"> {
-  const tools = checkTools(
-    (request.tools ?? []).map(
-      ({ function: tool }): Tool => ({
-        name: tool.name,
-        description: tool.description ?? "",
-        inputSchema: tool.parameters ?? NO_ARGUMENTS,
-      }),
-    ),
-  );
+  const tools = checkTools((request.tools ?? []).map(decodeTool));
   const choice = request.tool_choice ?? "auto";
   if (typeof choice === "string") return { tools, toolChoice: choice };
-  if (choice.type === "function") return { tools, toolChoice: choice.function };
-  const allowed = new Set(choice.allowed_tools.tools.map((tool) => tool.function.name));
+  if (choice.type !== "allowed_tools") return { tools, toolChoice: { name: decodeTool(choice).name } };
+  const allowed = new Set(choice.allowed_tools.tools.map((tool) => decodeTool(tool).name));
   return { tools: tools.filter(({ name }) => allowed.has(name)), toolChoice: choice.allowed_tools.mode };
+}
+
+function decodeTool(tool: ChatTool): Tool {
+  if (tool.type === "custom")
+    return freeFormTool(tool.custom.name, tool.custom.description ?? "", tool.custom.format?.grammar);
+  const { name, description, parameters } = tool.function;
+  return { name, description: description ?? "", inputSchema: parameters ?? NO_ARGUMENTS };
 }
 
 function decodeFormat(format: ChatRequest["response_format"]): JsonObject | undefined {

@@ -3,6 +3,7 @@ import type { Encoder, Finish, Reply } from "../../core/dialect.ts";
 import type { CaretgateError } from "../../core/error.ts";
 import type { ToolCall } from "../../core/transcript.ts";
 import type { Usage } from "../../core/usage.ts";
+import { freeFormInput } from "../common/free-form.ts";
 import { openAiError } from "../common/openai-error.ts";
 import { newId, sse, unixTime } from "../common/wire.ts";
 import type { ChatRequest } from "./schema.ts";
@@ -19,10 +20,12 @@ export class ChatEncoder implements Encoder {
   readonly #created = unixTime();
   readonly #model: string;
   readonly #usageApart: boolean;
+  readonly #freeForm: ReadonlySet<string>;
 
   constructor(request: ChatRequest) {
     this.#model = request.model;
     this.#usageApart = request.stream_options?.include_usage ?? false;
+    this.#freeForm = new Set(request.tools?.flatMap((tool) => (tool.type === "custom" ? [tool.custom.name] : [])));
   }
 
   open(): string {
@@ -42,7 +45,7 @@ export class ChatEncoder implements Encoder {
     const last = [{ index: 0, delta: {}, logprobs: null, finish_reason: FINISH_REASONS[finish.reason] }];
     // A chunk without choices breaks clients that did not ask for one, so they get the usage with the last choice.
     const ending = this.#usageApart ? [this.#event(last), this.#event([], usage)] : [this.#event(last, usage)];
-    const callChunks = calls.map((call, index) => this.#chunk({ tool_calls: [{ index, ...encodeCall(call) }] }));
+    const callChunks = calls.map((call, index) => this.#chunk({ tool_calls: [{ index, ...this.#call(call) }] }));
     return [...callChunks, ...ending, "data: [DONE]\n\n"].join("");
   }
 
@@ -56,10 +59,16 @@ export class ChatEncoder implements Encoder {
       content: text === "" && calls.length > 0 ? null : text,
       refusal: null,
       reasoning_content: reasoning || undefined,
-      tool_calls: calls.length > 0 ? calls.map(encodeCall) : undefined,
+      tool_calls: calls.length > 0 ? calls.map((call) => this.#call(call)) : undefined,
     };
     const choice = { index: 0, message, logprobs: null, finish_reason: FINISH_REASONS[finish.reason] };
     return this.#envelope("chat.completion", [choice], usage);
+  }
+
+  #call({ id, name, input }: ToolCall): object {
+    return this.#freeForm.has(name)
+      ? { id, type: "custom", custom: { name, input: freeFormInput(input) } }
+      : { id, type: "function", function: { name, arguments: JSON.stringify(input) } };
   }
 
   #chunk(delta: object): string {
@@ -80,10 +89,6 @@ export class ChatEncoder implements Encoder {
       usage: usage && encodeUsage(usage),
     };
   }
-}
-
-function encodeCall({ id, name, input }: ToolCall): object {
-  return { id, type: "function", function: { name, arguments: JSON.stringify(input) } };
 }
 
 function encodeUsage({ input, output, cacheRead, reasoning }: Usage): object {

@@ -17,7 +17,6 @@ const IGNORED = [
   "top_logprobs",
   "seed",
   "prediction",
-  "audio",
   "modalities",
   "service_tier",
   "verbosity",

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { imageUrl, jsonObject, list, name, stopSequences, toolList } from "../common/parse.ts";
+import { imageUrl, jsonObject, kinds, list, name, stopSequences, textOrList, toolList } from "../common/parse.ts";
 
 const text = z.object({ type: z.literal("text"), text: z.string() });
 const refusal = z.object({ type: z.literal("refusal"), refusal: z.string() });
@@ -8,49 +8,52 @@ const image = z.object({
   image_url: z.union([imageUrl, z.object({ url: imageUrl })], "must be an object with a url"),
 });
 
-function content<T>(part: z.ZodType<T>): z.ZodType<string | T[]> {
-  return z.union([z.string(), list(part)], "must be a string or an array of parts");
-}
+const richContent = textOrList(kinds(text, image));
 
-const richContent = content(
-  z.discriminatedUnion("type", [text, image], "must be text or image_url, since Cursor takes no audio or files"),
-);
+const callId = z.string().min(1);
 
-const call = z.object({
-  id: z.string().min(1),
-  function: z.object({ name: z.string(), arguments: z.string().nullish() }),
-});
+const call = z.union([
+  z.object({ id: callId, function: z.object({ name: z.string(), arguments: z.string().nullish() }) }),
+  z.object({ id: callId, custom: z.object({ name: z.string(), input: z.string() }) }),
+]);
 
 const message = z.discriminatedUnion(
   "role",
   [
-    z.object({ role: z.enum(["system", "developer"]), content: content(text) }),
+    z.object({ role: z.enum(["system", "developer"]), content: textOrList(kinds(text)) }),
     z.object({ role: z.literal("user"), content: richContent }),
     z.object({
       role: z.literal("assistant"),
-      content: content(z.discriminatedUnion("type", [text, refusal], "must be text or refusal")).nullish(),
+      content: textOrList(kinds(text, refusal)).nullish(),
       tool_calls: list(call).nullish(),
     }),
-    z.object({ role: z.literal("tool"), tool_call_id: z.string().min(1), content: richContent.nullish() }),
+    z.object({ role: z.literal("tool"), tool_call_id: callId, content: richContent.nullish() }),
   ],
   "must be system, developer, user, assistant or tool",
 );
 
-const tool = z.object({
-  type: z.literal("function", "must be function"),
-  function: z.object({ name, description: z.string().nullish(), parameters: jsonObject.nullish() }),
-});
+const description = z.string().nullish();
+const grammar = z.object({ syntax: z.string(), definition: z.string() });
 
-const namedTool = z.object({ type: z.literal("function"), function: z.object({ name }) });
+const tool = kinds(
+  z.object({
+    type: z.literal("function"),
+    function: z.object({ name, description, parameters: jsonObject.nullish() }),
+  }),
+  z.object({
+    type: z.literal("custom"),
+    custom: z.object({ name, description, format: z.object({ grammar: grammar.nullish() }).nullish() }),
+  }),
+);
 
 const toolChoice = z.union(
   [
     z.enum(["auto", "none", "required"]),
     z.discriminatedUnion("type", [
-      namedTool,
+      ...tool.options,
       z.object({
         type: z.literal("allowed_tools"),
-        allowed_tools: z.object({ mode: z.enum(["auto", "required"]), tools: toolList(namedTool) }),
+        allowed_tools: z.object({ mode: z.enum(["auto", "required"]), tools: toolList(tool) }),
       }),
     ]),
   ],
@@ -77,9 +80,11 @@ export const chatRequest = z.object({
   max_tokens: z.int().positive().nullish(),
   max_completion_tokens: z.int().positive().nullish(),
   n: z.literal(1, "must be 1, since Cursor makes one reply at a time").nullish(),
+  audio: z.null("is not supported, since Cursor answers in text").optional(),
   functions: z.null("is not supported; use tools").optional(),
 });
 
 export type ChatRequest = z.infer<typeof chatRequest>;
 export type ChatMessage = z.infer<typeof message>;
 export type ChatPart = z.infer<typeof text | typeof refusal | typeof image>;
+export type ChatTool = z.infer<typeof tool>;

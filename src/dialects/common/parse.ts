@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type CaretgateError, invalidField } from "../../core/error.ts";
-import { parseJson } from "../../core/json.ts";
+import { MAX_DEPTH, MAX_VALUES, measureJson } from "../../core/json.ts";
 import type { JsonObject, Tool } from "../../core/transcript.ts";
 
 const MAX_MESSAGES = 20_000;
@@ -59,6 +59,22 @@ export function list<T>(item: z.ZodType<T>, max = MAX_MESSAGES): z.ZodType<T[]> 
   });
 }
 
+export function textOrList<T>(item: z.ZodType<T>): z.ZodType<string | T[]> {
+  return z.union([z.string(), list(item)], "must be a string or an array");
+}
+
+/** One of some kinds of object, told apart by `type`. Any other kind is refused by its name. */
+export function kinds<const Options extends readonly [z.core.$ZodTypeDiscriminable, ...z.core.$ZodTypeDiscriminable[]]>(
+  ...options: Options
+): z.ZodDiscriminatedUnion<Options, "type"> {
+  return z.discriminatedUnion("type", options, {
+    error: ({ input }) => {
+      if (!isJsonObject(input)) return "must be an object";
+      return typeof input.type === "string" ? `"${input.type.slice(0, 64)}" cannot be sent to Cursor` : "is missing";
+    },
+  });
+}
+
 export function toolList<T>(tool: z.ZodType<T>): z.ZodType<T[]> {
   return list(tool, MAX_TOOLS);
 }
@@ -67,6 +83,9 @@ export function toolList<T>(tool: z.ZodType<T>): z.ZodType<T[]> {
 export const jsonObject: z.ZodType<JsonObject> = z.custom<JsonObject>(isJsonObject, "must be a JSON object");
 
 export const name: z.ZodString = z.string().min(1).max(256);
+
+/** The type of a tool that only its provider can run. It is quoted in a header, so it must be a plain word. */
+export const hostedToolType: z.ZodString = z.string().regex(/^[\w.-]{1,64}$/, "must be the name of a kind of tool");
 
 export const stopSequences: z.ZodType<string[]> = list(z.string().max(1000), 64);
 
@@ -79,22 +98,38 @@ export const imageUrl: z.ZodType<string> = z
 
 function isImageData(url: string): boolean {
   const header = /^data:image\/[\w.+-]+;base64,/.exec(url)?.[0];
-  return header !== undefined && url.length > header.length && !/[^\w+/=\s-]/.test(url.slice(header.length));
+  return header !== undefined && isBase64(url.slice(header.length));
+}
+
+export function isBase64(data: string): boolean {
+  return data.length > 0 && !/[^\w+/=\s-]/.test(data);
 }
 
 export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** A past call's arguments. Clients echo what they could not parse, too, and the model should see that as it was. */
-export function parseArguments(text: string): JsonObject {
-  if (!text.trim()) return {};
-  try {
-    const value = parseJson(text);
-    return isJsonObject(value) ? value : { arguments: text };
-  } catch {
+/** How many values take as long to parse as one failure takes to throw. */
+const COST_OF_FAILURE = 1000;
+
+/**
+ * Makes a parser for the arguments of one request's past calls, which share one limit on their number of values.
+ * Clients echo what they could not parse, too. That, and what is past the limit, is shown to the model as text.
+ */
+export function argumentsParser(): (text: string) => JsonObject {
+  let valuesLeft = MAX_VALUES;
+  return (text) => {
+    if (!text.trim()) return {};
+    const { depth, values } = measureJson(text);
+    valuesLeft -= values;
+    try {
+      const value: unknown = valuesLeft >= 0 && depth <= MAX_DEPTH && JSON.parse(text);
+      if (isJsonObject(value)) return value;
+    } catch {
+      valuesLeft -= COST_OF_FAILURE;
+    }
     return { arguments: text };
-  }
+  };
 }
 
 export const NO_ARGUMENTS: JsonObject = { type: "object", properties: {} };

@@ -1,0 +1,110 @@
+import type { Prompt } from "../../core/dialect.ts";
+import { type JsonObject, type Message, type Part, type ToolCall, textOf, textPart } from "../../core/transcript.ts";
+import { argumentsParser, checkTools, isJsonObject } from "../common/parse.ts";
+import type { Content, Item, NamedTool, ResponsesRequest } from "./schema.ts";
+import { TOOL_SEARCH, type Toolbox } from "./toolbox.ts";
+
+/** `items` is the whole history. Tools are declared in it as well as beside it, and all go into `toolbox`. */
+export function decodePrompt(request: ResponsesRequest, items: readonly Item[], toolbox: Toolbox): Prompt {
+  toolbox.declare(request.tools ?? []);
+  const messages = decodeItems(items, toolbox);
+  const format = request.text?.format;
+  return {
+    model: request.model,
+    effort: request.reasoning?.effort ?? undefined,
+    system: request.instructions ?? "",
+    messages,
+    ...decodeChoice(request.tool_choice ?? "auto", toolbox),
+    parallelCalls: request.parallel_tool_calls ?? true,
+    answerSchema:
+      format?.type === "json_schema" ? format.schema : format?.type === "json_object" ? { type: "object" } : undefined,
+    stop: [],
+    maxTokens: request.max_output_tokens ?? undefined,
+  };
+}
+
+function decodeItems(items: readonly Item[], toolbox: Toolbox): Message[] {
+  const messages: Message[] = [];
+  const parseArguments = argumentsParser();
+  // One reply comes back as several items in a row, which become one message again.
+  let reply: { role: "assistant"; text: string; calls: ToolCall[] } | undefined;
+  const addToReply = (text: string, ...calls: ToolCall[]): void => {
+    if (!reply || reply !== messages.at(-1)) {
+      reply = { role: "assistant", text: "", calls: [] };
+      messages.push(reply);
+    }
+    reply.text += text;
+    reply.calls.push(...calls);
+  };
+  const addCall = (id: string, tool: { name: string; namespace?: string | null }, input: JsonObject): void =>
+    addToReply("", { id, name: toolbox.nameOf(tool), input });
+
+  for (const item of items) {
+    switch (item.type) {
+      case "message":
+        if (item.role === "assistant") addToReply(textOf(decodeContent(item.content)));
+        else messages.push({ role: item.role === "user" ? "user" : "system", content: decodeContent(item.content) });
+        break;
+      case "agent_message": {
+        const sender = textPart(`Message from agent ${item.author ?? "(unnamed)"}:`);
+        messages.push({ role: "user", content: [sender, ...decodeContent(item.content)] });
+        break;
+      }
+      case "function_call":
+        addCall(item.call_id, item, parseArguments(item.arguments));
+        break;
+      case "custom_tool_call":
+        addCall(item.call_id, item, { input: item.input });
+        break;
+      case "tool_search_call":
+        // A search without a call id was run by another provider.
+        if (item.call_id) addCall(item.call_id, TOOL_SEARCH, isJsonObject(item.arguments) ? item.arguments : {});
+        break;
+      case "function_call_output":
+      case "custom_tool_call_output":
+        messages.push({ role: "tool", callId: item.call_id, content: decodeContent(item.output), isError: false });
+        break;
+      case "tool_search_output": {
+        const found = toolbox.declare(item.tools);
+        const text = found.length > 0 ? `These tools can now be called: ${found.join(", ")}` : "No tools were found.";
+        if (item.call_id)
+          messages.push({ role: "tool", callId: item.call_id, content: [textPart(text)], isError: false });
+        break;
+      }
+      case "additional_tools":
+        toolbox.declare(item.tools);
+        break;
+    }
+  }
+  return messages;
+}
+
+function decodeContent(content: Content): Part[] {
+  if (typeof content === "string") return [textPart(content)];
+  return content.map((part): Part => {
+    switch (part.type) {
+      case "input_image":
+        return { type: "image", url: part.image_url };
+      case "refusal":
+        return textPart(part.refusal);
+      case "encrypted_content":
+        return textPart(part.encrypted_content);
+      default:
+        return textPart(part.text);
+    }
+  });
+}
+
+function decodeChoice(
+  choice: NonNullable<ResponsesRequest["tool_choice"]>,
+  toolbox: Toolbox,
+): Pick<Prompt, "tools" | "toolChoice"> {
+  const tools = checkTools(toolbox.tools);
+  if (typeof choice === "string") return { tools, toolChoice: choice };
+  const nameOf = ({ type, name, namespace }: NamedTool): string => toolbox.nameOf({ name: name ?? type, namespace });
+  if ("mode" in choice) {
+    const allowed = new Set(choice.tools.map(nameOf));
+    return { tools: tools.filter(({ name }) => allowed.has(name)), toolChoice: choice.mode };
+  }
+  return { tools, toolChoice: toolbox.hosted.has(choice.type) ? "auto" : { name: nameOf(choice) } };
+}

@@ -1,0 +1,55 @@
+import { z } from "zod";
+import type { Archive } from "../../core/dialect.ts";
+import { CaretgateError, invalidField } from "../../core/error.ts";
+import type { Json, JsonObject } from "../../core/transcript.ts";
+import { list, parseBody } from "../common/parse.ts";
+import { type Item, item } from "./schema.ts";
+
+/** What the archive holds for a response, in this API's own shapes. `input` is only what that request added. */
+export type StoredResponse = {
+  readonly input: readonly Json[];
+  readonly response: JsonObject & { readonly output: readonly Json[] };
+};
+
+const storedItems = z.object({ previous_response_id: list(item) });
+
+/** An item's id holds its response's, so that a reference to it needs no index. */
+export function itemId(prefix: string, responseId: string, index: number): string {
+  return `${prefix}_${responseId.replace("resp_", "")}_${index}`;
+}
+
+/** The request's own items as it sent them, with stored items in place of references to them. */
+export async function ownItems(archive: Archive, parsed: readonly Item[], raw: readonly Json[]): Promise<Resolved> {
+  const items = [...parsed];
+  const input = [...raw];
+  const responses = new Map<string, StoredResponse | undefined>();
+  for (const [index, reference] of parsed.entries()) {
+    if (reference.type !== "item_reference") continue;
+    const [, hex, position] = reference.id.split("_");
+    const id = `resp_${hex}`;
+    if (!responses.has(id)) responses.set(id, (await archive.get(id)) as StoredResponse | undefined);
+    const stored = responses.get(id)?.response.output[Number(position)];
+    if (!stored) throw invalidField(`input[${index}].id`, `no item "${reference.id}" is stored`);
+    input[index] = stored;
+    items[index] = parseBody(item, stored);
+  }
+  return { items, input };
+}
+
+interface Resolved {
+  readonly items: readonly Item[];
+  readonly input: readonly Json[];
+}
+
+/** Everything said up to and including an earlier response. */
+export async function earlierItems(archive: Archive, id: string): Promise<readonly Item[]> {
+  const chain = (await archive.chain(id)) as readonly StoredResponse[] | undefined;
+  if (!chain) throw notStored(id, "previous_response_id");
+  const items = chain.flatMap(({ input, response }) => [...input, ...response.output]);
+  return parseBody(storedItems, { previous_response_id: items }).previous_response_id;
+}
+
+export function notStored(id: string, field?: string): CaretgateError {
+  const why = "It, or one that it follows from, was made with store: false, was deleted or has expired";
+  return new CaretgateError("not_found", `The response "${id}" is not stored. ${why}.`, { field });
+}

@@ -1,0 +1,208 @@
+import { get } from "node:http";
+import { Agent, tool as agentTool, OpenAIResponsesModel, Runner } from "@openai/agents";
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { eventsOf, KEY, occurrences, PNG_URL, useGateway } from "../support/gateway.ts";
+
+const gate = await useGateway();
+const { sim } = gate;
+const create = (body) => gate.openai.responses.create({ model: "auto", input: "Go", ...body });
+const go = { role: "user", content: "Go" };
+const fn = (name) => ({ type: "function", name, parameters: { type: "object" } });
+
+/** Calls the one tool whose flat name ends so, and answers with the result. */
+function callTool(ending, args = {}) {
+  sim.script = async (run) => {
+    const [{ text }] = await run.call([{ name: run.tools.find(({ name }) => name.endsWith(ending)).name, args }]);
+    run.text(`Got ${text}`);
+  };
+}
+
+describe("the stream", () => {
+  test("has the full sequence of events, numbered, and ends with every item", async () => {
+    sim.script = async (run) => {
+      run.think("Hmm.");
+      run.text("Looking.");
+      await run.call([{ name: "lookup", args: { q: "a" } }]);
+    };
+    const events = await eventsOf(
+      await gate.post("/v1/responses", { model: "auto", input: "Go", tools: [fn("lookup")], stream: true }),
+    );
+    const item = (...inner) => ["output_item.added", ...inner, "output_item.done"];
+    const part = (kind, text) => [`${kind}.added`, `${text}.delta`, `${text}.done`, `${kind}.done`];
+    expect(events.map(({ type }) => type.replace("response.", ""))).toEqual([
+      "created",
+      "in_progress",
+      ...item(...part("reasoning_summary_part", "reasoning_summary_text")),
+      ...item(...part("content_part", "output_text")),
+      ...item("function_call_arguments.delta", "function_call_arguments.done"),
+      "completed",
+    ]);
+    expect(events.map(({ sequence_number }) => sequence_number)).toEqual([...events.keys()]);
+    const done = events.filter(({ type }) => type === "response.output_item.done").map(({ item }) => item);
+    expect(events.at(-1).response.output).toEqual(done);
+    expect(done[0].summary).toEqual([{ type: "summary_text", text: "Hmm." }]);
+  });
+
+  test("ends in a failure that Codex will not retry, when retrying cannot help", async () => {
+    sim.script = async (run) => {
+      run.text("Half");
+      run.fail("permission_denied", "No");
+    };
+    const events = await eventsOf(await gate.post("/v1/responses", { model: "auto", input: "Go", stream: true }));
+    expect(events.at(-1)).toMatchObject({ type: "response.failed", response: { error: { code: "invalid_prompt" } } });
+  });
+
+  test.each([false, true])("carries the Agents SDK through a tool loop (stream: %s)", async (stream) => {
+    callTool("double", { n: 21 });
+    const double = agentTool({
+      name: "double",
+      description: "",
+      parameters: z.object({ n: z.number() }),
+      execute: ({ n }) => n * 2,
+    });
+    const agent = new Agent({
+      name: "a",
+      instructions: "Be brief.",
+      tools: [double],
+      model: new OpenAIResponsesModel(gate.openai, "auto"),
+    });
+    const run = await new Runner({ tracingDisabled: true }).run(agent, "Go", { stream });
+    await run.completed;
+    expect(run.finalOutput).toBe("Got 42");
+    expect(sim.runs.map(({ rules }) => rules)).toEqual([["Be brief."]]);
+  });
+});
+
+describe("tools", () => {
+  test("a custom tool's grammar reaches the model, and its input comes back byte for byte", async () => {
+    const input = '*** Begin Patch\r\n+\t"é" \\n  \n';
+    const tools = [
+      { type: "custom", name: "apply_patch", format: { type: "grammar", syntax: "lark", definition: "start: hunk+" } },
+    ];
+    callTool("apply_patch", { input });
+    const [call] = (await gate.openai.responses.stream({ model: "auto", input: "Go", tools }).finalResponse()).output;
+    expect(sim.runs[0].tools[0].description).toContain("start: hunk+");
+    expect(call).toMatchObject({ type: "custom_tool_call", name: "apply_patch", input });
+    const output = {
+      type: "custom_tool_call_output",
+      call_id: call.call_id,
+      output: [{ type: "input_text", text: "ok" }],
+    };
+    expect((await create({ input: [go, call, output], tools })).output_text).toBe("Got ok");
+    expect(sim.runs).toHaveLength(1);
+  });
+
+  test("a namespace is echoed on the call, even beside a tool that looks the same flattened", async () => {
+    sim.script = async (run) => void (await run.call(run.tools.map(({ name }) => ({ name, args: {} }))));
+    const { output } = await create({
+      tools: [fn("files__read"), { type: "namespace", name: "files", tools: [fn("read")] }],
+    });
+    expect(output.map(({ name, namespace }) => [namespace, name])).toEqual([
+      [undefined, "files__read"],
+      ["files", "read"],
+    ]);
+  });
+
+  test("tools and instructions may come inside the input alone", async () => {
+    callTool("exec");
+    const tools = [{ type: "namespace", name: "code", tools: [fn("exec")] }];
+    const input = [
+      { type: "additional_tools", role: "developer", tools },
+      { role: "developer", content: "Be brief." },
+      go,
+    ];
+    expect((await create({ input })).output).toMatchObject([{ namespace: "code", name: "exec" }]);
+    expect(sim.runs[0].rules).toEqual(["Be brief."]);
+  });
+
+  test("the client's tool search adds the tools that it finds", async () => {
+    const tools = [{ type: "tool_search", execution: "client", parameters: { type: "object" } }];
+    callTool("tool_search", { query: "weather" });
+    const [search] = (await create({ tools })).output;
+    expect(search).toMatchObject({ type: "tool_search_call", execution: "client", arguments: { query: "weather" } });
+    callTool("forecast");
+    const found = { type: "tool_search_output", call_id: search.call_id, tools: [fn("forecast")] };
+    expect((await create({ input: [go, search, found], tools })).output).toMatchObject([{ name: "forecast" }]);
+    expect(sim.runs[1].shown).toMatch(/weather.*can now be called: forecast/s);
+  });
+
+  test("hosted tools are named as ignored", async () => {
+    const { response } = await create({ tools: [{ type: "web_search" }, fn("lookup")], temperature: 1 }).withResponse();
+    expect(response.headers.get("x-caretgate-ignored")).toBe("temperature, web_search");
+    expect(sim.runs[0].tools.map(({ name }) => name)).toEqual(["lookup"]);
+  });
+
+  test("an image in a tool's output reaches the model, with a developer item after it", async () => {
+    callTool("view");
+    const [call] = (await create({ tools: [fn("view")] })).output;
+    const output = {
+      type: "function_call_output",
+      call_id: call.call_id,
+      output: [{ type: "input_image", image_url: PNG_URL }],
+    };
+    await create({ input: [go, call, output, { role: "developer", content: "Describe it." }], tools: [fn("view")] });
+    expect(sim.runs[0].history.find(({ role }) => role === "tool").images).toHaveLength(1);
+  });
+});
+
+describe("stored responses", () => {
+  test("previous_response_id continues a tool loop on its run, and a chat after a restart", async () => {
+    callTool("lookup");
+    const tools = [fn("lookup")];
+    const first = await create({ tools, instructions: "Only this once." });
+    const input = [{ type: "function_call_output", call_id: first.output[0].call_id, output: "rain" }];
+    const second = await create({ tools, input, instructions: "Only this once.", previous_response_id: first.id });
+    expect(sim.runs).toHaveLength(1);
+
+    await gate.restart();
+    sim.script = async (run) => void run.text("Yes.");
+    await create({ input: "Sure?", previous_response_id: second.id });
+    expect(sim.runs[1].shown).toMatch(/Go.*lookup.*rain.*Got rain.*Sure\?/s);
+    expect(sim.runs[1].rules).toEqual([]);
+  });
+
+  test("one can be fetched as it was sent, and deleted", async () => {
+    const response = await create({ metadata: { a: "b" } });
+    expect(await gate.openai.responses.retrieve(response.id)).toEqual(response);
+    await gate.openai.responses.delete(response.id);
+    await expect(gate.openai.responses.retrieve(response.id)).rejects.toMatchObject({ status: 404 });
+    await expect(create({ previous_response_id: response.id })).rejects.toMatchObject({
+      param: "previous_response_id",
+    });
+  });
+
+  test("store: false stores nothing", async () => {
+    const { id, store } = await create({ store: false });
+    expect(store).toBe(false);
+    await expect(gate.openai.responses.retrieve(id)).rejects.toMatchObject({ status: 404 });
+  });
+
+  test("an item can be sent back by reference", async () => {
+    const [{ id }] = (await create({})).output;
+    await create({ input: [go, { type: "item_reference", id }, { role: "user", content: "More" }] });
+    expect(occurrences(sim.runs[1].shown, "Hello.")).toBe(2);
+    await expect(create({ input: [{ type: "item_reference", id: "msg_unknown" }] })).rejects.toMatchObject({
+      param: "input[0].id",
+    });
+  });
+});
+
+test.each([
+  [
+    { input: [{ role: "user", content: [{ type: "input_file", file_id: "f" }] }] },
+    'input[0].content[0].type: "input_file"',
+  ],
+  [{ input: [{ type: "compaction" }] }, 'input[0].type: "compaction"'],
+  [{ input: [] }, "input: must not be empty"],
+  [{ tools: [{ type: "a\r\nb" }] }, "tools[0]"],
+  [{ background: true }, "background"],
+])("%j gets a 400 that names the cause", async (body, cause) => {
+  await expect(create(body)).rejects.toThrow(`400 ${cause}`);
+});
+
+test("a WebSocket upgrade gets 426", async () => {
+  const headers = { authorization: `Bearer ${KEY}`, connection: "Upgrade", upgrade: "websocket" };
+  const response = await new Promise((resolve) => get(`${gate.url}/v1/responses`, { headers }, resolve));
+  expect(response.resume().statusCode).toBe(426);
+});

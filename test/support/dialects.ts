@@ -1,0 +1,142 @@
+// One way to talk in all three dialects, through their official libraries.
+//
+// A history is a list of { role: "user" | "system", text, image? }, { role: "assistant", text, calls }
+// and { role: "tool", id, text }. A reply is such an assistant message, with more beside it.
+
+const SCHEMA = { type: "object", properties: { q: { type: "string" } } };
+
+export const user = (text, image = undefined) => ({ role: "user", text, image });
+export const result = (call, text) => ({ role: "tool", id: call.id, text });
+export const tool = (name, description = `The ${name} tool`) => ({ name, description });
+export const TOOLS = [tool("lookup"), tool("save")];
+
+const chat = {
+  name: "chat",
+  path: "/v1/chat/completions",
+  body: (history, { system, tools, required, schema, parallel, maxTokens }) => ({
+    messages: [...(system ? [{ role: "system", text: system }] : []), ...history].map(
+      ({ role, text, image, calls, id }) => ({
+        role,
+        content: image
+          ? [
+              { type: "text", text },
+              { type: "image_url", image_url: { url: image } },
+            ]
+          : text,
+        tool_call_id: role === "tool" ? id : undefined,
+        tool_calls: calls?.map(({ id, name, input }) => ({
+          id,
+          type: "function",
+          function: { name, arguments: JSON.stringify(input) },
+        })),
+      }),
+    ),
+    tools: tools?.map((tool) => ({ type: "function", function: { ...tool, parameters: SCHEMA } })),
+    tool_choice: required && "required",
+    parallel_tool_calls: parallel,
+    response_format: schema && { type: "json_schema", json_schema: { name: "answer", schema } },
+    max_completion_tokens: maxTokens,
+  }),
+  create: (gate, body, options) => gate.openai.chat.completions.create(body, options),
+  stream: (gate, body) => gate.openai.chat.completions.stream(body).finalChatCompletion(),
+  read: ({ choices: [{ message, finish_reason }], usage }) => ({
+    text: message.content ?? "",
+    calls: (message.tool_calls ?? []).map(({ id, function: call }) => ({
+      id,
+      name: call.name,
+      input: JSON.parse(call.arguments),
+    })),
+    isCut: finish_reason === "length",
+    context: usage.prompt_tokens,
+  }),
+};
+
+const responses = {
+  name: "responses",
+  path: "/v1/responses",
+  body: (history, { system, tools, required, schema, parallel, maxTokens }) => ({
+    instructions: system,
+    input: history.flatMap(({ role, text, image, calls = [], id }) => {
+      if (role === "tool") return { type: "function_call_output", call_id: id, output: text };
+      const content = image
+        ? [
+            { type: "input_text", text },
+            { type: "input_image", image_url: image },
+          ]
+        : text;
+      const items = calls.map(({ id, name, input }) => ({
+        type: "function_call",
+        call_id: id,
+        name,
+        arguments: JSON.stringify(input),
+      }));
+      return text ? [{ role: role === "system" ? "developer" : role, content }, ...items] : items;
+    }),
+    store: false,
+    tools: tools?.map((tool) => ({ type: "function", ...tool, parameters: SCHEMA })),
+    tool_choice: required && "required",
+    parallel_tool_calls: parallel,
+    text: schema && { format: { type: "json_schema", name: "answer", schema } },
+    max_output_tokens: maxTokens,
+  }),
+  create: (gate, body, options) => gate.openai.responses.create(body, options),
+  stream: (gate, body) => gate.openai.responses.stream(body).finalResponse(),
+  read: ({ output, status, usage }) => ({
+    text: output.flatMap((item) => (item.type === "message" ? item.content[0].text : [])).join(""),
+    calls: output
+      .filter(({ type }) => type === "function_call")
+      .map((call) => ({ id: call.call_id, name: call.name, input: JSON.parse(call.arguments) })),
+    isCut: status === "incomplete",
+    context: usage.input_tokens,
+  }),
+};
+
+const messages = {
+  name: "messages",
+  path: "/v1/messages",
+  body: (history, { system, tools, required, schema, parallel, maxTokens = 4096 }) => ({
+    system,
+    messages: history.map(({ role, text, image, calls = [], id }) => {
+      if (role === "tool") return { role: "user", content: [{ type: "tool_result", tool_use_id: id, content: text }] };
+      const source = image && { type: "base64", media_type: "image/png", data: image.split(",")[1] };
+      const uses = calls.map((call) => ({ type: "tool_use", ...call }));
+      return {
+        role,
+        content: [...(text ? [{ type: "text", text }] : []), ...(image ? [{ type: "image", source }] : uses)],
+      };
+    }),
+    tools: tools?.map((tool) => ({ ...tool, input_schema: SCHEMA })),
+    tool_choice: { type: required ? "any" : "auto", disable_parallel_tool_use: parallel === false },
+    output_config: schema && { format: { type: "json_schema", schema } },
+    max_tokens: maxTokens,
+  }),
+  create: (gate, body, options) => gate.anthropic.messages.create(body, options),
+  stream: (gate, body) => gate.anthropic.messages.stream(body).finalMessage(),
+  read: ({ content, stop_reason, usage }) => ({
+    text: content.map((block) => block.text ?? "").join(""),
+    calls: content.filter(({ type }) => type === "tool_use").map(({ id, name, input }) => ({ id, name, input })),
+    isCut: stop_reason === "max_tokens",
+    context: usage.input_tokens + usage.cache_read_input_tokens,
+  }),
+};
+
+export const DIALECTS = [chat, responses, messages];
+
+export function speak(gate, dialect) {
+  const bodyOf = (history, options) => ({ model: options.model ?? "sim-plain", ...dialect.body(history, options) });
+  return {
+    async ask(history, options = {}) {
+      const { data, response } = await dialect
+        .create(gate, bodyOf(history, options), { headers: options.headers })
+        .withResponse();
+      return { role: "assistant", ...dialect.read(data), headers: response.headers };
+    },
+    async stream(history, options = {}) {
+      return { role: "assistant", ...dialect.read(await dialect.stream(gate, bodyOf(history, options))) };
+    },
+    /** The raw response to a streamed request. */
+    post(history, options = {}) {
+      return gate.post(dialect.path, { ...bodyOf(history, options), stream: true }, options);
+    },
+  };
+}
