@@ -7,9 +7,10 @@ import { login } from "./commands/login.ts";
 import { logout } from "./commands/logout.ts";
 import { models } from "./commands/models.ts";
 import { serve } from "./commands/serve.ts";
+import { usage } from "./commands/usage.ts";
 
 /** Each imports what is slow to load (the SDK, the server, the simulator) inside its action, so that help is quick. */
-const COMMANDS = [serve, demo, key, login, logout, models];
+const COMMANDS = [serve, demo, key, login, logout, models, usage];
 
 export async function main(): Promise<void> {
   hideSqliteWarning();

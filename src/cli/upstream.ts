@@ -1,14 +1,16 @@
 import type { Backend } from "../core/backend.ts";
 import { Catalog } from "../gateway/catalog.ts";
-import { ensureDataDir } from "./data-dir.ts";
+import type { Store } from "../store/store.ts";
 import { failure } from "./failure.ts";
 import { divertSdkChatter } from "./sdk-chatter.ts";
 import type { Settings } from "./settings/table.ts";
+import { openStore } from "./storage.ts";
 
-/** Cursor, or the simulator in its place. */
+/** Cursor, or the simulator in its place, and the database that remembers what it said. */
 export interface Upstream {
   readonly backend: Backend;
   readonly catalog: Catalog;
+  readonly store: Store;
   close(): Promise<void>;
 }
 
@@ -28,19 +30,21 @@ const BACKENDS: Record<Settings["backend"], (settings: Settings, apiKey: string)
 
 export async function openUpstream(settings: Settings): Promise<Upstream> {
   const account = settings.demo ? await simulatedAccount() : await cursorAccount(settings.dataDir);
-  ensureDataDir(settings.dataDir);
+  const store = await openStore(settings);
   const backend = await BACKENDS[settings.backend](settings, account.apiKey);
-  const catalog = new Catalog(backend, {
+  const names = {
     aliases: settings["models.aliases"],
     fallback: settings["models.fallback"],
     contextWindows: settings["models.contextWindows"],
-  });
+  };
   return {
     backend,
-    catalog,
+    catalog: new Catalog(backend, names, await store.reportedWindows()),
+    store,
     async close() {
       await backend.close();
       await account.close?.();
+      await store.close();
     },
   };
 }

@@ -4,7 +4,6 @@ import { createServer } from "../server/server.ts";
 import { failure, hasCode, systemFailure } from "./failure.ts";
 import { type GatewayKey, gatewayKey } from "./gateway-key.ts";
 import type { Settings } from "./settings/table.ts";
-import { openStore } from "./storage.ts";
 import { openUpstream } from "./upstream.ts";
 
 const PRUNE_EVERY_MS = 10 * 60_000;
@@ -21,14 +20,23 @@ export interface RunningGateway {
 /** Builds the whole gateway and has it listen. */
 export async function startGateway(settings: Settings): Promise<RunningGateway> {
   const key = gatewayKey(settings.dataDir);
-  const store = await openStore(settings);
   const upstream = await openUpstream(settings);
-  const { backend, catalog } = upstream;
+  const { backend, catalog, store } = upstream;
   const { host, port, maxOpenRuns, allowPrivateImages, corsOrigins, logLevel } = settings;
-  const timing = { stallMs: settings.stallTimeout, parkMs: settings.parkTimeout };
-  const gateway = new Gateway({ backend, catalog, maxOpenRuns, timing, allowPrivateImages });
+  const onTrouble = (err: unknown): void => server.log.error({ err }, "the database failed");
+  const gateway = new Gateway({
+    backend,
+    catalog,
+    checkpoints: store.checkpoints(settings.demo ? `${backend.name} demo` : backend.name),
+    ledger: store.ledger,
+    breakers: { dailyTokens: settings["breakers.dailyTokens"], repeatedCalls: settings["breakers.repeatedCalls"] },
+    timing: { stallMs: settings.stallTimeout, parkMs: settings.parkTimeout },
+    maxOpenRuns,
+    allowPrivateImages,
+    onTrouble,
+  });
   const server = await createServer({ gateway, catalog, store, apiKey: key.value, corsOrigins, logLevel });
-  const prune = (): Promise<void> => store.prune().catch((err: unknown) => server.log.error({ err }, "pruning failed"));
+  const prune = (): Promise<void> => store.prune().catch(onTrouble);
   const pruning = setInterval(prune, PRUNE_EVERY_MS);
   await prune();
 
@@ -37,7 +45,6 @@ export async function startGateway(settings: Settings): Promise<RunningGateway> 
     gateway.close();
     await server.close();
     await upstream.close();
-    await store.close();
   }
 
   try {

@@ -1,5 +1,6 @@
 import type { Backend, Checkpoint, Delta, Ending, Run, RunEvent, RunRequest } from "./backend.ts";
 import { Batch } from "./batch.ts";
+import { Bills } from "./bills.ts";
 import { newCallId } from "./call-id.ts";
 import { Channel } from "./channel.ts";
 import { CaretgateError, hasOverflowWording, overflowError } from "./error.ts";
@@ -48,6 +49,7 @@ const BYTES_PER_DELTA = 64;
 /** Drives one run to its end. The turn and each of its calls settle once, and every wait has a deadline. */
 export class Turn {
   readonly meter: Meter;
+  readonly bills = new Bills();
   readonly ended: Promise<TurnEnding>;
   readonly #options: TurnOptions;
   readonly #events = new Channel<TurnEvent>();
@@ -101,8 +103,11 @@ export class Turn {
     this.#stepBytes = 0;
     this.meter.answer(result);
     this.#batch.endStep();
-    if (this.#open.size === 0) this.#awaitUpstream();
-    else this.#deadline?.refresh();
+    this.#deadline?.refresh();
+    if (this.#open.size === 0) {
+      this.bills.stepBegan();
+      this.#awaitUpstream();
+    }
     this.#run?.answer(upstreamId, result);
   }
 
@@ -142,7 +147,11 @@ export class Turn {
         this.#batch.expect(event.count);
         break;
       case "usage":
+        this.bills.step(event.usage);
         this.#batch.endStep();
+        break;
+      case "total":
+        this.bills.total(event.usage);
         break;
       case "refusal":
         this.#countRefusal(event.tool);
@@ -151,13 +160,13 @@ export class Turn {
         if (event.window > 0) this.#options.window.report(event.window);
         break;
       case "progress":
-      case "total":
         break;
     }
   }
 
   #say(delta: Delta): void {
     if (!delta.text) return;
+    if (this.#open.size === 0) this.bills.stepBegan();
     this.#thinkTags.push(delta);
     this.#stepBytes += BYTES_PER_DELTA + 2 * delta.text.length;
     if (this.#stepBytes > MAX_STEP_BYTES) {
@@ -169,7 +178,10 @@ export class Turn {
 
   #hold(call: ToolCall): void {
     if (this.#openUpstream.has(call.id)) return;
-    if (this.#open.size === 0) this.#awaitAnswers();
+    if (this.#open.size === 0) {
+      this.bills.stepBegan();
+      this.#awaitAnswers();
+    }
     const id = newCallId();
     this.#open.set(id, call.id);
     this.#openUpstream.add(call.id);

@@ -4,6 +4,7 @@ import type { Backend, Model, ModelChoice } from "../core/backend.ts";
 import { CaretgateError, invalidField } from "../core/error.ts";
 import { withRetries } from "../core/retry.ts";
 import type { ContextWindow } from "../core/turn.ts";
+import type { ReportedWindows } from "../store/windows.ts";
 
 export interface CatalogSettings {
   /** Names of the user's own, each for a model that may carry parameters. */
@@ -26,11 +27,12 @@ export class Catalog {
   readonly #aliases: ReadonlyMap<string, ParsedName>;
   readonly #fallback: ParsedName | undefined;
   readonly #configuredWindows: ReadonlyMap<string, number>;
-  readonly #reportedWindows = new Map<string, number>();
+  readonly #reportedWindows: ReportedWindows;
   /** Once there is a catalog, requests never wait for a newer one, nor fail with it. */
   readonly #cache: LRUCache<"models", readonly Model[]>;
 
-  constructor(backend: Backend, settings: CatalogSettings) {
+  constructor(backend: Backend, settings: CatalogSettings, reportedWindows: ReportedWindows) {
+    this.#reportedWindows = reportedWindows;
     this.#aliases = new Map(Array.from(byLowerCase(settings.aliases), ([alias, target]) => [alias, parse(target)]));
     this.#fallback = settings.fallback === undefined ? undefined : this.#expand(settings.fallback);
     this.#configuredWindows = byLowerCase(settings.contextWindows);
@@ -78,11 +80,11 @@ export class Catalog {
       .map((name) => this.#configuredWindows.get(name.toLowerCase()))
       .find((size) => size !== undefined);
     return {
-      isKnown: configured !== undefined || reported.has(key),
+      isKnown: configured !== undefined || reported.get(key) !== undefined,
       get size() {
         return configured ?? reported.get(key) ?? DEFAULT_WINDOW;
       },
-      report: (size) => void reported.set(key, size),
+      report: (size) => reported.set(key, size),
     };
   }
 

@@ -1,48 +1,67 @@
-import type { Backend } from "../core/backend.ts";
+import { randomUUID } from "node:crypto";
+import type { Backend, Checkpoint } from "../core/backend.ts";
 import type { Reply } from "../core/dialect.ts";
 import { type ErrorCode, overflowError } from "../core/error.ts";
 import type { Message, Tool } from "../core/transcript.ts";
 import { type Timing, Turn } from "../core/turn.ts";
 import { estimateMessages, estimatePrompt } from "../core/usage.ts";
+import type { Checkpoints } from "../store/checkpoints.ts";
+import type { Ledger } from "../store/ledger.ts";
+import { type Breakers, checkBreakers } from "./breakers.ts";
 import type { Catalog } from "./catalog.ts";
+import { type Base, type Continuation, findStart, type RebuildReason } from "./continuation.ts";
 import { deliver } from "./deliver.ts";
 import { ImageFetcher } from "./images.ts";
 import { type OpenRun, type OpenRuns, shuttingDown } from "./open-runs.ts";
 import { type DeltaListener, type Reading, readReply } from "./read-reply.ts";
+import type { Receipt } from "./receipt.ts";
 import { digestTools, type Request } from "./request.ts";
 
 export interface Services {
   readonly backend: Backend;
   readonly catalog: Catalog;
   readonly runs: OpenRuns;
+  /** Absent if no conversation content is to be stored. */
+  readonly checkpoints: Checkpoints | undefined;
+  readonly ledger: Ledger;
+  readonly breakers: Breakers;
   readonly timing: Timing;
   readonly allowPrivateImages: boolean;
+  /** Is told of a database failure that cost the request nothing. */
+  readonly onTrouble: (error: unknown) => void;
 }
 
 /** The other end of one request. */
 export interface Client {
   /** Aborts when the client leaves. */
   readonly signal: AbortSignal;
+  /** Comes before any delta, and again if the first way turns out to be closed. */
+  readonly onContinuation: (continuation: Continuation) => void;
   /** Given by a client that wants the reply as it is made. */
   readonly onDelta?: DeltaListener | undefined;
 }
 
+type Replied = Extract<Reading, { type: "replied" }>;
+
 /** How a run that died while it was parked fails, once it is given its results. */
 const DIED: readonly ErrorCode[] = ["unavailable", "upstream", "conversation_lost"];
 
-/** One request, from finding where it continues to parking or ending its run. */
+/** One request: it goes on live, else from a checkpoint, else from its own history, and then parks or ends its run. */
 export class Exchange {
   readonly #services: Services;
   readonly #request: Request;
   readonly #client: Client;
+  readonly #receipt: Receipt;
   readonly #images: ImageFetcher;
   /** The run that this request holds, and must park or release. */
   #run: OpenRun | undefined;
+  #base: Base | undefined;
 
-  constructor(services: Services, request: Request, client: Client) {
+  constructor(services: Services, request: Request, client: Client, receipt: Receipt) {
     this.#services = services;
     this.#request = request;
     this.#client = client;
+    this.#receipt = receipt;
     this.#images = new ImageFetcher(services.allowPrivateImages, client.signal);
   }
 
@@ -50,69 +69,98 @@ export class Exchange {
     const release = (): void => this.#release();
     this.#client.signal.addEventListener("abort", release);
     try {
-      const { reply } = this.#replied((await this.#goOnLive()) ?? (await this.#rebuild()));
-      const checked = this.#request.demands.any ? await this.#enforceDemands(reply) : reply;
-      if (checked.calls.length > 0) this.#park(checked);
-      return checked;
+      const live = await this.#goOnLive();
+      const first = this.#replied(typeof live === "object" ? live : await this.#startAnew(live));
+      const { reply, checkpoint } = this.#request.demands.any ? await this.#enforceDemands(first) : first;
+      if (reply.calls.length > 0) this.#park(reply);
+      else if (checkpoint) await this.#save(reply, checkpoint);
+      return reply;
     } finally {
       this.#client.signal.removeEventListener("abort", release);
       release();
     }
   }
 
-  async #goOnLive(): Promise<Reading | undefined> {
+  /** If the request cannot go on with a parked run, gives the reason, or nothing if it named none. */
+  async #goOnLive(): Promise<Reading | RebuildReason | undefined> {
+    const { runs, breakers, ledger } = this.#services;
     const { messages, news, demands } = this.#request;
     // Fetched before the claim, so that a bad link does not cost the run.
     const results = await this.#images.inline(messages.slice(news));
     this.#client.signal.throwIfAborted();
-    const run = this.#services.runs.claim(this.#request);
-    if (typeof run !== "object") return undefined;
+    const run = runs.claim(this.#request);
+    if (typeof run === "object") this.#run = run;
+    // Checked after the claim, so that a runaway's run is released.
+    await checkBreakers(breakers, ledger, this.#request);
+    if (typeof run !== "object") return run;
 
-    this.#run = run;
+    this.#announce({ way: "live" });
     this.#checkFit(estimateMessages(results));
     // A note for the next step would go stale while calls of this one are still being handed over.
     deliver(run.turn, run.unshown.length > 0 ? results : [...results, ...demands.notes]);
     const reading = await this.#read(run);
     const died = reading.type === "failed" && !reading.heard && !reading.spoke && DIED.includes(reading.error.code);
-    return died ? undefined : reading;
+    return died ? "run_gone" : reading;
   }
 
-  #rebuild(): Promise<Reading> {
-    const { messages, demands } = this.#request;
-    return this.#start([...messages, ...demands.notes], demands.tools);
+  async #startAnew(notLive: RebuildReason | undefined): Promise<Reading> {
+    const { checkpoints, onTrouble } = this.#services;
+    const { notes, tools } = this.#request.demands;
+    const { base, continuation } = await findStart(this.#request, checkpoints, notLive).catch((error: unknown) => {
+      onTrouble(error);
+      return findStart(this.#request, undefined, notLive ?? "checkpoint_lost");
+    });
+    this.#base = base;
+    this.#announce(continuation);
+    const reading = await this.#start(notes, tools, true);
+    if (!base || reading.type !== "failed" || reading.error.code !== "conversation_lost" || reading.spoke)
+      return reading;
+
+    await checkpoints?.drop(base).catch(onTrouble);
+    this.#base = undefined;
+    this.#announce({ way: "rebuilt", reason: "checkpoint_lost" });
+    return this.#start(notes, tools, true);
   }
 
   /** Checks a reply that was held back, asks once more if it falls short, and only then lets the client have it. */
-  async #enforceDemands(first: Reply): Promise<Reply> {
-    const { messages, demands } = this.#request;
-    let reply = demands.tidy(first);
+  async #enforceDemands(first: Replied): Promise<Replied> {
+    const { demands } = this.#request;
+    let reply = demands.tidy(first.reply);
     const problem = demands.problemWith(reply);
     if (problem) {
-      const history = [...messages, ...demands.repair(reply, problem)];
-      reply = demands.tidy(this.#replied(await this.#start(history, demands.requiredTools ?? demands.tools)).reply);
+      const second = await this.#start(demands.repair(reply, problem), demands.requiredTools ?? demands.tools, false);
+      reply = demands.tidy(this.#replied(second).reply);
       const stillWrong = demands.problemWith(reply);
       if (stillWrong) throw demands.failure(stillWrong);
     }
     for (const type of ["reasoning", "text"] as const) {
       if (reply[type]) await this.#client.onDelta?.({ type, text: reply[type] });
     }
-    return reply;
+    return { ...first, reply };
   }
 
-  async #start(history: readonly Message[], tools: readonly Tool[]): Promise<Reading> {
+  /** Starts a run on whatever of the history `#base` does not cover, followed by `notes`. */
+  async #start(notes: readonly Message[], tools: readonly Tool[], isFaithful: boolean): Promise<Reading> {
     const { backend, catalog, runs, timing } = this.#services;
-    const { system, choice, setup } = this.#request;
+    const { system, choice, setup, demands } = this.#request;
+    const base = this.#base;
     this.#release();
 
-    const promptTokens = estimatePrompt({ system, messages: history }, tools);
-    this.#checkFit(promptTokens);
-
+    const history = [...this.#request.messages.slice(base?.length), ...notes];
+    const sentTokens = base ? estimateMessages(history) : estimatePrompt({ system, messages: history }, tools);
+    this.#checkFit(sentTokens);
     const messages = await this.#images.inline(history);
     this.#client.signal.throwIfAborted();
-    const options = { timing, promptTokens, window: catalog.windowOf(choice) };
+
+    const options = { timing, promptTokens: (base?.tokens ?? 0) + sentTokens, window: catalog.windowOf(choice) };
+    const about = {
+      setup: tools === demands.tools ? setup : { ...setup, tools: digestTools(tools) },
+      conversation: base?.conversation ?? randomUUID(),
+      isFaithful,
+    };
     this.#run = runs.open(
-      tools === this.#request.demands.tools ? setup : { ...setup, tools: digestTools(tools) },
-      () => new Turn(backend, { system, messages, tools, choice }, options),
+      about,
+      () => new Turn(backend, { system, messages, tools, choice, resume: base?.resume }, options),
     );
     return this.#read(this.#run);
   }
@@ -123,11 +171,28 @@ export class Exchange {
     if (isKnown && tokens > size) throw overflowError(tokens, size);
   }
 
-  #read(run: OpenRun): Promise<Reading> {
-    return readReply(run, this.#request, this.#request.demands.any ? undefined : this.#client.onDelta);
+  async #read(run: OpenRun): Promise<Reading> {
+    const receipt = this.#receipt;
+    const onDelta = this.#request.demands.any ? undefined : this.#client.onDelta;
+    receipt.conversation = run.conversation;
+    const reading = await readReply(run, this.#request, (delta) => {
+      receipt.noteOutput();
+      return onDelta?.(delta);
+    });
+    if (reading.type === "replied") receipt.noteOutput();
+    // A run that failed without a sign of life did no work.
+    if (reading.type !== "failed" || reading.heard) {
+      receipt.charge(run.turn.bills.cut(reading.type === "replied" ? reading.reply.usage : run.turn.meter.read()));
+    }
+    return reading;
   }
 
-  #replied(reading: Reading): Extract<Reading, { type: "replied" }> {
+  #announce(continuation: Continuation): void {
+    this.#receipt.continuation = continuation;
+    this.#client.onContinuation(continuation);
+  }
+
+  #replied(reading: Reading): Replied {
     this.#client.signal.throwIfAborted();
     if (reading.type === "failed") throw reading.error;
     if (reading.type === "cancelled") throw shuttingDown();
@@ -137,6 +202,20 @@ export class Exchange {
   #park(reply: Reply): void {
     if (this.#run) this.#services.runs.park(this.#run, this.#request.digest.after(reply), reply.calls);
     this.#run = undefined;
+  }
+
+  /** Comes before the response ends, because the follow-up can arrive at once. */
+  async #save(reply: Reply, checkpoint: Checkpoint): Promise<void> {
+    if (!this.#run?.isFaithful) return;
+    const { checkpoints, onTrouble } = this.#services;
+    const { setup, conversation, turn } = this.#run;
+    const saved = {
+      digest: this.#request.digest.after(reply),
+      system: setup.system,
+      conversation,
+      tokens: turn.meter.context,
+    };
+    await checkpoints?.save(setup.owner, saved, checkpoint).catch(onTrouble);
   }
 
   #release(): void {

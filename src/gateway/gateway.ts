@@ -1,6 +1,8 @@
 import type { Prompt, Reply } from "../core/dialect.ts";
+import { CaretgateError } from "../core/error.ts";
 import { type Client, Exchange, type Services } from "./exchange.ts";
 import { OpenRuns } from "./open-runs.ts";
+import { Receipt } from "./receipt.ts";
 import { type Caller, prepare } from "./request.ts";
 
 export interface GatewayOptions extends Omit<Services, "runs"> {
@@ -17,8 +19,18 @@ export class Gateway {
 
   /** Rejects with a `CaretgateError` or, if the client has left, with its signal's reason. */
   async respond(prompt: Prompt, caller: Caller, client: Client): Promise<Reply> {
-    const choice = await this.#services.catalog.choose(prompt.model, prompt.effort);
-    return new Exchange(this.#services, prepare(prompt, choice, caller), client).respond();
+    const { catalog, ledger, onTrouble } = this.#services;
+    const receipt = new Receipt(ledger, caller, onTrouble);
+    try {
+      const choice = await catalog.choose(prompt.model, prompt.effort);
+      receipt.model = choice.model.id;
+      const reply = await new Exchange(this.#services, prepare(prompt, choice, caller), client, receipt).respond();
+      await receipt.close(reply.finish.reason);
+      return reply;
+    } catch (caught) {
+      await receipt.close(client.signal.aborted ? "cancelled" : CaretgateError.from(caught).code);
+      throw caught;
+    }
   }
 
   /** Cancels every run, and refuses to start another. */

@@ -1,18 +1,20 @@
 import { CaretgateError } from "../core/error.ts";
 import type { ToolCall } from "../core/transcript.ts";
 import type { Turn } from "../core/turn.ts";
+import type { RebuildReason } from "./continuation.ts";
 import { NO_RESULT } from "./normalise.ts";
 import type { Request, Setup } from "./request.ts";
 
 export interface OpenRun {
   readonly turn: Turn;
   readonly setup: Setup;
+  /** Is shared by a run and those that continue from its checkpoints. */
+  readonly conversation: string;
+  /** False if the model has been shown something that is not in the client's history, and must not be kept. */
+  readonly isFaithful: boolean;
   /** Calls that the model has made and the client has not been shown yet. */
   readonly unshown: ToolCall[];
 }
-
-/** Why a request that answers a parked call cannot go on with its run. */
-export type Mismatch = "other_branch" | "system_changed" | "model_changed" | "tools_changed" | "history_changed";
 
 interface Parking {
   readonly run: OpenRun;
@@ -37,7 +39,7 @@ export class OpenRuns {
   }
 
   /** Starts a run if there is room. A parked run gives way to new work, since it can be rebuilt. */
-  open(setup: Setup, start: () => Turn): OpenRun {
+  open(about: Omit<OpenRun, "turn" | "unshown">, start: () => Turn): OpenRun {
     if (this.#closed) throw shuttingDown();
     if (this.#all.size >= this.#limit) {
       const [longestParked] = this.#parked.keys();
@@ -47,7 +49,7 @@ export class OpenRuns {
       }
       this.release(longestParked);
     }
-    const run: OpenRun = { turn: start(), setup, unshown: [] };
+    const run: OpenRun = { ...about, turn: start(), unshown: [] };
     this.#all.add(run);
     void run.turn.ended.then(() => this.release(run));
     return run;
@@ -61,11 +63,11 @@ export class OpenRuns {
   }
 
   /**
-   * Takes the parked run whose calls the request answers, if there is one. If the client has answered them in a way
-   * that the run cannot follow, it has moved on, and the run is released.
+   * Takes the parked run whose calls the request answers, if there is one. If the client has gone past them in a way
+   * that the run cannot follow, the run is released, and the reason given.
    */
-  claim(request: Request): OpenRun | Mismatch | undefined {
-    const parking = this.#answeredBy(request);
+  claim(request: Request): OpenRun | RebuildReason | undefined {
+    const parking = this.#namedBy(request);
     if (!parking || parking.run.setup.owner !== request.setup.owner) return undefined;
     // A subagent inherits its parent's history with a made-up result. The true one is still to come.
     if (parking.run.setup.branch !== request.setup.branch) return "other_branch";
@@ -87,10 +89,8 @@ export class OpenRuns {
     for (const run of this.#all) this.release(run);
   }
 
-  #answeredBy({ messages }: Request): Parking | undefined {
-    const result = messages.findLast(
-      (message) => message.role === "tool" && message.content !== NO_RESULT && this.#byCallId.has(message.callId),
-    );
+  #namedBy({ messages }: Request): Parking | undefined {
+    const result = messages.findLast((message) => message.role === "tool" && this.#byCallId.has(message.callId));
     return result?.role === "tool" ? this.#byCallId.get(result.callId) : undefined;
   }
 
@@ -104,9 +104,14 @@ export function shuttingDown(): CaretgateError {
   return new CaretgateError("busy", "The gateway is shutting down.", { retryAfterSeconds: RETRY_AFTER_SECONDS });
 }
 
-function compare({ run, digest }: Parking, request: Request): Mismatch | undefined {
+function compare({ run, digest }: Parking, request: Request): RebuildReason | undefined {
   if (!request.digest.marks.some((mark) => mark.length === request.news && mark.digest === digest)) {
     return "history_changed";
+  }
+  if (
+    !request.messages.slice(request.news).some((message) => message.role === "tool" && message.content !== NO_RESULT)
+  ) {
+    return "results_missing";
   }
   if (run.setup.system !== request.setup.system) return "system_changed";
   if (run.setup.model !== request.setup.model) return "model_changed";

@@ -17,14 +17,14 @@ export type Reading =
   | { readonly type: "cancelled" };
 
 /** Reads one response's worth of a turn: up to its next calls, its end, or the client's own limits. */
-export async function readReply(run: OpenRun, request: Request, listener?: DeltaListener): Promise<Reading> {
+export async function readReply(run: OpenRun, request: Request, listener: DeltaListener): Promise<Reading> {
   const { prompt, demands } = request;
   const cutoff = new Cutoff(prompt.stop, prompt.maxTokens);
   const said = { text: "", reasoning: "" };
 
   const say = (type: Delta["type"], text: string): Promise<void> | undefined => {
     said[type] += text;
-    return text ? listener?.({ type, text }) : undefined;
+    return text ? listener({ type, text }) : undefined;
   };
 
   const finish = async (calls: readonly ToolCall[], checkpoint?: Checkpoint): Promise<Reading> => {

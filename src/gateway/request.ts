@@ -7,6 +7,8 @@ import { digestOf, HistoryDigest } from "./digest.ts";
 import { normalise } from "./normalise.ts";
 
 export interface Caller {
+  /** The program that is asking, for the ledger. */
+  readonly client: string;
   /** Nothing of one owner's is ever used for another. */
   readonly owner: string;
   /** Tells a subagent that inherited a history from its parent, where the client says so. */
@@ -14,7 +16,7 @@ export interface Caller {
 }
 
 /** What is fixed when a run starts. A request can go on with a run only if it has the same. */
-export interface Setup extends Caller {
+export interface Setup extends Omit<Caller, "client"> {
   readonly system: string;
   readonly model: string;
   readonly tools: string;

@@ -7,5 +7,7 @@ const OWNER = "owner";
 const BRANCH_HEADERS = ["thread-id", "x-claude-code-agent-id", "x-opencode-session-id"];
 
 export function callerOf({ headers }: FastifyRequest): Caller {
-  return { owner: OWNER, branch: BRANCH_HEADERS.map((name) => headers[name] ?? "").join("\n") };
+  // The first product in the user agent, such as `codex_exec/0.177.3`.
+  const client = /^[\w./@+-]{1,64}/.exec(headers["user-agent"] ?? "")?.[0] ?? "unknown";
+  return { client, owner: OWNER, branch: BRANCH_HEADERS.map((name) => headers[name] ?? "").join("\n") };
 }

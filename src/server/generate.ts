@@ -1,5 +1,6 @@
 import type { FastifyReply } from "fastify";
 import type { Decoded, Dialect } from "../core/dialect.ts";
+import type { Client } from "../gateway/exchange.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Store } from "../store/store.ts";
 import { callerOf } from "./caller.ts";
@@ -18,11 +19,18 @@ export async function generate(options: GenerateOptions, dialect: Dialect, reply
   const decoded = await dialect.decode(request.body, options.store.archive(callerOf(request).owner));
   if (decoded.ignored.length > 0) reply.header("x-caretgate-ignored", decoded.ignored.join(", "));
   const signal = whenClientLeaves(reply);
+  const client: Client = {
+    signal,
+    onContinuation({ way, reason }) {
+      reply.header("x-caretgate-continuation", way);
+      if (reason) reply.header("x-caretgate-rebuild-reason", reason);
+    },
+  };
   try {
     if (decoded.stream) {
-      await stream(options, decoded, reply, signal);
+      await stream(options, decoded, reply, client);
     } else {
-      const answer = await options.gateway.respond(decoded.prompt, callerOf(request), { signal });
+      const answer = await options.gateway.respond(decoded.prompt, callerOf(request), client);
       reply.send(await decoded.encoder.whole(answer));
     }
   } catch (caught) {
@@ -36,12 +44,12 @@ async function stream(
   { gateway, streamTiming }: GenerateOptions,
   { prompt, encoder }: Decoded,
   reply: FastifyReply,
-  signal: AbortSignal,
+  client: Client,
 ): Promise<void> {
   const events = new EventStream(reply, encoder, streamTiming);
   try {
     const answer = await gateway.respond(prompt, callerOf(reply.request), {
-      signal,
+      ...client,
       onDelta(delta) {
         events.begin();
         return events.write(encoder.delta(delta));
@@ -50,7 +58,7 @@ async function stream(
     events.begin();
     events.end(await encoder.finish(answer));
   } catch (caught) {
-    if (events.begun && !signal.aborted) return events.end(encoder.fail(reportError(reply.request, caught)));
+    if (events.begun && !client.signal.aborted) return events.end(encoder.fail(reportError(reply.request, caught)));
     events.end();
     throw caught;
   }

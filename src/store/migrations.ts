@@ -1,6 +1,12 @@
-import type { Kysely } from "kysely";
+import type { ColumnDefinitionBuilder, Kysely } from "kysely";
 import { type Migration, Migrator } from "kysely/migration";
 import type { Database } from "./tables.ts";
+
+type Constraint = (column: ColumnDefinitionBuilder) => ColumnDefinitionBuilder;
+
+const key: Constraint = (column) => column.primaryKey();
+const required: Constraint = (column) => column.notNull();
+const inThread: Constraint = (column) => column.notNull().references("threads.id").onDelete("cascade");
 
 /** Applied in the order of their names. One that has been released never changes: add another. */
 export const MIGRATIONS: Readonly<Record<string, Migration>> = {
@@ -8,21 +14,76 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
     async up({ schema }: Kysely<unknown>) {
       await schema
         .createTable("threads")
-        .addColumn("id", "text", (column) => column.primaryKey())
-        .addColumn("kind", "text", (column) => column.notNull())
-        .addColumn("owner", "text", (column) => column.notNull())
-        .addColumn("used_at", "bigint", (column) => column.notNull())
-        .addColumn("bytes", "bigint", (column) => column.notNull())
+        .addColumn("id", "text", key)
+        .addColumn("kind", "text", required)
+        .addColumn("owner", "text", required)
+        .addColumn("used_at", "bigint", required)
+        .addColumn("bytes", "bigint", required)
         .execute();
       await schema.createIndex("threads_by_use").on("threads").columns(["kind", "used_at"]).execute();
       await schema
         .createTable("responses")
-        .addColumn("id", "text", (column) => column.primaryKey())
-        .addColumn("thread_id", "text", (column) => column.notNull().references("threads.id").onDelete("cascade"))
+        .addColumn("id", "text", key)
+        .addColumn("thread_id", "text", inThread)
         .addColumn("previous_id", "text")
-        .addColumn("record", "text", (column) => column.notNull())
+        .addColumn("record", "text", required)
         .execute();
       await schema.createIndex("responses_by_thread").on("responses").column("thread_id").execute();
+    },
+  },
+
+  "002-checkpoints": {
+    async up({ schema }: Kysely<unknown>) {
+      await schema
+        .createTable("checkpoints")
+        .addColumn("digest", "text", required)
+        .addColumn("scope", "text", required)
+        .addColumn("system", "text", required)
+        .addColumn("thread_id", "text", inThread)
+        .addColumn("state", "bytea", required)
+        .addColumn("tokens", "bigint", required)
+        .addPrimaryKeyConstraint("checkpoints_key", ["digest", "scope", "system"])
+        .execute();
+      await schema.createIndex("checkpoints_by_thread").on("checkpoints").column("thread_id").execute();
+      await schema
+        .createTable("blobs")
+        .addColumn("thread_id", "text", inThread)
+        .addColumn("id", "text", required)
+        .addColumn("data", "bytea", required)
+        .addPrimaryKeyConstraint("blobs_key", ["thread_id", "id"])
+        .execute();
+      await schema
+        .createTable("context_windows")
+        .addColumn("model", "text", key)
+        .addColumn("size", "bigint", required)
+        .execute();
+    },
+  },
+
+  "003-ledger": {
+    async up({ schema }: Kysely<unknown>) {
+      await schema
+        .createTable("requests")
+        .addColumn("id", "text", key)
+        .addColumn("at", "bigint", required)
+        .addColumn("day", "text", required)
+        .addColumn("owner", "text", required)
+        .addColumn("client", "text", required)
+        .addColumn("model", "text", required)
+        .addColumn("conversation", "text")
+        .addColumn("way", "text")
+        .addColumn("reason", "text")
+        .addColumn("outcome", "text", required)
+        .addColumn("first_output_ms", "bigint")
+        .addColumn("duration_ms", "bigint", required)
+        .addColumn("input_tokens", "bigint", required)
+        .addColumn("output_tokens", "bigint", required)
+        .addColumn("cache_read_tokens", "bigint", required)
+        .addColumn("cache_write_tokens", "bigint", required)
+        .addColumn("reasoning_tokens", "bigint", required)
+        .addColumn("estimated", "smallint", required)
+        .execute();
+      await schema.createIndex("requests_by_time").on("requests").column("at").execute();
     },
   },
 };

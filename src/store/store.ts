@@ -1,10 +1,13 @@
 import { Kysely } from "kysely";
 import type { Archive } from "../core/dialect.ts";
+import { Checkpoints } from "./checkpoints.ts";
+import { Ledger } from "./ledger.ts";
 import { migrate } from "./migrations.ts";
 import { ResponseArchive } from "./responses.ts";
 import { NodeSqliteDialect } from "./sqlite.ts";
 import type { Database } from "./tables.ts";
 import { type Retention, Threads } from "./threads.ts";
+import { type ReportedWindows, reportedWindows } from "./windows.ts";
 
 export interface StoreOptions extends Retention {
   readonly file: string;
@@ -14,9 +17,11 @@ export interface StoreOptions extends Retention {
 
 /** Everything that outlives the process. */
 export class Store {
+  readonly ledger: Ledger;
   readonly #db: Database;
   readonly #keepContent: boolean;
   readonly #responseThreads: Threads;
+  readonly #checkpointThreads: Threads;
 
   /** Makes the database, or brings it up to date. */
   static async open(options: StoreOptions): Promise<Store> {
@@ -32,15 +37,28 @@ export class Store {
     this.#db = db;
     this.#keepContent = options.keepContent;
     this.#responseThreads = new Threads(db, "responses", options);
+    this.#checkpointThreads = new Threads(db, "checkpoints", options);
+    this.ledger = new Ledger(db);
   }
 
   archive(owner: string): Archive {
     return new ResponseArchive(this.#db, this.#responseThreads, owner, this.#keepContent);
   }
 
+  /** `scope` names the upstream that can read them. Gives nothing if no content is to be kept. */
+  checkpoints(scope: string): Checkpoints | undefined {
+    return this.#keepContent ? new Checkpoints(this.#db, this.#checkpointThreads, scope) : undefined;
+  }
+
+  reportedWindows(): Promise<ReportedWindows> {
+    return reportedWindows(this.#db);
+  }
+
   /** Deletes what is past its time. Reads never see that anyway, so this only frees the space. */
   async prune(): Promise<void> {
     await this.#responseThreads.prune();
+    await this.#checkpointThreads.prune();
+    await this.ledger.prune();
   }
 
   close(): Promise<void> {

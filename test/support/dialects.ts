@@ -122,6 +122,13 @@ const messages = {
 
 export const DIALECTS = [chat, responses, messages];
 
+/** Such as `live`, or `rebuilt: run_gone`. */
+export function wayOf({ headers }) {
+  return [headers.get("x-caretgate-continuation"), headers.get("x-caretgate-rebuild-reason")]
+    .filter(Boolean)
+    .join(": ");
+}
+
 export function speak(gate, dialect) {
   const bodyOf = (history, options) => ({ model: options.model ?? "sim-plain", ...dialect.body(history, options) });
   return {
@@ -129,7 +136,7 @@ export function speak(gate, dialect) {
       const { data, response } = await dialect
         .create(gate, bodyOf(history, options), { headers: options.headers })
         .withResponse();
-      return { role: "assistant", ...dialect.read(data), headers: response.headers };
+      return { role: "assistant", ...dialect.read(data), way: wayOf(response) };
     },
     async stream(history, options = {}) {
       return { role: "assistant", ...dialect.read(await dialect.stream(gate, bodyOf(history, options))) };

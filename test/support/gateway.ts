@@ -21,10 +21,12 @@ export async function useGateway({ http1 = false } = {}) {
   const sim = await startSimulator();
   process.env.CURSOR_BACKEND_URL = sim.url;
   const backend = await createSdkBackend({ apiKey: "dummy", dataDir: mkdtempSync(join(homedir(), "data-")), http1 });
+  const troubles = [];
   let stop = async () => {};
 
   const gate = {
     sim,
+    troubles,
     url: "",
     dataDir: "",
     openai: undefined as OpenAI,
@@ -41,10 +43,18 @@ export async function useGateway({ http1 = false } = {}) {
       await stop();
       const file = join(gate.dataDir, "caretgate.db");
       const store = await Store.open({ file, keepContent: true, retentionMs: 86_400_000, maxBytes: 1e9, ...storage });
-      const catalog = new Catalog(backend, { aliases: {}, contextWindows: {}, ...models });
+      const catalog = new Catalog(
+        backend,
+        { aliases: {}, contextWindows: {}, ...models },
+        await store.reportedWindows(),
+      );
       const gateway = new Gateway({
         backend,
         catalog,
+        checkpoints: store.checkpoints(backend.name),
+        ledger: store.ledger,
+        breakers: { dailyTokens: 0, repeatedCalls: 100 },
+        onTrouble: (error) => troubles.push(error),
         maxOpenRuns: 64,
         allowPrivateImages: false,
         timing: { stallMs: 20_000, parkMs: 60_000, ...timing },
@@ -93,6 +103,7 @@ export async function useGateway({ http1 = false } = {}) {
     await stop();
     await until(() => expect(sim.openRuns).toBe(0));
     for (const run of sim.runs) if (run.error) throw run.error;
+    expect(troubles.splice(0)).toEqual([]);
   });
   afterAll(async () => {
     await backend.close();

@@ -1,3 +1,4 @@
+import { columns } from "../columns.ts";
 import { commandWithSettings } from "../command.ts";
 import { type Flags, loadSettings } from "../settings/load.ts";
 
@@ -20,9 +21,3 @@ export const models = commandWithSettings("models", ["backend", "http1", "demo"]
       await upstream.close();
     }
   });
-
-function columns(rows: readonly (readonly string[])[]): string {
-  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
-  const line = (row: readonly string[]): string => row.map((cell, column) => cell.padEnd(width(column))).join("  ");
-  return rows.map((row) => line(row).trimEnd()).join("\n");
-}

@@ -58,6 +58,8 @@ export const SETTINGS = {
   "models.aliases": { ...mappingTo(modelId), initial: {} },
   "models.fallback": { ...modelId, initial: undefined },
   "models.contextWindows": { ...mappingTo(wholeNumber(1)), initial: {} },
+  "breakers.dailyTokens": { ...wholeNumber(0), initial: 0 },
+  "breakers.repeatedCalls": { ...wholeNumber(0), initial: 100 },
   "storage.keepContent": { ...toggle, initial: true },
   "storage.retention": { ...timeUpTo(3650), initial: 30 * 86_400_000 },
   "storage.maxSize": { ...size, initial: 1e9 },

@@ -1,0 +1,49 @@
+import { isDeepStrictEqual } from "node:util";
+import { CaretgateError } from "../core/error.ts";
+import type { Message } from "../core/transcript.ts";
+import type { Ledger } from "../store/ledger.ts";
+import type { Request } from "./request.ts";
+
+/** Each is off when it is 0. */
+export interface Breakers {
+  readonly dailyTokens: number;
+  readonly repeatedCalls: number;
+}
+
+/** Throws if the request is part of a runaway. */
+export async function checkBreakers(breakers: Breakers, ledger: Ledger, { messages, setup }: Request): Promise<void> {
+  const { dailyTokens, repeatedCalls } = breakers;
+  // These messages hold no figures, because some clients retry any error whose text has 429 or 500 in it.
+  if (repeatedCalls > 0 && endsInRepeats(messages, repeatedCalls)) {
+    throw new CaretgateError(
+      "breaker",
+      "Stopped a loop: the model keeps making the same call and getting the same result. " +
+        "Send a new message to go on, or raise Caretgate's breakers.repeatedCalls.",
+    );
+  }
+  if (dailyTokens > 0 && (await ledger.tokensSince(setup.owner, new Date().setHours(0, 0, 0, 0))) >= dailyTokens) {
+    throw new CaretgateError(
+      "breaker",
+      "Today's token budget is spent. It starts afresh at midnight, or raise Caretgate's breakers.dailyTokens.",
+    );
+  }
+}
+
+/** Whether the last `count` steps made the same calls and got the same results, with no word from the user between. */
+function endsInRepeats(messages: readonly Message[], count: number): boolean {
+  let latest: unknown;
+  let results: unknown[] = [];
+  let repeats = 0;
+  for (const message of messages.toReversed()) {
+    if (message.role === "user") return false;
+    if (message.role === "tool") results.push(message.content);
+    if (message.role !== "assistant") continue;
+
+    const step = [message.calls.map(({ name, input }) => [name, input]), results];
+    latest ??= step;
+    if (results.length === 0 || !isDeepStrictEqual(step, latest)) return false;
+    if (++repeats === count) return true;
+    results = [];
+  }
+  return false;
+}

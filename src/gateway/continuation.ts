@@ -1,0 +1,70 @@
+import type { Resume } from "../core/backend.ts";
+import { isOwnCallId } from "../core/call-id.ts";
+import type { Checkpoints, SavedCheckpoint } from "../store/checkpoints.ts";
+import type { Request } from "./request.ts";
+
+/** Why upstream had to be sent history. docs/conversations.md explains each. */
+export type RebuildReason =
+  | "history_changed"
+  | "system_changed"
+  | "tools_changed"
+  | "model_changed"
+  | "results_missing"
+  | "other_branch"
+  | "run_gone"
+  | "checkpoint_lost"
+  | "unknown_history"
+  | "storage_off";
+
+export type Continuation =
+  | { readonly way: "new" | "live" | "checkpoint"; readonly reason?: undefined }
+  | { readonly way: "rebuilt"; readonly reason: RebuildReason };
+
+/** A checkpoint that covers the first `length` messages of a request. */
+export interface Base extends SavedCheckpoint {
+  readonly length: number;
+  readonly resume: Resume;
+}
+
+export interface Start {
+  readonly base?: Base | undefined;
+  readonly continuation: Continuation;
+}
+
+/**
+ * Finds where a new run for this request starts. `notLive` says why it could not use a parked run, if it named one.
+ * Even a rebuild starts from a checkpoint if there is one, and then repeats only the history after it.
+ */
+export async function findStart(
+  request: Request,
+  checkpoints: Checkpoints | undefined,
+  notLive: RebuildReason | undefined,
+): Promise<Start> {
+  if (request.news === 0) return { continuation: { way: "new" } };
+  const marks = request.digest.marks.filter(({ length }) => length < request.messages.length);
+  const saved = (marks.length > 0 && (await checkpoints?.find(marks.map(({ digest }) => digest)))) || [];
+
+  let base: Base | undefined;
+  for (const { digest, length } of marks) {
+    const match = saved.find(
+      (checkpoint) => checkpoint.digest === digest && checkpoint.system === request.setup.system,
+    );
+    const resume = match && (await checkpoints?.resume(match));
+    if (resume) {
+      base = { ...match, length, resume };
+      break;
+    }
+  }
+  if (base && base.length >= request.news) return { base, continuation: { way: "checkpoint" } };
+
+  const isKnownOtherwise = saved.some(({ digest }) => digest === marks[0]?.digest);
+  const reason = notLive ?? whyNoCheckpoint(request, checkpoints !== undefined, isKnownOtherwise);
+  return { base, continuation: { way: "rebuilt", reason } };
+}
+
+function whyNoCheckpoint({ messages, news }: Request, isStored: boolean, isKnownOtherwise: boolean): RebuildReason {
+  if (isKnownOtherwise) return "system_changed";
+  const next = messages[news];
+  if (next?.role === "tool") return isOwnCallId(next.callId) ? "run_gone" : "unknown_history";
+  return isStored ? "unknown_history" : "storage_off";
+}
