@@ -10,6 +10,11 @@ export interface Backend {
   models(): Promise<readonly Model[]>;
   /** Makes one attempt, without retries. Never throws: a failure to start is the run's ending. */
   start(request: RunRequest): Run;
+  /**
+   * Present only on a backend that can gate built-in tools, and so takes a `workspace`. Does the set-up for runs in
+   * this one ahead of time, and rejects with the reason if that fails.
+   */
+  prewarm?(workspace: Workspace, system: string): Promise<void>;
   /** Cancels every run and frees everything held, so that the process can exit. */
   close(): Promise<void>;
 }
@@ -38,7 +43,23 @@ export interface RunRequest extends Transcript {
   readonly tools: readonly Tool[];
   readonly choice: ModelChoice;
   readonly resume?: Resume | undefined;
+  /** Switches upstream's built-in tools on. Without it they are all refused. */
+  readonly workspace?: Workspace | undefined;
 }
+
+/** Where built-in tools act. Nothing of ours is written there, and none of its own settings is loaded. */
+export interface Workspace {
+  /** Absolute, with symbolic links resolved. */
+  readonly path: string;
+  /** Confines shell commands. A run fails if the host cannot do that. */
+  readonly sandbox: boolean;
+  /** Their tools count as built-in ones, named `mcp:TOOL`. */
+  readonly mcpServers: Readonly<Record<string, McpServer>>;
+}
+
+export type McpServer =
+  | { readonly command: string; readonly args?: readonly string[]; readonly env?: Readonly<Record<string, string>> }
+  | { readonly url: string; readonly headers?: Readonly<Record<string, string>> };
 
 /** A finished turn, in a form that only its backend understands. It never changes, so two runs may start from it. */
 export interface Checkpoint {
@@ -67,10 +88,21 @@ export interface Delta {
   readonly text: string;
 }
 
+/** Upstream's own tools at work in a workspace. A call is announced before anything else is said of it. */
+export type BuiltinEvent =
+  | { readonly type: "builtin-started"; readonly call: ToolCall }
+  | { readonly type: "builtin-finished"; readonly callId: string; readonly result: ToolResult };
+
 export type RunEvent =
   | Delta
   /** A call to one of the request's tools, by its declared name and upstream's id. It waits for `answer`. */
   | { readonly type: "call"; readonly call: ToolCall }
+  | BuiltinEvent
+  /**
+   * The built-in call `builtinId` is about to do this, and waits for `answer`: an error result denies it, with its
+   * text as the reason, and any other allows it. One call may ask more than once, as an edit reads and then writes.
+   */
+  | { readonly type: "permission"; readonly call: ToolCall; readonly builtinId: string }
   /** How many calls this step makes. It may come before them, after them or never, and may be too high. */
   | { readonly type: "batch"; readonly count: number }
   /** The model asked for one of upstream's own tools, and was refused. */

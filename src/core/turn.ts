@@ -1,4 +1,4 @@
-import type { Backend, Checkpoint, Delta, Ending, Run, RunEvent, RunRequest } from "./backend.ts";
+import type { Backend, BuiltinEvent, Checkpoint, Delta, Ending, Run, RunEvent, RunRequest } from "./backend.ts";
 import { Batch } from "./batch.ts";
 import { Bills } from "./bills.ts";
 import { newCallId } from "./call-id.ts";
@@ -27,6 +27,8 @@ export interface TurnOptions {
   readonly window: ContextWindow;
   /** An estimate of everything that the model reads in its first step. */
   readonly promptTokens: number;
+  /** Hands each call over as it comes, instead of with the rest of its step. */
+  readonly unbatched?: boolean;
 }
 
 export type TurnEnding =
@@ -35,8 +37,13 @@ export type TurnEnding =
   /** `heard` says whether upstream showed any sign of life after the last thing that we sent it. */
   | { readonly type: "failed"; readonly error: CaretgateError; readonly heard: boolean };
 
-/** `calls` carry ids of our own, and each waits for `Turn.answer`. A late sibling comes as further `calls`. */
-export type TurnEvent = Delta | { readonly type: "calls"; readonly calls: readonly ToolCall[] } | TurnEnding;
+/** `calls` and a `permission` carry ids of our own, and wait for `Turn.answer`. A late sibling comes as further `calls`. */
+export type TurnEvent =
+  | Delta
+  | { readonly type: "calls"; readonly calls: readonly ToolCall[] }
+  | Extract<RunEvent, { type: "permission" }>
+  | BuiltinEvent
+  | TurnEnding;
 
 const QUIET_MS = 1000;
 const MAX_REFUSALS = 20;
@@ -62,6 +69,7 @@ export class Turn {
   /** Upstream's id for each of our calls that has no answer yet, and the same ids as a set. */
   readonly #open = new Map<string, string>();
   readonly #openUpstream = new Set<string>();
+  readonly #runningBuiltins = new Set<string>();
   #run: Run | undefined;
   #deadline: NodeJS.Timeout | undefined;
   #owesOutput: boolean;
@@ -141,7 +149,12 @@ export class Turn {
         this.#say(event);
         break;
       case "call":
-        this.#hold(event.call);
+      case "permission":
+        this.#hold(event);
+        break;
+      case "builtin-started":
+      case "builtin-finished":
+        this.#follow(event);
         break;
       case "batch":
         this.#batch.expect(event.count);
@@ -176,7 +189,8 @@ export class Turn {
     }
   }
 
-  #hold(call: ToolCall): void {
+  #hold(event: Extract<RunEvent, { type: "call" | "permission" }>): void {
+    const { call } = event;
     if (this.#openUpstream.has(call.id)) return;
     if (this.#open.size === 0) {
       this.bills.stepBegan();
@@ -187,7 +201,18 @@ export class Turn {
     this.#openUpstream.add(call.id);
     this.#owesOutput = false;
     this.#thinkTags.flush();
-    this.#batch.add({ ...call, id });
+    if (event.type === "permission") this.#events.push({ ...event, call: { ...call, id } });
+    else this.#batch.add({ ...call, id });
+    if (this.#options.unbatched) this.#batch.flush();
+  }
+
+  #follow(event: BuiltinEvent): void {
+    if (event.type === "builtin-started") this.#runningBuiltins.add(event.call.id);
+    else this.#runningBuiltins.delete(event.callId);
+    if (this.#open.size === 0) this.#awaitUpstream();
+    this.#owesOutput = false;
+    this.#thinkTags.flush();
+    this.#events.push(event);
   }
 
   #countRefusal(tool: string): void {
@@ -196,8 +221,10 @@ export class Turn {
     this.#fail(new CaretgateError("invalid_output", message));
   }
 
+  /** A built-in tool such as a shell can rightly be silent for as long as any other tool. */
   #awaitUpstream(): void {
-    this.#setDeadline(this.#options.timing.stallMs, "The model made no progress");
+    if (this.#runningBuiltins.size > 0) this.#awaitAnswers();
+    else this.#setDeadline(this.#options.timing.stallMs, "The model made no progress");
   }
 
   #awaitAnswers(): void {

@@ -1,0 +1,43 @@
+import type { JsonObject, Transcript } from "../core/transcript.ts";
+
+export type Action = "allow" | "ask" | "deny";
+
+export interface Verdict {
+  readonly action: Action;
+  readonly reason?: string | undefined;
+}
+
+/** Whose work is being judged. On the gateway there is only a caller. */
+export interface Scene {
+  readonly caller: string;
+  readonly agent?: string;
+  readonly sessionId?: string;
+  readonly workspace?: string;
+}
+
+export interface ToolUse {
+  readonly tool: string;
+  readonly args: JsonObject;
+  /** One of Cursor's tools or an MCP server's, one of the agent's own, or one that a gateway client runs. */
+  readonly kind: "builtin" | "agent" | "client";
+}
+
+/** Nothing means no opinion. */
+type Opinion<A extends Action> = A | { readonly action: A; readonly reason?: string } | undefined;
+type Judge<Subject, A extends Action> = (subject: Subject & Scene) => Opinion<A> | Promise<Opinion<A>>;
+
+/** A policy written as code. A function that throws, takes too long or returns anything else denies. */
+export interface PolicyFunctions {
+  readonly beforeModel?: Judge<Transcript & { readonly model: string }, "allow" | "deny">;
+  readonly beforeTool?: Judge<ToolUse, Action>;
+  /** With this, a response is held back until it has passed. */
+  readonly onResponse?: Judge<{ readonly text: string }, "allow" | "deny">;
+}
+
+/** Every rule and function that applies to one agent, or to the gateway. None of its methods rejects. */
+export interface Policy {
+  readonly holdsResponses: boolean;
+  beforeModel(request: Transcript & { readonly model: string }, scene: Scene): Promise<Verdict>;
+  beforeTool(use: ToolUse, scene: Scene): Promise<Verdict>;
+  onResponse(text: string, scene: Scene): Promise<Verdict>;
+}
