@@ -1,5 +1,5 @@
 /** The client's own tools: how they are advertised, called and answered. */
-import { create, fromJson, type JsonValue, toJson } from "@bufbuild/protobuf";
+import { create, fromBinary, fromJson, type JsonValue, toJson } from "@bufbuild/protobuf";
 import { ValueSchema } from "@bufbuild/protobuf/wkt";
 import type { JsonObject, Tool } from "../core/transcript.ts";
 import { type ToolCall_Mcp_Result, ToolCall_Mcp_ResultSchema } from "../wire/gen/agent/v1/interaction_pb.ts";
@@ -19,7 +19,8 @@ export class Toolbox {
     return Array.from(this.#definitions.values(), ({ toolName, description, inputSchema }) => ({
       name: toolName,
       description,
-      inputSchema: inputSchema ? (toJson(ValueSchema, inputSchema) as JsonObject) : {},
+      inputSchema:
+        inputSchema.length > 0 ? (toJson(ValueSchema, fromBinary(ValueSchema, inputSchema)) as JsonObject) : {},
     }));
   }
 

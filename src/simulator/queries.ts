@@ -13,7 +13,7 @@ export async function ask(link: Link, kind: QueryKind): Promise<Outcome> {
 
 function outcomeOf(answer: InteractionResponse["answer"]): Outcome {
   if (answer.case === undefined) return { refused: true, text: "" };
-  if (answer.case === "setupVm") return { refused: false, text: "" };
+  if (answer.case === "setupVm") return { refused: !answer.value.success, text: "" };
   const result =
     answer.case === "askQuestion" || answer.case === "createPlan" ? answer.value.result?.result : answer.value.result;
   if (result?.case === "approved" || result?.case === "success") return { refused: false, text: "" };

@@ -8,6 +8,10 @@ export interface Failure {
   /** The HTTP status, if the request itself was turned away. */
   readonly status?: number | undefined;
   readonly retryAfterSeconds?: number | undefined;
+  /** What it is, if something better than its words says so. */
+  readonly kind?: ErrorCode | undefined;
+  /** Cursor's own word on whether to try again. */
+  readonly retryable?: boolean | undefined;
 }
 
 const MAX_QUOTED_LENGTH = 600;
@@ -51,11 +55,11 @@ const LASTING_WORDS = /outdated|no longer supported|region|blocked|max mode|not 
 
 /** `secret` is the account's key, in case Cursor quotes it back. */
 export function cursorError(failure: Failure, secret: string): CaretgateError {
-  const { message, code, status, retryAfterSeconds } = failure;
+  const { message, code, status, retryAfterSeconds, retryable } = failure;
   const words = /<(!doctype|html)/i.test(message)
     ? `an error page${status === undefined ? "" : ` (HTTP ${status})`}`
     : message.replaceAll(secret, "[key]").slice(0, MAX_QUOTED_LENGTH);
-  const kind = classify(failure);
+  const kind = failure.kind ?? classify(failure);
   switch (kind) {
     case "unauthenticated":
       return new CaretgateError(
@@ -65,22 +69,22 @@ export function cursorError(failure: Failure, secret: string): CaretgateError {
     case "overflow":
       return new CaretgateError(kind, `${OVERFLOW_WORDING}: ${words}`);
     case "unavailable":
-      return new CaretgateError(kind, `The connection to Cursor failed: ${words}`, { retryAfterSeconds });
+      return new CaretgateError(kind, `The connection to Cursor failed: ${words}`, { retryAfterSeconds, retryable });
     case "upstream": {
       const lasting = LASTING_CODES.includes(code ?? "") || LASTING_WORDS.test(message) || (status ?? 500) < 500;
-      return new CaretgateError(kind, `Cursor reported: ${words}`, { retryable: !lasting });
+      return new CaretgateError(kind, `Cursor reported: ${words}`, { retryable: retryable ?? !lasting });
     }
     default:
       return new CaretgateError(kind, `Cursor reported: ${words}`, { retryAfterSeconds });
   }
 }
 
-function classify({ message, code, status = 0 }: Failure): ErrorCode {
+function classify({ message, code, status = 0, retryable }: Failure): ErrorCode {
   if (status >= 500 || status === 408) return "unavailable";
   return (
     BY_WORDS.find(([words]) => words.test(message))?.[1] ??
     BY_STATUS[status] ??
-    BY_CODE.get(code) ??
+    (code === "resource_exhausted" && retryable === false ? "quota" : BY_CODE.get(code)) ??
     (BROKEN_CONNECTION.test(message) ? "unavailable" : "upstream")
   );
 }

@@ -1,0 +1,61 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import { z } from "zod";
+import type { Model, ModelChoice } from "../../core/backend.ts";
+import { CaretgateError } from "../../core/error.ts";
+import type { RequestedModelSchema } from "../../wire/gen/agent/v1/service_pb.ts";
+import { parametersFor, withAuto } from "../cursor/catalog.ts";
+import type { Account } from "./account.ts";
+
+const list = <T>(item: z.ZodType<T>): z.ZodType<T[]> =>
+  z
+    .array(item)
+    .nullish()
+    .transform((items) => items ?? []);
+
+const Variant = z.object({
+  params: list(z.object({ id: z.string(), value: z.string() })),
+  isDefault: z.boolean().nullish(),
+  isMaxMode: z.boolean().nullish(),
+});
+const Item = z.object({
+  id: z.string(),
+  displayName: z.string().nullish(),
+  aliases: list(z.string()),
+  parameters: list(z.object({ id: z.string(), values: list(z.object({ value: z.string() })) })),
+  variants: list(Variant),
+});
+const Listing = z.object({ items: list(Item) });
+
+/** The models of Cursor's public API, which lists their parameters. The agent service's own list does not. */
+export class Catalog {
+  readonly #account: Account;
+  #variants = new Map<string, readonly z.infer<typeof Variant>[]>();
+
+  constructor(account: Account) {
+    this.#account = account;
+  }
+
+  async fetch(): Promise<readonly Model[]> {
+    const { items } = await this.#account.get("/v1/models", Listing);
+    if (items.length === 0) throw new CaretgateError("unavailable", "Cursor did not send its list of models.");
+    this.#variants = new Map(items.map(({ id, variants }) => [id, variants]));
+    return withAuto(
+      items.map(({ id, displayName, aliases, parameters }) => ({
+        id,
+        displayName: displayName || id,
+        aliases,
+        parameters: parameters.map(({ id, values }) => ({ id, values: values.map(({ value }) => value) })),
+      })),
+    );
+  }
+
+  /** Max mode costs more, so it is on only if the chosen parameters lead to no variant without it. */
+  request(choice: ModelChoice): MessageInitShape<typeof RequestedModelSchema> {
+    const parameters = parametersFor(choice);
+    const fitting = (this.#variants.get(choice.model.id) ?? []).filter(({ params }) =>
+      parameters.every(({ id, value }) => params.every((param) => param.id !== id || param.value === value)),
+    );
+    const variant = fitting.find(({ isDefault }) => isDefault) ?? fitting.find(({ isMaxMode }) => !isMaxMode);
+    return { modelId: choice.model.id, parameters, maxMode: (variant ?? fitting[0])?.isMaxMode ?? false };
+  }
+}

@@ -1,0 +1,117 @@
+import { randomUUID } from "node:crypto";
+import { toJson } from "@bufbuild/protobuf";
+import { ValueSchema } from "@bufbuild/protobuf/wkt";
+import type { RunEvent } from "../../core/backend.ts";
+import type { Json, ToolResult } from "../../core/transcript.ts";
+import type { ExecServerMessage } from "../../wire/gen/agent/v1/exec_pb.ts";
+import type { McpArgs } from "../../wire/gen/agent/v1/mcp_pb.ts";
+import { type Briefing, imageBytes } from "./briefing.ts";
+import type { Outgoing } from "./link.ts";
+import { type ExecResult, refuseExec } from "./refusals.ts";
+
+/** A call that is delivered again comes soon, and a long run should not keep every result. */
+const REMEMBERED_RESULTS = 32;
+
+type Exec = Pick<ExecServerMessage, "id" | "execId">;
+
+/** Answers every exec of one run: at once, or for a call when the client has. */
+export class Execs {
+  readonly #briefing: Briefing;
+  readonly #send: (message: Outgoing) => void;
+  /** The execs that wait for each open call. */
+  readonly #waiting = new Map<string, Exec[]>();
+  readonly #answered = new Map<string, ToolResult>();
+
+  constructor(briefing: Briefing, send: (message: Outgoing) => void) {
+    this.#briefing = briefing;
+    this.#send = send;
+  }
+
+  serve({ id, execId, args }: ExecServerMessage): RunEvent | undefined {
+    const exec = { id, execId };
+    switch (args.case) {
+      case "mcp":
+        return this.#call(exec, args.value);
+      case "requestContext":
+        return this.#reply(exec, { case: args.case, value: { success: { requestContext: this.#briefing.context() } } });
+      case "mcpState":
+        return this.#reply(exec, { case: args.case, value: this.#briefing.mcpState() });
+      case "listMcpResources":
+        return this.#reply(exec, { case: args.case, value: { success: {} } });
+      case undefined: {
+        // It may be housekeeping rather than the model's wish, so it does not count as a refusal.
+        const error = this.#briefing.refusal;
+        this.#send({ case: "execControl", value: { control: { case: "throw", value: { id, error } } } });
+        return this.#control("streamClose", id);
+      }
+      default:
+        this.#reply(exec, refuseExec(args, this.#briefing.refusal));
+        return { type: "refusal", tool: /^shell|Shell$/.test(args.case) ? "shell" : args.case };
+    }
+  }
+
+  /** Says whether the call was open. */
+  answer(callId: string, result: ToolResult): boolean {
+    const execs = this.#waiting.get(callId);
+    if (!execs) return false;
+    this.#waiting.delete(callId);
+    this.#answered.set(callId, result);
+    const [oldest = ""] = this.#answered.keys();
+    if (this.#answered.size > REMEMBERED_RESULTS) this.#answered.delete(oldest);
+    for (const exec of execs) this.#reply(exec, toSuccess(result));
+    return true;
+  }
+
+  /** The server no longer wants this exec's result. Its call stays open, since it may be delivered again. */
+  abort(id: number): void {
+    for (const [callId, execs] of this.#waiting) {
+      this.#waiting.set(
+        callId,
+        execs.filter((exec) => exec.id !== id),
+      );
+    }
+  }
+
+  heartbeat(): void {
+    for (const execs of this.#waiting.values()) for (const { id } of execs) this.#control("heartbeat", id);
+  }
+
+  #call(exec: Exec, args: McpArgs): RunEvent | undefined {
+    const name = this.#briefing.declaredName(args);
+    if (name === undefined) {
+      const tool = args.toolName || args.name;
+      const reason = `There is no tool named ${JSON.stringify(tool)}. ${this.#briefing.refusal}`;
+      this.#reply(exec, { case: "mcp", value: { result: { case: "error", value: { reason } } } });
+      return { type: "refusal", tool };
+    }
+    if (args.approvalOnly)
+      return this.#reply(exec, { case: "mcp", value: { result: { case: "approved", value: {} } } });
+    const id = args.toolCallId || randomUUID();
+    const result = this.#answered.get(id);
+    if (result) return this.#reply(exec, toSuccess(result));
+    const earlier = this.#waiting.get(id);
+    this.#waiting.set(id, [...(earlier ?? []), exec]);
+    if (earlier) return undefined;
+    const entries = Object.entries(args.args).map(([key, value]) => [key, toJson(ValueSchema, value) as Json]);
+    return { type: "call", call: { id, name, input: Object.fromEntries(entries) } };
+  }
+
+  #reply(exec: Exec, result: ExecResult): undefined {
+    this.#send({ case: "exec", value: { ...exec, result } });
+    return this.#control("streamClose", exec.id);
+  }
+
+  #control(kind: "streamClose" | "heartbeat", id: number): undefined {
+    this.#send({ case: "execControl", value: { control: { case: kind, value: { id } } } });
+  }
+}
+
+function toSuccess({ content, isError }: ToolResult): ExecResult {
+  const parts = content.map((part) => ({
+    content:
+      part.type === "text"
+        ? { case: "text" as const, value: { text: part.text } }
+        : { case: "image" as const, value: imageBytes(part) },
+  }));
+  return { case: "mcp", value: { result: { case: "success", value: { content: parts, isError } } } };
+}

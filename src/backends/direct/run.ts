@@ -1,0 +1,197 @@
+import { randomUUID } from "node:crypto";
+import type { Ending, Run, RunEvent, RunRequest } from "../../core/backend.ts";
+import { Channel } from "../../core/channel.ts";
+import { CaretgateError } from "../../core/error.ts";
+import type { ToolResult } from "../../core/transcript.ts";
+import { explainRejection } from "../cursor/limits.ts";
+import type { Account } from "./account.ts";
+import { Briefing } from "./briefing.ts";
+import type { Catalog } from "./catalog.ts";
+import { Conversation } from "./conversation.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { Execs } from "./execs.ts";
+import { connectionFault, Fault } from "./failure.ts";
+import { encode, type Incoming, type Link, type Outgoing, type Transport } from "./link.ts";
+import { refuseQuery } from "./refusals.ts";
+import { fitting } from "./seed.ts";
+import { toEvent } from "./updates.ts";
+
+/** How long the stream may stay open after the turn has ended, in case a checkpoint trails it. */
+const TRAILING_MS = 3000;
+const HEARTBEAT = encode({ case: "heartbeat", value: {} });
+
+/** What all runs share. */
+export interface Route {
+  readonly account: Account;
+  readonly catalog: Catalog;
+  readonly endpoint: Endpoint;
+  /** The runs that have not ended. */
+  readonly runs: Set<DirectRun>;
+}
+
+/** What a run needs only until the model has answered. It is let go then, as it holds the whole history. */
+interface Start {
+  readonly request: RunRequest;
+  readonly message: Uint8Array;
+  readonly text: string;
+  readonly earlierTokens: number;
+}
+
+export class DirectRun implements Run {
+  readonly events = new Channel<RunEvent>();
+  readonly #route: Route;
+  readonly #briefing: Briefing;
+  readonly #conversation: Conversation;
+  readonly #execs: Execs;
+  #start: Start | undefined;
+  #link: Link | undefined;
+  /** The run request has been handed to a link. */
+  #sent = false;
+  /** Upstream has sent a message of any kind. */
+  #heard = false;
+  /** Set once the turn has ended. */
+  #trailing: NodeJS.Timeout | undefined;
+
+  constructor(route: Route, request: RunRequest) {
+    this.#route = route;
+    this.#briefing = new Briefing(request.system, request.tools);
+    this.#conversation = new Conversation(request.resume);
+    this.#execs = new Execs(this.#briefing, (message) => this.#send(message));
+    route.runs.add(this);
+    try {
+      this.#start = this.#prepare(request);
+      void this.#run();
+    } catch (caught) {
+      this.#fail(caught);
+    }
+  }
+
+  answer(callId: string, result: ToolResult): void {
+    if (!this.events.closed && this.#execs.answer(callId, result)) this.#conversation.advance();
+  }
+
+  cancel(): void {
+    this.#end({ type: "cancelled" });
+  }
+
+  heartbeat(): void {
+    this.#link?.send(HEARTBEAT);
+    this.#execs.heartbeat();
+  }
+
+  #prepare(request: RunRequest): Start {
+    fitting(request.system);
+    const opening = this.#conversation.open(request, this.#briefing.nameOf);
+    const message = encode(this.#briefing.runRequest(opening, this.#route.catalog.request(request.choice)));
+    return { request, message, text: opening.prompt.text, earlierTokens: opening.earlierTokens };
+  }
+
+  async #run(): Promise<void> {
+    const { account, endpoint } = this.#route;
+    try {
+      const transport = await endpoint.transport();
+      await account.withToken((token) => this.#attempt(transport, token));
+      throw connectionFault("the stream ended before the turn did", false);
+    } catch (caught) {
+      this.#fail(caught);
+    }
+  }
+
+  /** Settles when the stream is over. */
+  async #attempt(transport: Transport, token: string): Promise<void> {
+    if (this.events.closed) return;
+    const headers = {
+      ...this.#route.account.identity,
+      authorization: `Bearer ${token}`,
+      "x-request-id": randomUUID(),
+      "x-cursor-agent-allowed-tools": this.#briefing.allowedTools,
+    };
+    const over = Promise.withResolvers<unknown>();
+    const link = await transport.open(headers, { message: (message) => this.#receive(message), end: over.resolve });
+    if (this.events.closed || !this.#start) return link.close();
+    this.#link = link;
+    this.#sent = true;
+    link.send(this.#start.message);
+    const error = await over.promise;
+    this.#link?.close();
+    this.#link = undefined;
+    if (error) throw error instanceof Fault && this.#heard ? new Fault(error.failure, false) : error;
+  }
+
+  #receive(message: Incoming): void {
+    if (this.events.closed) return;
+    this.#heard = true;
+    const event = this.#handle(message);
+    if (!event) return;
+    if (event.type === "text" || event.type === "call") this.#conversation.advance();
+    if (event.type === "text" || event.type === "call" || event.type === "reasoning") this.#start = undefined;
+    this.events.push(event);
+  }
+
+  #handle({ case: kind, value }: Incoming): RunEvent | undefined {
+    switch (kind) {
+      case "update":
+        if (value.update.case === "turnEnded") this.#trailing ??= setTimeout(() => this.#complete(), TRAILING_MS);
+        return toEvent(value);
+      case "exec":
+        return this.#execs.serve(value);
+      case "execControl":
+        if (value.abort) this.#execs.abort(value.abort.id);
+        return undefined;
+      case "kv":
+        this.#conversation.serve(value).then(
+          (reply) => this.#send(reply),
+          (caught: unknown) => this.#fail(caught),
+        );
+        return undefined;
+      case "checkpoint":
+        return this.#conversation.save(value);
+      case "query":
+        this.#send(refuseQuery(value, this.#briefing.refusal));
+        return { type: "refusal", tool: value.query.case ?? "unknown" };
+      case undefined:
+        return undefined;
+    }
+  }
+
+  #send(message: Outgoing): void {
+    this.#link?.send(encode(message));
+  }
+
+  #complete(): void {
+    this.#end({ type: "completed", checkpoint: this.#conversation.checkpoint() });
+  }
+
+  /** However the stream stops after the end of the turn, the answer is whole. */
+  #fail(caught: unknown): void {
+    if (this.events.closed) return;
+    if (this.#trailing) {
+      this.#complete();
+      return;
+    }
+    const accepted = this.#heard || (this.#sent && !(caught instanceof Fault && caught.unsent));
+    this.#end({ type: "failed", error: this.#explain(caught), accepted });
+  }
+
+  #explain(caught: unknown): CaretgateError {
+    const error = this.#route.account.explain(caught);
+    if (!this.#start || !this.#sent || !(caught instanceof Fault)) return error;
+    const { code, message } = caught.failure;
+    const unknown =
+      code === "not_found" || code === "invalid_argument" || /\bblobs?\b|conversation (data|not found)/i.test(message);
+    if (this.#start.request.resume && error.code === "upstream" && (unknown || this.#conversation.lacksBlobs)) {
+      return new CaretgateError("conversation_lost", error.message);
+    }
+    return explainRejection({ ...this.#start, error, code });
+  }
+
+  #end(ending: Ending): void {
+    if (this.events.closed) return;
+    this.events.close(ending);
+    clearTimeout(this.#trailing);
+    this.#link?.close();
+    this.#link = undefined;
+    this.#start = undefined;
+    this.#route.runs.delete(this);
+  }
+}
