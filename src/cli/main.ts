@@ -3,6 +3,7 @@ import { Command } from "commander";
 import { CaretgateError } from "../core/error.ts";
 import { demo } from "./commands/demo.ts";
 import { key } from "./commands/key.ts";
+import { launch } from "./commands/launch.ts";
 import { login } from "./commands/login.ts";
 import { logout } from "./commands/logout.ts";
 import { models } from "./commands/models.ts";
@@ -10,7 +11,7 @@ import { serve } from "./commands/serve.ts";
 import { usage } from "./commands/usage.ts";
 
 /** Each imports what is slow to load (the SDK, the server, the simulator) inside its action, so that help is quick. */
-const COMMANDS = [serve, demo, key, login, logout, models, usage];
+const COMMANDS = [serve, launch, demo, key, login, logout, models, usage];
 
 export async function main(): Promise<void> {
   hideSqliteWarning();

@@ -1,0 +1,15 @@
+import type { Client, Setup, Target } from "./client.ts";
+
+/** The inherited variables that the client must not see. */
+export function withheld({ conflicts }: Client): string[] {
+  return Object.keys(process.env).filter((name) => /^CURSOR_API_KEY$/i.test(name) || conflicts?.test(name));
+}
+
+/** The variables to set, besides the key. A proxy could not reach the gateway, and would see the key. */
+export function variables({ env }: Setup, { url }: Target): Record<string, string> {
+  const host = new URL(url).hostname.replace(/^\[|\]$/g, "");
+  const exempt = process.env.no_proxy || process.env.NO_PROXY;
+  if (exempt === "*" || !Object.keys(process.env).some((name) => /^(https?|all)_proxy$/i.test(name))) return env;
+  const hosts = exempt ? `${exempt},${host}` : host;
+  return { ...env, NO_PROXY: hosts, no_proxy: hosts };
+}

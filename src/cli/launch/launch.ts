@@ -1,0 +1,64 @@
+import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { failure } from "../failure.ts";
+import { gatewayKey } from "../gateway-key.ts";
+import type { Settings } from "../settings/table.ts";
+import { claude } from "./claude.ts";
+import type { Target } from "./client.ts";
+import { codex } from "./codex.ts";
+import { opencode } from "./opencode.ts";
+import { pasteable } from "./print.ts";
+import { runClient } from "./run.ts";
+import { configuredUrl, isGatewayAt, targetAt } from "./target.ts";
+
+const CLIENTS = { codex, claude, opencode };
+
+/** Closing tells Cursor about the cancelled runs. A dead network must not hold up the exit for longer than this. */
+const CLOSE_DEADLINE_MS = 3000;
+
+export interface Launch {
+  readonly client: keyof typeof CLIENTS;
+  readonly model: string;
+  /** The user's own arguments for the client. */
+  readonly args: readonly string[];
+}
+
+/** Resolves with the client's exit status. */
+export async function launchClient({ client, model, args }: Launch, settings: Settings): Promise<number> {
+  const key = gatewayKey(settings.dataDir);
+  const run = async (url: string): Promise<number> =>
+    runClient(CLIENTS[client], await targetAt(url, key, model), key.value, args);
+
+  // A gateway that is already running may spend the account's allowance, which a demo promises not to do.
+  const url = configuredUrl(settings);
+  if (!settings.demo && settings.port !== 0 && (await isGatewayAt(url))) return run(url);
+
+  // This one is the client's alone, and shares its terminal.
+  const { startGateway } = await import("../wiring.ts");
+  const gateway = await startGateway({ ...settings, host: "127.0.0.1", port: 0, logLevel: "silent" });
+  try {
+    return await run(gateway.url);
+  } finally {
+    await Promise.race([gateway.close(), setTimeout(CLOSE_DEADLINE_MS)]);
+  }
+}
+
+export async function printLaunch({ client, model, args }: Launch, settings: Settings): Promise<void> {
+  if (settings.port === 0) throw failure("--print needs the port that the gateway will listen on, not 0.");
+  const key = gatewayKey(settings.dataDir);
+  const url = configuredUrl(settings);
+  const isRunning = await isGatewayAt(url);
+  const target = isRunning ? await targetAt(url, key, model) : await targetFromCatalog(url, model, settings);
+  if (!isRunning) console.error(`No gateway is running at ${url}. Start \`caretgate serve\` before you use this.`);
+  console.log(pasteable(CLIENTS[client], target, { key, folder: join(settings.dataDir, "clients"), args }));
+}
+
+async function targetFromCatalog(url: string, model: string, settings: Settings): Promise<Target> {
+  const { openUpstream } = await import("../upstream.ts");
+  const upstream = await openUpstream(settings);
+  try {
+    return { url, model, contextWindow: upstream.catalog.windowOf(await upstream.catalog.choose(model)).size };
+  } finally {
+    await upstream.close();
+  }
+}

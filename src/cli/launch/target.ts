@@ -1,0 +1,57 @@
+// Finds out, over HTTP, what is at the configured address and what it knows of a model.
+import { isIPv6 } from "node:net";
+import { z } from "zod";
+import { failure, hasCode } from "../failure.ts";
+import type { GatewayKey } from "../gateway-key.ts";
+import type { Settings } from "../settings/table.ts";
+import type { Target } from "./client.ts";
+
+const PROBE_TIMEOUT_MS = 5000;
+const LOOPBACK_FOR_WILDCARD: Readonly<Record<string, string>> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
+
+const refusal = z.object({ error: z.object({ message: z.string() }) });
+const listing = z.object({ data: z.array(z.object({ id: z.string(), context_window: z.number() })) });
+
+export function configuredUrl({ host, port }: Settings): string {
+  const name = LOOPBACK_FOR_WILDCARD[host] ?? host;
+  return `http://${isIPv6(name) ? `[${name}]` : name}:${port}`;
+}
+
+/** Asks without the key, and knows a Caretgate by how it refuses. Fails if something else has the address. */
+export async function isGatewayAt(url: string): Promise<boolean> {
+  try {
+    const response = await fetch(`${url}/v1/models`, {
+      redirect: "manual",
+      signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
+    });
+    if (response.status === 401 && asksForKey(await response.json())) return true;
+  } catch (caught) {
+    if (caught instanceof Error && hasCode(caught.cause, "ECONNREFUSED")) return false;
+  }
+  throw failure(`${url} does not answer as a Caretgate. Check --host and --port, or use --port 0 to start a new one.`);
+}
+
+/** `model` may end in `[parameters]`, which the gateway checks on the first request. */
+export async function targetAt(url: string, key: GatewayKey, model: string): Promise<Target> {
+  const body = await fetch(`${url}/v1/models`, { headers: { authorization: `Bearer ${key.value}` } })
+    .then((response) => response.json())
+    .catch(() => undefined);
+  if (asksForKey(body)) {
+    throw failure(
+      `The gateway at ${url} refuses the key in ${key.file ?? "CARETGATE_API_KEY"}. ` +
+        "Use the --data-dir or CARETGATE_API_KEY that it was started with.",
+    );
+  }
+  const models = listing.safeParse(body).data?.data;
+  if (!models) throw failure(refusal.safeParse(body).data?.error.message ?? `${url} did not list its models.`);
+
+  const name = model.replace(/\[.*\]$/, "");
+  const entry = models.find(({ id }) => id.toLowerCase() === name.toLowerCase());
+  if (!entry) throw failure(`There is no model "${name}". \`caretgate models\` lists them all.`);
+  return { url, model, contextWindow: entry.context_window };
+}
+
+/** Tells our refusal of a client's key from any other, such as Cursor's of the account's. */
+function asksForKey(body: unknown): boolean {
+  return refusal.safeParse(body).data?.error.message.includes("`caretgate key`") ?? false;
+}
