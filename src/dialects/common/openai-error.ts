@@ -1,5 +1,6 @@
 import type { CaretgateError, ErrorCode } from "../../core/error.ts";
 import { HTTP_STATUS } from "./status.ts";
+import { wording } from "./wording.ts";
 
 export interface OpenAiError {
   readonly message: string;
@@ -24,7 +25,7 @@ export function openAiError(error: CaretgateError): { status: number; body: { er
   const code = OPENAI_CODES[error.code] ?? error.code;
   return {
     status,
-    body: { error: { message: error.message, type: typeOf(error, status), code, param: error.field ?? null } },
+    body: { error: { message: wording(error), type: typeOf(error, status), code, param: error.field ?? null } },
   };
 }
 

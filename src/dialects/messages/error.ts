@@ -1,5 +1,6 @@
 import type { CaretgateError } from "../../core/error.ts";
 import { HTTP_STATUS } from "../common/status.ts";
+import { wording } from "../common/wording.ts";
 
 const TYPES: Readonly<Record<number, string>> = {
   400: "invalid_request_error",
@@ -12,9 +13,10 @@ const TYPES: Readonly<Record<number, string>> = {
   504: "timeout_error",
 };
 
-export function anthropicError({ code, message }: CaretgateError): { status: number; body: object } {
+export function anthropicError(error: CaretgateError): { status: number; body: object } {
+  const { code } = error;
   // Claude Code answers a 400 by trying again with fewer features, and stops at a 403.
   const status = code === "breaker" ? 403 : HTTP_STATUS[code];
   const type = code === "quota" ? "billing_error" : (TYPES[status] ?? "api_error");
-  return { status, body: { type: "error", error: { type, message } } };
+  return { status, body: { type: "error", error: { type, message: wording(error) } } };
 }

@@ -1,0 +1,17 @@
+import { expect, test } from "vitest";
+import { CaretgateError } from "../../src/core/error.ts";
+import { chat } from "../../src/dialects/chat/index.ts";
+import { messages } from "../../src/dialects/messages/index.ts";
+import { responses } from "../../src/dialects/responses/index.ts";
+
+test.for([
+  ["Chat Completions", chat, 400],
+  ["Responses", responses, 400],
+  ["Messages", messages, 403],
+])("in %s, a breaker has neither a status nor a figure that makes clients retry", ([, dialect, final]) => {
+  const message = "Stopped after 500 calls and 14290 tokens.";
+  const { status, body } = dialect.error(new CaretgateError("breaker", message));
+  expect(status).toBe(final);
+  expect(JSON.stringify(body)).not.toMatch(/429|500/);
+  expect(body.error.message.replaceAll("\u2060", "")).toBe(message);
+});
