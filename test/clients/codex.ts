@@ -1,0 +1,33 @@
+import { client, launched, workspaceWith } from "./client.ts";
+
+const EXEC = ["codex", "exec", "--skip-git-repo-check"];
+const CONFIG = `
+approval_policy = "never"
+sandbox_mode = "workspace-write"
+check_for_update_on_startup = false
+analytics.enabled = false
+`;
+
+/** Headless Codex. */
+export function codex(gateway, workspace, { model = "auto", env = {} } = {}) {
+  const HOME = workspaceWith({ ".codex/config.toml": CONFIG });
+  return launched(EXEC, gateway, workspace, { model, env: { HOME, ...env } });
+}
+
+/** The arguments that continue the last session, and the calls that a model makes to use the client's tools. */
+codex.resume = ["resume", "--last"];
+codex.read = (path) => ({ name: "exec_command", args: { cmd: `cat ${path}` } });
+codex.edit = (path, line, newLine) => ({
+  name: "apply_patch",
+  args: { input: `*** Begin Patch\n*** Update File: ${path}\n@@\n-${line}\n+${newLine}\n*** End Patch\n` },
+});
+
+/** Set up in config.toml, without `launch`, so that Codex's own catalog decides which tools `model` gets. */
+export function codexByHand({ baseUrl, apiKey }, workspace, model) {
+  const config = `${CONFIG}
+model = "${model}"
+model_provider = "caretgate"
+model_providers.caretgate = { name = "Caretgate", base_url = "${baseUrl}", env_key = "CARETGATE_API_KEY" }
+`;
+  return client(EXEC, workspace, { HOME: workspaceWith({ ".codex/config.toml": config }), CARETGATE_API_KEY: apiKey });
+}
