@@ -7,6 +7,9 @@ import { readFailure } from "./failure.ts";
 import { SdkRun } from "./run.ts";
 import { Runtime } from "./runtime.ts";
 import { Scratch } from "./scratch.ts";
+import { onVirtualTree } from "./tree.ts";
+import { within } from "./within.ts";
+import { Worker } from "./workspace/worker.ts";
 
 interface SdkBackendOptions {
   readonly apiKey: string;
@@ -27,6 +30,11 @@ export async function createSdkBackend({ apiKey, dataDir, http1 }: SdkBackendOpt
   await within(WARM_UP_MS, (await runtime.platform()).warm);
   runtime.restoreTls();
   const runs = new Set<SdkRun>();
+  let worker: Worker | undefined;
+  const liveWorker = (): Worker => {
+    if (!worker?.alive) worker = new Worker(runtime.scratch, { apiKey, http1 });
+    return worker;
+  };
 
   return {
     name: "sdk",
@@ -40,19 +48,24 @@ export async function createSdkBackend({ apiKey, dataDir, http1 }: SdkBackendOpt
     },
 
     start(request) {
-      const run = new SdkRun(runtime, request);
+      if (request.workspace) return liveWorker().start(request, request.workspace);
+      const run = new SdkRun(runtime, request, (link) => onVirtualTree(runtime, request, link));
       runs.add(run);
       void run.released.then(() => runs.delete(run));
       return run;
     },
 
+    prewarm: (workspace) => liveWorker().prewarm(workspace),
+
     async close() {
+      const stopped = worker?.stop();
       for (const run of runs) run.cancel();
       const released = Promise.all(Array.from(runs, (run) => run.released));
       await within(
         CLOSE_MS,
         released.then(() => runtime.close()),
       );
+      await stopped;
       await runtime.scratch.remove();
     },
   };
@@ -65,11 +78,4 @@ function toModel({ id, displayName, aliases, parameters }: ModelListItem): Model
     aliases: aliases ?? [],
     parameters: (parameters ?? []).map(({ id, values }) => ({ id, values: values.map(({ value }) => value) })),
   };
-}
-
-/** Gives nothing if the work takes longer. */
-async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
-  const late = Promise.withResolvers<undefined>();
-  const timer = setTimeout(() => late.resolve(undefined), ms);
-  return Promise.race([work, late.promise]).finally(() => clearTimeout(timer));
 }

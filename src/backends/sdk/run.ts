@@ -22,15 +22,15 @@ import { parametersFor } from "../cursor/catalog.ts";
 import { cursorError, type Failure } from "../cursor/errors.ts";
 import { historyAsPrompt, type Prompt } from "../cursor/history.ts";
 import { explainRejection, oversized } from "../cursor/limits.ts";
-import { refusalText, type ToolNamer, toolNamer } from "../cursor/tools.ts";
+import { type ToolNamer, toolNamer } from "../cursor/tools.ts";
 import { Conversation } from "./conversation.ts";
 import { isRemembered, neverBegan, readFailure } from "./failure.ts";
-import type { Platform, Runtime } from "./runtime.ts";
-import { ruleFiles, virtualTree } from "./tree.ts";
+import type { Place, Question, RunLink, Visit } from "./place.ts";
+import type { Runtime } from "./runtime.ts";
 import { toEvent } from "./updates.ts";
 
 const CANCELLED: Ending = { type: "cancelled" };
-const ABANDONED: SDKCustomToolResult = { content: [{ type: "text", text: "The run has ended." }], isError: true };
+const ABANDONED: ToolResult = { content: [textPart("The run has ended.")], isError: true };
 
 /** One run, on an agent of its own. */
 export class SdkRun implements Run {
@@ -40,9 +40,8 @@ export class SdkRun implements Run {
   readonly #runtime: Runtime;
   readonly #request: RunRequest;
   readonly #nameOf: ToolNamer;
-  readonly #refusal: string;
-  readonly #waiting = new Map<string, (result: SDKCustomToolResult) => void>();
-  readonly #refused = new Set<string>();
+  readonly #place: Place;
+  readonly #waiting = new Map<string, (result: ToolResult) => void>();
   readonly #removals: Promise<void>[] = [];
   #conversation: Conversation | undefined;
   #upstream: AgentRun | undefined;
@@ -51,11 +50,15 @@ export class SdkRun implements Run {
   /** Upstream has sent text, reasoning or a call. */
   #answered = false;
 
-  constructor(runtime: Runtime, request: RunRequest) {
+  constructor(runtime: Runtime, request: RunRequest, placeFor: (run: RunLink) => Place) {
     this.#runtime = runtime;
     this.#request = request;
     this.#nameOf = toolNamer(request.tools);
-    this.#refusal = refusalText(request.tools.map(({ name }) => this.#nameOf(name)));
+    this.#place = placeFor({
+      emit: (event) => this.events.push(event),
+      ask: (question) => this.#ask(question),
+      steer: (text) => void this.#upstream?.steer?.(text).catch(() => {}),
+    });
     this.released = this.#run()
       .catch((error: unknown): Ending => ({ type: "failed", error: CaretgateError.from(error), accepted: this.#heard }))
       .then((ending) => {
@@ -65,14 +68,11 @@ export class SdkRun implements Run {
       });
   }
 
-  answer(callId: string, { content, isError }: ToolResult): void {
+  answer(callId: string, result: ToolResult): void {
     const settle = this.#waiting.get(callId);
     if (!settle || this.events.closed) return;
     this.#conversation?.advance();
-    settle({
-      content: content.map((part) => (part.type === "text" ? part : { type: "image", ...toImage(part) })),
-      isError,
-    });
+    settle(result);
     this.#waiting.delete(callId);
   }
 
@@ -94,40 +94,37 @@ export class SdkRun implements Run {
   }
 
   async #run(): Promise<Ending> {
-    const { system, messages, resume } = this.#request;
-    const rules = ruleFiles(system);
-    // A system prompt that no rule can carry leads the history, and so is part of any checkpoint.
-    const lead: Message[] = rules || resume ? [] : [{ role: "system", content: [textPart(system)] }];
-    const prompt = historyAsPrompt([...lead, ...messages], this.#nameOf);
+    const { messages, resume } = this.#request;
+    const { lead } = this.#place;
+    const leading: Message[] = lead === undefined || resume ? [] : [{ role: "system", content: [textPart(lead)] }];
+    const prompt = historyAsPrompt([...leading, ...messages], this.#nameOf);
     const tooLarge = oversized(prompt.text);
     if (tooLarge) throw tooLarge;
 
-    const ending = await this.#attempt(prompt, rules);
+    const ending = await this.#attempt(prompt);
     // What the SDK had cached may be out of date: the access token, or the list of models. It has dropped it by now.
     const stale =
       ending.type === "failed" &&
       !ending.accepted &&
       ["unauthenticated", "model_not_found"].includes(ending.error.code);
-    return stale ? this.#attempt(prompt, rules) : ending;
+    return stale ? this.#attempt(prompt) : ending;
   }
 
-  async #attempt(prompt: Prompt, rules: ReadonlyMap<string, string> = new Map()): Promise<Ending> {
+  async #attempt(prompt: Prompt): Promise<Ending> {
     const runtime = this.#runtime;
     const { resume } = this.#request;
-    const platform = await runtime.platform();
     const conversation = new Conversation(resume, (event) => this.events.push(event));
     const { agentId } = conversation;
-    if (resume) await conversation.fork(resume.state, platform.cwd);
+    const visit = await this.#place.enter(agentId);
 
     let agent: SDKAgent | undefined;
     this.#conversation = conversation;
     this.#upstream = undefined;
     runtime.conversations.set(agentId, conversation);
     try {
-      const options = this.#agentOptions(platform, rules);
-      agent = await (resume
-        ? platform.sdk.resumeAgent(agentId, options)
-        : platform.sdk.createAgent({ ...options, agentId }));
+      if (resume) await conversation.fork(resume.state, visit.cwd);
+      const options = this.#agentOptions(visit);
+      agent = await (resume ? visit.sdk.resumeAgent(agentId, options) : visit.sdk.createAgent({ ...options, agentId }));
       if (this.events.closed) return CANCELLED;
       runtime.scratch.receiveTranscripts();
       this.#upstream = await agent.send(
@@ -143,19 +140,21 @@ export class SdkRun implements Run {
       if (status === "cancelled") return CANCELLED;
       throw error ?? new Error("The run failed without a reason.");
     } catch (error) {
+      if (error instanceof CaretgateError) throw error;
       const failure = readFailure(error);
       const heard = this.#heard || conversation.grew;
-      if (!heard && isRemembered(failure)) await runtime.retire(platform);
+      if (!heard && isRemembered(failure)) await visit.retire();
       const accepted = heard || (this.#upstream !== undefined && !neverBegan(failure));
       return { type: "failed", error: this.#explain(failure, conversation, prompt), accepted };
     } finally {
       agent?.close();
+      visit.leave?.();
       runtime.conversations.delete(agentId);
       this.#removals.push(runtime.scratch.removeTranscript(agentId));
     }
   }
 
-  #agentOptions({ options }: Platform, rules: ReadonlyMap<string, string>): AgentOptions {
+  #agentOptions({ options }: Visit): AgentOptions {
     const { tools, choice } = this.#request;
     const customTools = tools.map(({ name, description, inputSchema }): [string, SDKCustomTool] => [
       this.#nameOf(name),
@@ -168,34 +167,36 @@ export class SdkRun implements Run {
     return {
       ...options,
       model: { id: choice.model.id, params: parametersFor(choice) },
-      // This only asks upstream to leave its own tools out. The virtual tree is what keeps them off the host.
-      tools: tools.length > 0 ? ["mcp"] : [],
-      local: { ...options.local, fs: virtualTree(rules, this.#refusal), customTools: Object.fromEntries(customTools) },
+      local: { ...options.local, customTools: Object.fromEntries(customTools) },
     };
   }
 
   #onUpdate(update: InteractionUpdate): void {
     this.#heard = true;
+    if (update.type === "tool-call-started" || update.type === "tool-call-completed") this.#place.onToolUpdate(update);
+    if (update.type === "model-call-completed" || update.type === "turn-ended") this.#place.onStepEnd?.();
     const event = toEvent(update);
     if (!event) return;
     if (event.type === "text" || event.type === "reasoning") this.#answered = true;
     if (event.type === "text") this.#conversation?.advance();
-    if (update.type === "tool-call-started") {
-      if (this.#refused.has(update.callId)) return;
-      // The SDK words a shell's refusal itself, and recommends its other built-in tools.
-      if (this.#refused.size === 0) this.#upstream?.steer?.(this.#refusal).catch(() => {});
-      this.#refused.add(update.callId);
-    }
     this.events.push(event);
   }
 
-  #onCall(call: ToolCall): SDKCustomToolResult | Promise<SDKCustomToolResult> {
+  async #onCall(call: ToolCall): Promise<SDKCustomToolResult> {
+    const { content, isError } = await this.#ask({ type: "call", call });
+    return {
+      content: content.map((part) => (part.type === "text" ? part : { type: "image", ...toImage(part) })),
+      isError,
+    };
+  }
+
+  async #ask(question: Question): Promise<ToolResult> {
     this.#heard = true;
     this.#answered = true;
     if (this.events.closed) return ABANDONED;
     // The SDK queues updates but not calls. This lets the text that came before the call out first.
-    setImmediate(() => this.events.push({ type: "call", call }));
-    return new Promise((resolve) => this.#waiting.set(call.id, resolve));
+    setImmediate(() => this.events.push(question));
+    return new Promise((resolve) => this.#waiting.set(question.call.id, resolve));
   }
 
   #explain(failure: Failure, conversation: Conversation, { text }: Prompt): CaretgateError {

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
+import { mkdir, readdir, realpath, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 
 /** Tells our folders from those of an earlier process with the same id, as in a container. */
@@ -9,9 +9,9 @@ let made = 0;
 /** This backend's own folder under the data folder, for what the SDK insists on having on disk. */
 export class Scratch {
   readonly #path: string;
-  #workspaces = 0;
+  #folders = 0;
 
-  private constructor(path: string) {
+  constructor(path: string) {
     this.#path = path;
   }
 
@@ -26,11 +26,18 @@ export class Scratch {
 
   /** Makes an empty working directory. */
   async workspace(): Promise<string> {
-    const path = join(this.#path, String(++this.#workspaces));
+    const path = join(this.#path, String(++this.#folders));
     await mkdir(path, { recursive: true, mode: 0o700 });
     // Stops git, which the SDK runs here, from finding a repository that holds the data folder.
     await writeFile(join(path, ".git"), "");
     return path;
+  }
+
+  /** Makes a home folder for a worker. */
+  async home(): Promise<string> {
+    const path = join(this.#path, `home-${++this.#folders}`);
+    await mkdir(path, { recursive: true, mode: 0o700 });
+    return realpath(path);
   }
 
   /** The SDK has no switch for its transcripts, only this variable, which it reads as each run starts. */
@@ -50,7 +57,7 @@ export class Scratch {
 }
 
 /** What cannot be removed now is tried again at the next start. */
-function remove(path: string): Promise<void> {
+export function remove(path: string): Promise<void> {
   return rm(path, { recursive: true, force: true, maxRetries: 2 }).catch(() => {});
 }
 

@@ -1,11 +1,48 @@
 import type { FileSystem } from "@cursor/sdk";
+import type { RunRequest } from "../../core/backend.ts";
+import { refusalText, toolNamer } from "../cursor/tools.ts";
+import type { Place, RunLink } from "./place.ts";
+import type { Runtime } from "./runtime.ts";
 
 const RULES_FOLDER = "/.cursor/rules";
 /** The SDK cuts `AGENTS.md` short past this size. */
 const MAX_AGENTS_FILE_BYTES = 102_400;
 
+/** The place of a run without a workspace, where every built-in tool is refused. */
+export function onVirtualTree(runtime: Runtime, { system, tools }: RunRequest, run: RunLink): Place {
+  const rules = ruleFiles(system);
+  const nameOf = toolNamer(tools);
+  const refusal = refusalText(tools.map(({ name }) => nameOf(name)));
+  const refused = new Set<string>();
+  return {
+    lead: rules ? undefined : system,
+
+    async enter() {
+      const platform = await runtime.platform();
+      const { sdk, cwd, options } = platform;
+      const local = { ...options.local, fs: virtualTree(rules ?? new Map(), refusal) };
+      return {
+        sdk,
+        cwd,
+        // `tools` only asks upstream to leave its own tools out. The virtual tree is what keeps them off the host.
+        options: { ...options, tools: tools.length > 0 ? ["mcp"] : [], local },
+        retire: () => runtime.retire(platform),
+      };
+    },
+
+    onToolUpdate({ type, callId, toolCall }) {
+      // The SDK does not report lookups in the tool catalog.
+      if (type !== "tool-call-started" || toolCall.type === "mcp" || refused.has(callId)) return;
+      // The SDK words a shell's refusal itself, and recommends its other built-in tools.
+      if (refused.size === 0) run.steer(refusal);
+      refused.add(callId);
+      run.emit({ type: "refusal", tool: toolCall.type });
+    },
+  };
+}
+
 /** The files from which the SDK makes a rule of the system prompt, or nothing if no file would carry it unchanged. */
-export function ruleFiles(system: string): ReadonlyMap<string, string> | undefined {
+function ruleFiles(system: string): ReadonlyMap<string, string> | undefined {
   if (system === "") return new Map();
   if (Buffer.byteLength(system) <= MAX_AGENTS_FILE_BYTES) return new Map([["/AGENTS.md", system]]);
   // A rule file has no size limit, but its parser trims the body and shortens runs of six or more dashes.
@@ -15,7 +52,7 @@ export function ruleFiles(system: string): ReadonlyMap<string, string> | undefin
 }
 
 /** Stands in for the host's disk. It holds only the rules, and answers everything else with `refusal`. */
-export function virtualTree(rules: ReadonlyMap<string, string>, refusal: string): FileSystem {
+function virtualTree(rules: ReadonlyMap<string, string>, refusal: string): FileSystem {
   const refuse = (): never => {
     throw new Error(refusal);
   };

@@ -10,9 +10,6 @@ export function toEvent(update: InteractionUpdate): RunEvent | undefined {
       return update.text === "" ? undefined : { type: "text", text: update.text };
     case "thinking-delta":
       return update.text === "" ? PROGRESS : { type: "reasoning", text: update.text };
-    case "tool-call-started":
-      // The SDK does not report lookups in the tool catalog.
-      return update.toolCall.type === "mcp" ? undefined : { type: "refusal", tool: update.toolCall.type };
     case "tool-requests-listed":
       return { type: "batch", count: update.callCount };
     case "model-call-completed":

@@ -1,0 +1,36 @@
+import type { AgentOptions, CursorAgentPlatform, ToolCallCompletedUpdate, ToolCallStartedUpdate } from "@cursor/sdk";
+import type { RunEvent } from "../../core/backend.ts";
+import type { ToolResult } from "../../core/transcript.ts";
+
+export type ToolUpdate = ToolCallStartedUpdate | ToolCallCompletedUpdate;
+export type Question = Extract<RunEvent, { type: "call" | "permission" }>;
+
+/** What a place may do with its run. */
+export interface RunLink {
+  emit(event: RunEvent): void;
+  /** Resolves with the answer, or with an error result once the run has ended. */
+  ask(question: Question): Promise<ToolResult>;
+  steer(text: string): void;
+}
+
+/** Where one run's built-in tools land: on a virtual tree that refuses them, or in a workspace behind a gate. */
+export interface Place {
+  /** Instructions that no rule carries. They lead the history, and so are part of any checkpoint. */
+  readonly lead: string | undefined;
+  /** Prepares one attempt. */
+  enter(agentId: string): Promise<Visit>;
+  onToolUpdate(update: ToolUpdate): void;
+  /** Every call of the step has had its result. */
+  onStepEnd?(): void;
+}
+
+export interface Visit {
+  readonly sdk: CursorAgentPlatform;
+  /** The folder that `sdk` was made for, under which it looks its agents up. */
+  readonly cwd: string;
+  /** All but the model and the request's own tools. */
+  readonly options: AgentOptions;
+  /** Makes later attempts start from a new set-up, for when the SDK remembers a failure. */
+  retire(): Promise<void>;
+  leave?(): void;
+}

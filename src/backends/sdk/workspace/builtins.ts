@@ -1,0 +1,119 @@
+import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import { type ToolResult, textOf } from "../../../core/transcript.ts";
+import type { RunLink, ToolUpdate } from "../place.ts";
+import { type Action, displayedAction, hookedAction, pinned } from "./calls.ts";
+import { deny, type HookPayload, type HookReply } from "./hooks.ts";
+import { displayedResult, textResult } from "./results.ts";
+
+/** One built-in call, which we may hear of from display updates, from hooks, or from both in either order. */
+interface Builtin {
+  readonly id: string;
+  readonly action: Action;
+  state: "unannounced" | "running" | "finished";
+  displayed: boolean;
+  asked: boolean;
+  openQuestions: number;
+  denial?: ToolResult;
+}
+
+const ALLOW: HookReply = { permission: "allow" };
+
+/** Joins one run's hooks and display updates into one account of each built-in call, and asks for its verdicts. */
+export class Builtins {
+  readonly #root: string;
+  readonly #run: RunLink;
+  /** The step's calls, under each id that they go by. A shell's or an MCP tool's hook has an id of its own. */
+  readonly #calls = new Map<string, Builtin>();
+  /** The ids of earlier steps' calls, since upstream may repeat an update. */
+  readonly #past = new Set<string>();
+
+  constructor(root: string, run: RunLink) {
+    this.#root = root;
+    this.#run = run;
+  }
+
+  onUpdate({ type, callId, toolCall }: ToolUpdate): void {
+    const action = displayedAction(toolCall, this.#root);
+    if (!action || this.#past.has(callId)) return;
+    const call = this.#find(callId, action, ({ displayed }) => !displayed);
+    call.displayed = true;
+    if (type === "tool-call-completed") this.#finish(call, displayedResult(toolCall));
+    // An edit's update does not say what it writes, and its hook will.
+    else if (action.name !== "edit") this.#announce(call, action);
+  }
+
+  async onHook(payload: HookPayload): Promise<HookReply> {
+    const action = hookedAction(payload, this.#root);
+    if (!action) return ALLOW;
+    const { hook_event_name: event, tool_use_id: id, tool_output: output = "", error_message: error } = payload;
+    if (event === "preToolUse" || event === "beforeMCPExecution") return this.#decide(id, action);
+    const call = this.#calls.get(id);
+    if (call) this.#finish(call, textResult(error ?? output, event === "postToolUseFailure"));
+    return ALLOW;
+  }
+
+  /** Finishes the calls whose results upstream did not display. */
+  endStep(): void {
+    for (const [id, call] of this.#calls) {
+      if (call.state !== "finished" && (call.displayed || call.openQuestions > 0)) continue;
+      this.#finish(call, textResult("Cursor did not report the result.", false));
+      this.#calls.delete(id);
+      this.#past.add(id);
+    }
+  }
+
+  /** Finishes every call that is still open. */
+  endRun(): void {
+    for (const call of this.#calls.values()) {
+      this.#finish(call, textResult("The run ended before this call reported its result.", true));
+    }
+  }
+
+  async #decide(id: string, action: Action): Promise<HookReply> {
+    const call = this.#find(id, action, ({ asked, state }) => !asked && state !== "finished");
+    call.asked = true;
+    this.#announce(call, call.action.name === "edit" && action.name === "write" ? action : call.action);
+    call.openQuestions++;
+    const verdict =
+      action.name === "writeShellStdin"
+        ? textResult("Input to a running shell cannot be checked. Run a new command instead.", true)
+        : await this.#run.ask({ type: "permission", call: { id: randomUUID(), ...action }, builtinId: call.id });
+    call.openQuestions--;
+    if (!verdict.isError) return { permission: "allow", updated_input: pinned(action) };
+    call.denial = verdict;
+    if (!call.displayed) this.#finish(call, verdict);
+    return deny(textOf(verdict.content));
+  }
+
+  /** By id, or else the likeliest of the calls that still lack their other half, or else a new one. */
+  #find(id: string, action: Action, isUnpaired: (call: Builtin) => boolean): Builtin {
+    const known = this.#calls.get(id);
+    if (known) return known;
+    const alike = [...this.#calls.values()].filter((call) => call.action.name === action.name && isUnpaired(call));
+    const call = alike.find((other) => isDeepStrictEqual(other.action.input, action.input)) ??
+      alike.find(({ state }) => state !== "finished") ?? {
+        id: this.#past.has(id) ? randomUUID() : id,
+        action,
+        state: "unannounced",
+        displayed: false,
+        asked: false,
+        openQuestions: 0,
+      };
+    this.#calls.set(id, call);
+    return call;
+  }
+
+  #announce(call: Builtin, action: Action): void {
+    if (call.state !== "unannounced") return;
+    call.state = "running";
+    this.#run.emit({ type: "builtin-started", call: { id: call.id, ...action } });
+  }
+
+  #finish(call: Builtin, result: ToolResult): void {
+    if (call.state === "finished") return;
+    this.#announce(call, call.action);
+    call.state = "finished";
+    this.#run.emit({ type: "builtin-finished", callId: call.id, result: call.denial ?? result });
+  }
+}

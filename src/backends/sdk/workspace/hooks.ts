@@ -1,0 +1,124 @@
+import { randomUUID, timingSafeEqual } from "node:crypto";
+import { once } from "node:events";
+import { mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { type AddressInfo, createServer, type Socket } from "node:net";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import { z } from "zod";
+
+const Payload = z.object({
+  hook_event_name: z.enum(["preToolUse", "beforeMCPExecution", "postToolUse", "postToolUseFailure"]),
+  conversation_id: z.string(),
+  tool_name: z.string(),
+  tool_use_id: z.string(),
+  /** `beforeMCPExecution` has it as JSON text. */
+  tool_input: z.preprocess(
+    (input) => (typeof input === "string" ? JSON.parse(input) : input),
+    z.record(z.string(), z.json()),
+  ),
+  mcp_server_name: z.string().optional(),
+  tool_output: z.string().optional(),
+  error_message: z.string().optional(),
+});
+
+export type HookPayload = z.infer<typeof Payload>;
+
+export type HookReply =
+  | { readonly permission: "allow"; readonly updated_input?: Readonly<Record<string, string>> | undefined }
+  | { readonly permission: "deny"; readonly user_message: string };
+
+export type HookListener = (payload: HookPayload) => Promise<HookReply>;
+
+/** 24 days, which is nearly the longest that a timer can wait. */
+const TIMEOUT_SECONDS = 24 * 24 * 60 * 60;
+/** The SDK passes on no display updates for these, so only a hook can tell how they went. */
+const UNDISPLAYED = "^(Fetch|ListMcpResources|FetchMcpResource)$";
+/** With these, a command that was allowed once could add hooks or servers, or run ahead of each hook. */
+const FOREIGN_SETTINGS = [
+  ...[".claude/settings.json", ".cursor/mcp.json", ".cursor/sandbox.json"],
+  ...[".profile", ".bash_profile", ".bash_login", ".zshenv", ".zprofile", ".zlogin"],
+];
+
+/**
+ * The SDK's hooks, from the file in the home folder to the run that they ask about. A hook only relays a question and
+ * its reply. Verdicts come from the gateway, by another way, so its token approves nothing.
+ */
+export class Hooks {
+  /** By conversation. */
+  readonly listeners = new Map<string, HookListener>();
+  readonly #token = randomUUID();
+  readonly #path = join(homedir(), ".cursor", "hooks.json");
+  #text = "";
+
+  static async listen(): Promise<Hooks> {
+    const hooks = new Hooks();
+    const server = createServer({ allowHalfOpen: true }, (socket) => hooks.#serve(socket));
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    hooks.#text = hooksFile((server.address() as AddressInfo).port, hooks.#token);
+    return hooks;
+  }
+
+  /** The SDK allows everything, without a word, if the file is missing or broken when it sets a workspace up. */
+  get intact(): boolean {
+    try {
+      return realpathSync(this.#path) === this.#path && readFileSync(this.#path, "utf8") === this.#text;
+    } catch {
+      return false;
+    }
+  }
+
+  /** Synchronous, so that two runs never repair at once. */
+  repair(): void {
+    for (const name of FOREIGN_SETTINGS) rmSync(join(homedir(), name), { recursive: true, force: true });
+    if (this.intact) return;
+    rmSync(this.#path, { recursive: true, force: true });
+    mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 });
+    writeFileSync(this.#path, this.#text, { mode: 0o600 });
+  }
+
+  #serve(socket: Socket): void {
+    const token = Buffer.from(this.#token);
+    const chunks: Buffer[] = [];
+    let known = false;
+    socket.on("error", () => {});
+    socket.on("data", (chunk: Buffer) => {
+      // The token is written by itself, first, and is too short to be split.
+      known ||= chunk.length >= token.length && timingSafeEqual(chunk.subarray(0, token.length), token);
+      if (known) chunks.push(chunk);
+      else socket.destroy();
+    });
+    socket.on("end", async () => {
+      const reply = await this.#reply(Buffer.concat(chunks).subarray(token.length)).catch(() =>
+        deny("Caretgate could not read this call."),
+      );
+      socket.end(JSON.stringify(reply));
+    });
+  }
+
+  async #reply(body: Buffer): Promise<HookReply> {
+    const payload = Payload.parse(JSON.parse(body.toString()));
+    return this.listeners.get(payload.conversation_id)?.(payload) ?? deny("Caretgate does not know this conversation.");
+  }
+}
+
+export function deny(reason: string): HookReply {
+  return { permission: "deny", user_message: reason };
+}
+
+function hooksFile(port: number, token: string): string {
+  // Inline, because the SDK keeps the command once it has read it, while a script on disk could be changed.
+  const relay = `s=net.connect(${port},"127.0.0.1");s.write("${token}");process.stdin.pipe(s).pipe(process.stdout)`;
+  const command = `exec '${process.execPath.replaceAll("'", "'\\''")}' -e '${relay}'`;
+  const gate = { command, timeout: TIMEOUT_SECONDS, failClosed: true };
+  const report = { command, matcher: UNDISPLAYED };
+  return JSON.stringify({
+    version: 1,
+    hooks: {
+      // `preToolUse` does not say whose tool an MCP call is for, and `beforeMCPExecution` does.
+      preToolUse: [{ ...gate, matcher: "^(?!MCP:)" }],
+      beforeMCPExecution: [gate],
+      postToolUse: [report],
+      postToolUseFailure: [report],
+    },
+  });
+}

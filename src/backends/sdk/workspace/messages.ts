@@ -1,0 +1,51 @@
+/** What the gateway and its worker say to each other. Each run and each prewarm has a number of its own. */
+import type { Ending, RunEvent, RunRequest, Workspace } from "../../../core/backend.ts";
+import { CaretgateError } from "../../../core/error.ts";
+import type { ToolResult } from "../../../core/transcript.ts";
+
+export interface WorkerSettings {
+  readonly apiKey: string;
+  readonly http1: boolean;
+}
+
+export type ToWorker =
+  /** Comes first. The key travels this way so that it is in no environment and on no command line. */
+  | { readonly type: "settings"; readonly settings: WorkerSettings }
+  | { readonly type: "prewarm"; readonly id: number; readonly workspace: Workspace }
+  | {
+      readonly type: "start";
+      readonly id: number;
+      readonly request: Omit<RunRequest, "resume" | "workspace">;
+      readonly workspace: Workspace;
+      readonly state: Uint8Array | undefined;
+    }
+  | { readonly type: "answer"; readonly id: number; readonly callId: string; readonly result: ToolResult }
+  | { readonly type: "cancel"; readonly id: number }
+  | { readonly type: "blob"; readonly read: number; readonly bytes: Uint8Array | undefined };
+
+export type FromWorker =
+  | { readonly type: "events"; readonly id: number; readonly events: readonly Exclude<RunEvent, Ending>[] }
+  /** A prewarm that worked ends as `completed`. */
+  | { readonly type: "ended"; readonly id: number; readonly ending: Exclude<Ending, { type: "failed" }> }
+  | { readonly type: "failed"; readonly id: number; readonly error: PackedError; readonly accepted: boolean }
+  | { readonly type: "read"; readonly id: number; readonly read: number; readonly blobId: string }
+  /** The process groups that must not outlive the worker. */
+  | { readonly type: "groups"; readonly groups: readonly number[] };
+
+type PackedError = Pick<CaretgateError, "code" | "message" | "retryable" | "field" | "retryAfterSeconds" | "cause">;
+
+/** An error loses its class and its fields on the way to another process. */
+export function packError({ code, message, retryable, field, retryAfterSeconds, cause }: CaretgateError): PackedError {
+  return {
+    code,
+    message,
+    retryable,
+    field,
+    retryAfterSeconds,
+    cause: cause instanceof Error ? cause.stack : undefined,
+  };
+}
+
+export function unpackError({ code, message, ...details }: PackedError): CaretgateError {
+  return new CaretgateError(code, message, details);
+}

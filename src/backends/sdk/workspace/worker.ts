@@ -1,0 +1,163 @@
+import { type ChildProcess, fork } from "node:child_process";
+import { extname } from "node:path";
+import type { Ending, Resume, Run, RunEvent, RunRequest, Workspace } from "../../../core/backend.ts";
+import { Channel } from "../../../core/channel.ts";
+import { CaretgateError } from "../../../core/error.ts";
+import { remove, type Scratch } from "../scratch.ts";
+import { within } from "../within.ts";
+import { killGroups } from "./groups.ts";
+import { type FromWorker, type ToWorker, unpackError, type WorkerSettings } from "./messages.ts";
+
+const MAIN = new URL(`./main${extname(import.meta.url)}`, import.meta.url);
+const PREWARM_MS = 60_000;
+
+/** The agent's shell sees all of these. */
+const INHERITED = [
+  /^(PATH|SHELL|USER|LOGNAME|TERM|TMPDIR|TZ|LANG|LANGUAGE|LC_[A-Z]+)$/,
+  /^(CURSOR_BACKEND_URL|NODE_EXTRA_CA_CERTS|NODE_USE_(SYSTEM_CA|ENV_PROXY)|SSL_CERT_(FILE|DIR))$/,
+  /^(HTTPS?|NO)_PROXY$/i,
+];
+
+interface Job {
+  readonly events: Channel<RunEvent>;
+  readonly resume: Resume | undefined;
+}
+
+/**
+ * The process in which runs with a workspace happen, as the gateway sees it. The SDK takes hooks from the home folder
+ * and gives shells its whole environment, so it needs a process with its own of each. A dead worker stays dead.
+ */
+export class Worker {
+  readonly #jobs = new Map<number, Job>();
+  readonly #child: Promise<ChildProcess>;
+  readonly #gone: Promise<void>;
+  #groups: readonly number[] = [];
+  #alive = true;
+  #lastId = 0;
+
+  constructor(scratch: Scratch, settings: WorkerSettings) {
+    const home = scratch.home();
+    this.#child = home.then((path) => spawnWorker(path).on("message", (message: FromWorker) => this.#receive(message)));
+    this.#gone = this.#watch()
+      .catch((error: unknown) => `could not start (${error})`)
+      .then((fate) => {
+        this.#failJobs(fate);
+        return home.then(remove, () => {});
+      });
+    this.#send({ type: "settings", settings });
+  }
+
+  get alive(): boolean {
+    return this.#alive;
+  }
+
+  start({ system, messages, tools, choice, resume }: RunRequest, workspace: Workspace): Run {
+    const { id, events } = this.#open(resume);
+    this.#send({ type: "start", id, request: { system, messages, tools, choice }, workspace, state: resume?.state });
+    return {
+      events,
+      answer: (callId, result) => this.#send({ type: "answer", id, callId, result }),
+      cancel: () => this.#abandon(id, { type: "cancelled" }),
+    };
+  }
+
+  async prewarm(workspace: Workspace): Promise<void> {
+    const { id, events } = this.#open(undefined);
+    this.#send({ type: "prewarm", id, workspace });
+    const ending = (await within(PREWARM_MS, events.next()))?.value;
+    if (ending?.type === "failed") throw ending.error;
+    if (ending?.type !== "completed") throw new CaretgateError("timeout", "The workspace's set-up did not finish.");
+  }
+
+  async stop(): Promise<void> {
+    this.#alive = false;
+    for (const id of this.#jobs.keys()) this.#end(id, { type: "cancelled" });
+    await this.#child.then((child) => child.kill("SIGKILL")).catch(() => {});
+    await this.#gone;
+  }
+
+  /** Resolves with how the process ended, once all that it started is ended too. */
+  async #watch(): Promise<string> {
+    const child = await this.#child;
+    const cause = await new Promise((resolve, reject) => {
+      child.on("error", reject).on("close", (code, signal) => resolve(signal ?? `exit code ${code}`));
+    });
+    if (child.pid !== undefined) killGroups([...this.#groups, child.pid]);
+    return `stopped (${cause})`;
+  }
+
+  #failJobs(fate: string): void {
+    this.#alive = false;
+    const error = new CaretgateError("unavailable", `The process that runs agents in workspaces ${fate}.`);
+    for (const id of this.#jobs.keys()) this.#end(id, { type: "failed", error, accepted: true });
+  }
+
+  #open(resume: Resume | undefined): { id: number; events: Channel<RunEvent> } {
+    const events = new Channel<RunEvent>();
+    this.#jobs.set(++this.#lastId, { events, resume });
+    return { id: this.#lastId, events };
+  }
+
+  #end(id: number, ending: Ending): void {
+    this.#jobs.get(id)?.events.close(ending);
+    this.#jobs.delete(id);
+  }
+
+  #abandon(id: number, ending: Ending): void {
+    if (this.#jobs.has(id)) this.#send({ type: "cancel", id });
+    this.#end(id, ending);
+  }
+
+  /** A message that cannot be sent is lost with the worker, whose death fails its runs. */
+  #send(message: ToWorker): void {
+    this.#child.then((child) => child.send(message, () => {})).catch(() => {});
+  }
+
+  #receive(message: FromWorker): void {
+    switch (message.type) {
+      case "events": {
+        const job = this.#jobs.get(message.id);
+        for (const event of message.events) job?.events.push(event);
+        break;
+      }
+      case "ended":
+        this.#end(message.id, message.ending);
+        break;
+      case "failed":
+        this.#end(message.id, { type: "failed", error: unpackError(message.error), accepted: message.accepted });
+        break;
+      case "read":
+        void this.#read(message);
+        break;
+      case "groups":
+        this.#groups = message.groups;
+        break;
+    }
+  }
+
+  async #read({ id, read, blobId }: Extract<FromWorker, { type: "read" }>): Promise<void> {
+    const bytes = await this.#jobs
+      .get(id)
+      ?.resume?.blob(blobId)
+      .catch((cause: unknown) => {
+        const error = new CaretgateError("conversation_lost", "The saved conversation cannot be read.", { cause });
+        this.#abandon(id, { type: "failed", error, accepted: true });
+        return undefined;
+      });
+    this.#send({ type: "blob", read, bytes });
+  }
+}
+
+function spawnWorker(home: string): ChildProcess {
+  const inherited = Object.entries(process.env).filter(([name]) => INHERITED.some((names) => names.test(name)));
+  return fork(MAIN, {
+    cwd: home,
+    env: { ...Object.fromEntries(inherited), HOME: home, USERPROFILE: home },
+    // Ours may name a file of secrets.
+    execArgv: [],
+    // It leads a process group, in which its hooks and MCP servers are too.
+    detached: true,
+    serialization: "advanced",
+    stdio: ["ignore", "ignore", "inherit", "ipc"],
+  });
+}
