@@ -61,6 +61,8 @@ export class Simulator {
   models: readonly CatalogModel[];
   /** For runs that start from now on. */
   heartbeatMs: number;
+  /** Where the server's configuration sends runs, if not here. */
+  agentUrl: string | undefined;
   /** Every run, in order. */
   runs: SimulatedRun[] = [];
   /** The path of every request, in order. */
@@ -177,7 +179,7 @@ export class Simulator {
       getServerConfig: () => ({
         // The SDK speaks HTTP/2 to an http:// address only when told to, and then whatever its own settings say.
         http2Config: this.#http2 ? Http2Config.ALL_ENABLED : Http2Config.UNSPECIFIED,
-        agentUrls: { agentUrl: this.url, agentnUrl: this.url },
+        agentUrls: { agentUrl: this.url, agentnUrl: this.agentUrl ?? this.url },
       }),
     });
     router.service(DashboardService, {

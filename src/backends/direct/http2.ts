@@ -2,7 +2,7 @@ import { type ClientHttp2Stream, constants, type Http2Session } from "node:http2
 import { encodeEnvelope } from "@connectrpc/connect/protocol";
 import { Http2SessionManager } from "@connectrpc/connect-node";
 import { connectionFault } from "./failure.ts";
-import { type Link, type Listener, readReply, STREAM_HEADERS, type Transport } from "./link.ts";
+import { encode, type Link, type Listener, readReply, STREAM_HEADERS, type Transport } from "./link.ts";
 
 /** Also bounds how many runs one broken connection takes with it. */
 const MAX_STREAMS = 100;
@@ -10,17 +10,22 @@ const MAX_STREAMS = 100;
 const PINGS = { pingIntervalMs: 20_000, pingTimeoutMs: 10_000 };
 /** In megabytes. At Node's default of 10, one large history on its way up would get other runs refused. */
 const SESSION_OPTIONS = { maxSessionMemory: 1024 };
-const LINGER_MS = 5000;
+/** How long the server has to close a stream that we are done with. */
+const LINGER_MS = 1000;
+/** Both ends hold resets against a connection. After this many it takes no new runs. */
+const MAX_RESETS = 50;
+const CANCEL = encode({ case: "action", value: { action: { case: "cancel", value: { reason: "Cancelled." } } } });
 
 interface Lane {
   readonly manager: Http2SessionManager;
   streams: number;
+  resets: number;
 }
 
 /** Runs share a connection. Past the server's limit a stream would queue behind parked ones, so another is opened. */
 export class Http2Transport implements Transport {
   readonly #url: URL;
-  readonly #lanes: Lane[] = [];
+  readonly #lanes = new Set<Lane>();
   readonly #greetings = new WeakMap<Http2Session, Promise<unknown>>();
   #limit = MAX_STREAMS;
   #closed = false;
@@ -40,11 +45,11 @@ export class Http2Transport implements Transport {
     const stream = await lane.manager
       .request("POST", this.#url.pathname, { ...headers, ...STREAM_HEADERS, te: "trailers" }, {})
       .catch((caught: unknown) => {
-        lane.streams--;
+        this.#leave(lane);
         throw connectionFault(caught, true);
       });
-    stream.once("close", () => lane.streams--);
-    const link = new Http2Link(stream, lane.manager, listener);
+    stream.once("close", () => this.#leave(lane));
+    const link = new Http2Link(stream, lane, listener);
     const { session } = stream;
     if (session?.pendingSettingsAck) await this.#greeting(session);
     if (session && !session.destroyed) {
@@ -61,11 +66,17 @@ export class Http2Transport implements Transport {
   }
 
   #freeLane(): Lane {
-    const free = this.#lanes.find(({ streams }) => streams < this.#limit);
+    const free = [...this.#lanes].find(({ streams, resets }) => streams < this.#limit && resets < MAX_RESETS);
     if (free) return free;
-    const lane = { manager: new Http2SessionManager(this.#url, PINGS, SESSION_OPTIONS), streams: 0 };
-    this.#lanes.push(lane);
+    const lane = { manager: new Http2SessionManager(this.#url, PINGS, SESSION_OPTIONS), streams: 0, resets: 0 };
+    this.#lanes.add(lane);
     return lane;
+  }
+
+  #leave(lane: Lane): void {
+    if (--lane.streams > 0 || lane.resets < MAX_RESETS) return;
+    this.#lanes.delete(lane);
+    lane.manager.abort();
   }
 
   /** The server sends its own settings before it acknowledges ours. */
@@ -80,19 +91,25 @@ export class Http2Transport implements Transport {
 
 class Http2Link implements Link {
   readonly #stream: ClientHttp2Stream;
+  readonly #lane: Lane;
   readonly #listener: Listener;
   #adopted = false;
   #written = false;
   #ending: { readonly error: unknown } | undefined;
 
-  constructor(stream: ClientHttp2Stream, manager: Http2SessionManager, listener: Listener) {
+  constructor(stream: ClientHttp2Stream, lane: Lane, listener: Listener) {
     this.#stream = stream;
+    this.#lane = lane;
     this.#listener = listener;
-    const broken = (cause: unknown): void =>
-      this.#end(connectionFault(cause, !this.#written || stream.rstCode === constants.NGHTTP2_REFUSED_STREAM));
+    const broken = (cause: unknown): void => {
+      const refused = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM;
+      // A connection that refuses one stream is likely to refuse the next try too.
+      if (refused) lane.resets = MAX_RESETS;
+      this.#end(connectionFault(cause, refused || !this.#written));
+    };
     stream.on("error", broken).on("close", () => this.#ending ?? broken("the stream was closed"));
     stream.once("response", (headers) => {
-      stream.on("data", () => manager.notifyResponseByteRead(stream));
+      stream.on("data", () => lane.manager.notifyResponseByteRead(stream));
       readReply(headers[":status"] ?? 0, headers, stream, {
         message: (message) => listener.message(message),
         end: (error) => this.#end(error),
@@ -118,16 +135,23 @@ class Http2Link implements Link {
     stream.write(encodeEnvelope(0, message));
   }
 
+  /**
+   * Asks the server to stop, and resets the stream only if it does not. Node's nghttp2 counts each frame that arrives
+   * for a reset stream against the server, and after about a thousand it silently gives up the whole connection.
+   */
   close(): void {
     const stream = this.#stream;
+    if (stream.destroyed) return;
+    if (this.#written && !this.#ending) this.send(CANCEL);
+    this.#ending ??= { error: undefined };
     const reset = (): void => {
+      this.#lane.resets++;
       stream.close(constants.NGHTTP2_CANCEL);
       stream.destroy();
     };
-    if (stream.destroyed) return;
-    // Servers count resets against a connection, so a stream that ended properly is closed properly.
-    if (this.#ending && this.#ending.error === undefined) stream.end().setTimeout(LINGER_MS, reset);
-    else reset();
+    const timer = setTimeout(reset, this.#written ? LINGER_MS : 0).unref();
+    stream.once("close", () => clearTimeout(timer));
+    stream.removeAllListeners("response").removeAllListeners("data").resume().end();
   }
 
   #end(error: unknown): void {
