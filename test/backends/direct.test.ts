@@ -234,7 +234,24 @@ describe("the connection", () => {
     await vi.waitUntil(() => agent.streams[0].closed, PATIENTLY);
   });
 
-  test("cancelling runs with thousands of frames on their way does not hurt a parked one", async () => {
+  test("frames that cross a cancel do not cost the connection, and a server that goes on is reset", async () => {
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => vi.useRealTimers());
+    const agent = await bareAgent(rig);
+    agent.serve = (stream) => stream.write(CALL);
+    const run = rig.start({ backend: agent.backend, tools });
+    await nextCalls(run);
+    run.cancel();
+    const [stream] = agent.streams;
+    for (let i = 0; i < 1200; i++) await new Promise((resolve) => stream.write(update("heartbeat"), resolve));
+    expect([agent.received.at(-1).value.action?.case, stream.closed]).toEqual(["cancel", false]);
+    vi.advanceTimersByTime(1000);
+    await vi.waitUntil(() => stream.closed, PATIENTLY);
+    agent.serve = (stream) => stream.end(GOOD_ENDING);
+    expect([(await ending(agent)).type, agent.sessions.length]).toEqual(["completed", 1]);
+  });
+
+  test("cancelling many streaming runs ends them all, and does not hurt a parked one", async () => {
     const backend = await another(rig);
     rig.simulator.script = async (run) => run.text((await run.call([{ name: "a" }]))[0].text);
     const parked = rig.start({ backend, tools });
