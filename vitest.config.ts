@@ -5,6 +5,8 @@ export const shared = {
   // Cursor's SDK keeps process-wide state, so each file needs a process of its own.
   pool: "forks",
   isolate: true,
+  // Agents' own files are loaded by Node, as they are in production.
+  server: { deps: { external: [/\?caretgate=\d+$/] } },
   testTimeout: 30_000,
   hookTimeout: 60_000,
 };

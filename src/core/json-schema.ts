@@ -1,13 +1,12 @@
-import { createContext, Script } from "node:vm";
 import { Ajv, type Options, type ValidateFunction } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { LRUCache } from "lru-cache";
+import { withinTimeLimit } from "./time-limit.ts";
 import type { JsonObject } from "./transcript.ts";
 
 /** Says what is wrong with a value, or nothing if the schema accepts it. */
 export type SchemaCheck = (value: unknown) => string | undefined;
 
-const TIME_LIMIT_MS = 1000;
 /** As lenient with a schema as the providers that it was written for. */
 const OPTIONS: Options = {
   strict: false,
@@ -49,17 +48,4 @@ function compile({ $schema, $async: _, ...schema }: JsonObject): SchemaCheck {
       return `the schema could not be applied (${(caught as Error).message})`;
     }
   };
-}
-
-const watched = createContext();
-const callWork = new Script("work()");
-
-/** A schema's patterns and references can take exponential time, and only `vm` can interrupt running code. */
-function withinTimeLimit<T>(work: () => T): T {
-  watched.work = work;
-  try {
-    return callWork.runInContext(watched, { timeout: TIME_LIMIT_MS });
-  } finally {
-    watched.work = undefined;
-  }
 }

@@ -13,6 +13,8 @@ export interface Scene {
   readonly agent?: string;
   readonly sessionId?: string;
   readonly workspace?: string;
+  /** What `~` means to the built-in tools, if it is not our own home folder. */
+  readonly home?: string;
 }
 
 export interface ToolUse {

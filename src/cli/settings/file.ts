@@ -1,9 +1,8 @@
-import { readFileSync } from "node:fs";
-import { closest, distance } from "fastest-levenshtein";
-import { parse } from "yaml";
-import { failure, hasCode, systemFailure } from "../failure.ts";
+import { nearest } from "../../files/mistakes.ts";
+import { readText } from "../../files/text.ts";
+import { parseYaml } from "../../files/yaml.ts";
+import { failure } from "../failure.ts";
 import { SETTING_NAMES, type SettingName } from "./table.ts";
-import { YAML_OPTIONS } from "./values.ts";
 
 /** A value that is not yet checked, under its key as the file spells it. */
 interface Entry {
@@ -41,31 +40,8 @@ export function readSettingsFile(path: string): Map<SettingName, Entry> {
     }
   }
 
-  readGroup(parseYaml(path), "");
+  readGroup(parseYaml(path, readText(path)).value, "");
   return entries;
-}
-
-function parseYaml(path: string): unknown {
-  const source = readText(path);
-  try {
-    return parse(source, YAML_OPTIONS);
-  } catch (caught) {
-    if (hasCode(caught, "MULTIPLE_DOCS"))
-      throw failure(`${path}: holds several YAML documents. Remove the extra "---".`);
-    // The first line has the problem and its position. The rest quotes the file.
-    const [problem = ""] = (caught as Error).message.split("\n");
-    throw failure(`${path}: not valid YAML. ${problem.replace(/:$/, "")}.`);
-  }
-}
-
-function readText(path: string): string {
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
-  } catch (caught) {
-    if (hasCode(caught, "ERR_ENCODING_INVALID_ENCODED_DATA"))
-      throw failure(`${path}: not UTF-8 text. Save it as UTF-8.`);
-    throw systemFailure(`read ${path}`, caught);
-  }
 }
 
 function suggestionFor(key: string): string {
@@ -74,8 +50,8 @@ function suggestionFor(key: string): string {
   // Comparing last parts also finds a key that has lost or gained indentation.
   const leaf = (name: string): string => fold(name.slice(name.lastIndexOf(".") + 1));
   const candidates = SETTING_NAMES.flatMap((name) => [name, ...name.split(".", 1)]);
-  const nearest = closest(leaf(key), candidates.map(leaf));
-  return distance(leaf(key), nearest) <= Math.max(2, nearest.length / 3)
-    ? `Did you mean ${candidates.find((name) => leaf(name) === nearest)}?`
+  const meant = nearest(leaf(key), candidates.map(leaf));
+  return meant
+    ? `Did you mean ${candidates.find((name) => leaf(name) === meant)}?`
     : `The settings are ${SETTING_NAMES.join(", ")}.`;
 }

@@ -1,15 +1,13 @@
 // The kinds of value that a setting can have. Every source gives text, the YAML file too, so one schema reads them all.
 import { parse } from "yaml";
 import { z } from "zod";
+import { YAML_OPTIONS } from "../../files/yaml.ts";
 
 export interface Kind<T> {
   readonly schema: z.ZodType<T>;
   /** Completes "must be …". */
   readonly allowed: string;
 }
-
-/** Scalars stay text, so that a model named `5.10` is not read as a number. */
-export const YAML_OPTIONS = { schema: "failsafe", customTags: ["null" as const], logLevel: "error" as const };
 
 const word = z.string().trim();
 

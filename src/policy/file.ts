@@ -1,0 +1,125 @@
+// Reads a policy from disk. A mistake is an error, never a looser policy.
+import { resolve } from "node:path";
+import { braceExpand } from "minimatch";
+import { z } from "zod";
+import { aFunction, checked, fields, suggestion } from "../files/mistakes.ts";
+import { type Importer, MODULE_EXTENSION, newImporter } from "../files/modules.ts";
+import { readText } from "../files/text.ts";
+import { parseYaml } from "../files/yaml.ts";
+import { BUILTIN_TOOLS } from "./acts.ts";
+import { matchesName } from "./patterns.ts";
+import type { PolicyFunctions } from "./policy.ts";
+import type { Rules } from "./rules.ts";
+
+export type PolicySource = Rules | { readonly functions: PolicyFunctions };
+
+const MAX_PATTERN_LENGTH = 1000;
+const MAX_ALTERNATIVES = 256;
+
+const action = z.preprocess(
+  (word) => (typeof word === "string" ? word.trim().toLowerCase() : word),
+  z.enum(["allow", "ask", "deny"], "must be allow, ask or deny."),
+);
+
+const pattern = z
+  .string("must be a pattern, or a list of patterns.")
+  .trim()
+  .min(1, "is empty.")
+  .max(MAX_PATTERN_LENGTH, `is longer than ${MAX_PATTERN_LENGTH} characters.`)
+  .refine((text) => !text.startsWith("!"), 'cannot be negated with "!". Write a rule with the opposite action.')
+  .refine((text) => !/^[“”‘’]|[^\S \n]|\p{Cf}/u.test(text), "has a curly quote or an invisible character. Retype it.")
+  .transform((text) => braceExpand(text, { braceExpandMax: MAX_ALTERNATIVES + 1 }))
+  .refine(({ length }) => length <= MAX_ALTERNATIVES, `has more than ${MAX_ALTERNATIVES} alternatives.`);
+
+const patterns = z
+  .preprocess((given) => [given].flat(), z.array(pattern).min(1, "is empty."))
+  .transform((lists) => lists.flat());
+
+const RULES = anyCase(
+  fields({
+    default: action.optional(),
+    rules: z
+      .array(
+        anyCase(
+          fields({
+            tool: patterns.refine(
+              (names) => !names.some((name) => /[\s,]/.test(name)),
+              "must be one name, or a [list].",
+            ),
+            args: z
+              .record(z.string(), patterns, "must give a pattern for each argument.")
+              .refine((args) => Object.keys(args).length > 0, "is empty. Leave it out to match every call.")
+              .optional(),
+            action,
+            reason: z.string("must be text.").trim().nullish(),
+          }),
+        ),
+        'must be a list, with "-" before each rule.',
+      )
+      .nullish(),
+  }),
+);
+
+const FUNCTIONS = fields({
+  beforeModel: aFunction<PolicyFunctions["beforeModel"]>().optional(),
+  beforeTool: aFunction<PolicyFunctions["beforeTool"]>().optional(),
+  onResponse: aFunction<PolicyFunctions["onResponse"]>().optional(),
+}).refine((functions) => Object.values(functions).some(Boolean), "has none of beforeModel, beforeTool and onResponse.");
+
+/** Reads YAML rules, or a module that exports functions. Rejects with a line for each mistake. */
+export async function loadPolicyFile(file: string, importer?: Importer): Promise<PolicySource> {
+  if (MODULE_EXTENSION.test(file)) {
+    return { functions: checked(FUNCTIONS, await (importer ?? newImporter())(resolve(file)), () => file) };
+  }
+  const { value, lineOf } = parseYaml(file, readText(file));
+  const placeOf = (path: readonly PropertyKey[]): string => `${file}:${lineOf(path)}`;
+  const given = checked(RULES, value ?? {}, placeOf);
+  const rules = (given.rules ?? []).map(({ tool, args = {}, action, reason }, index) => ({
+    tools: tool,
+    args,
+    action,
+    reason: reason ?? undefined,
+    origin: placeOf(["rules", index]),
+  }));
+  return { default: given.default, rules };
+}
+
+/** A tool's name, and its arguments if they are known. */
+export type Signature = readonly [string, readonly string[] | undefined];
+
+/** Finds the restrictions that can never apply, and so would quietly let through what they were meant to stop. */
+export function idleRules(source: PolicySource, own: readonly Signature[]): string[] {
+  if ("functions" in source) return [];
+  const known = [...BUILTIN_TOOLS, ...own];
+  return source.rules
+    .filter(({ action }) => action !== "allow")
+    .flatMap(({ tools, args, origin }) => {
+      // What an MCP server offers is only known once it runs.
+      if (tools.some((tool) => /^(mcp[:*]|\*)/i.test(tool))) return [];
+      const named = (tool: string): typeof known => known.filter(([name]) => matchesName(tool, name));
+      const unknown = tools.find((tool) => named(tool).length === 0);
+      const names = [...known.map(([name]) => name), "mcp:NAME"];
+      if (unknown) return [`${origin}: there is no tool "${unknown}". ${suggestion(unknown, names)}`];
+
+      const keys = [...new Set(tools.flatMap(named).flatMap(([, keys]) => keys ?? Object.keys(args)))];
+      return Object.keys(args)
+        .filter((key) => !keys.some((own) => own.toLowerCase() === key.toLowerCase()))
+        .map(
+          (key) =>
+            `${origin}: ${tools.join(", ")} has no argument "${key}". ${keys.length ? suggestion(key, keys) : ""}`,
+        );
+    });
+}
+
+/** Takes an object's keys in any letter case. */
+function anyCase<T>(schema: z.ZodType<T>): z.ZodType<T> {
+  return z.preprocess((given, context) => {
+    if (typeof given !== "object" || given === null || Array.isArray(given)) return given;
+    const lowered = new Map<string, unknown>();
+    for (const [key, value] of Object.entries(given)) {
+      if (lowered.has(key.toLowerCase())) context.addIssue({ code: "custom", path: [key], message: "is given twice." });
+      lowered.set(key.toLowerCase(), value);
+    }
+    return Object.fromEntries(lowered);
+  }, schema);
+}

@@ -1,0 +1,33 @@
+// What no rule can allow.
+import { resolve } from "node:path";
+import { folded, followLinks, isInside, type Place, PROC } from "./paths.ts";
+
+export interface ProtectedPaths {
+  /** Files and folders that can be neither read nor written. */
+  readonly secret: readonly string[];
+  /** Folders inside those, which are left to the rules. */
+  readonly except: readonly string[];
+  readonly readOnly: readonly string[];
+}
+
+/** Says why a file tool may not touch a place, if it may not. */
+export function offLimits(tool: string, { real }: Place, paths: ProtectedPaths): string | undefined {
+  const actual = (path: string): string => followLinks(resolve(path));
+  const exceptions = paths.except.map(actual);
+  const covers = (root: string, path: string): boolean =>
+    isInside(folded(path), folded(root)) && !exceptions.some((open) => isInside(open, root) && isInside(path, open));
+
+  const changes = tool === "write" || tool === "delete";
+  for (const root of [PROC, ...paths.secret, ...(changes ? paths.readOnly : [])].map(actual)) {
+    if (real.some((path) => covers(root, path))) return "This path belongs to the gateway, and is off limits.";
+    if (reachesBelow(tool) && real.some((path) => isInside(folded(root), folded(path)))) {
+      return "This folder holds files that belong to the gateway. Name a narrower one.";
+    }
+  }
+  return undefined;
+}
+
+/** Whether a built-in tool that is given a folder touches the files in it. */
+export function reachesBelow(tool: string): boolean {
+  return tool === "grep" || tool === "delete";
+}

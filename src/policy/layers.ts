@@ -1,0 +1,135 @@
+// Joins the opinions of several policy files into one verdict.
+import { resolve } from "node:path";
+import { z } from "zod";
+import { settledWithin } from "../core/time-limit.ts";
+import { type Act, actsOf } from "./acts.ts";
+import type { PolicySource } from "./file.ts";
+import { offLimits, type ProtectedPaths } from "./guard.ts";
+import { followLinks, isInside } from "./paths.ts";
+import type { Action, Policy, PolicyFunctions, Scene, ToolUse, Verdict } from "./policy.ts";
+import { opinionOf, type Step, strictest } from "./rules.ts";
+
+export interface JudgeOptions {
+  /** How long a policy's function may take. */
+  readonly timeoutMs?: number;
+  /** Is told why a call could not be judged, which the model is not. */
+  readonly onError?: (error: unknown) => void;
+}
+
+interface Layers extends JudgeOptions {
+  /** The server's and the agent's. Where none has an opinion, the defaults hold. */
+  readonly sources: readonly PolicySource[];
+  /** Those of subagents, which can only make a verdict stricter. */
+  readonly tightening?: readonly PolicySource[];
+  readonly protectedPaths: ProtectedPaths;
+}
+
+const ALLOW: Verdict = { action: "allow" };
+const FUNCTION_TIMEOUT_MS = 10_000;
+
+const ANSWERS = {
+  beforeModel: answer(["allow", "deny"]),
+  beforeTool: answer(["allow", "ask", "deny"]),
+  onResponse: answer(["allow", "deny"]),
+};
+
+function answer(actions: readonly Action[]): z.ZodType<Verdict | undefined> {
+  const action = z.enum(actions);
+  const verdict = z.object({ action, reason: z.string().optional() });
+  return z.union([action.transform((action) => ({ action })), verdict]).optional();
+}
+
+export function agentPolicy({ sources, tightening = [], protectedPaths, ...options }: Layers): Policy {
+  return policyOf([...sources, ...tightening], options, async (use, given) => {
+    const scene = { ...given, workspace: given.workspace && followLinks(resolve(given.workspace)) };
+    const verdicts: (Verdict | undefined)[] = [];
+    for (const act of actsOf(use, scene)) {
+      const reason = act.place && offLimits(act.tool, act.place, protectedPaths);
+      if (reason) return { action: "deny", reason };
+      if (act.guessed) verdicts.push({ action: "ask", reason: "Where a redirection leads is decided at run time." });
+
+      const [own, stricter] = await Promise.all([
+        opinionsOn(act, sources, scene, options),
+        opinionsOn(act, tightening, scene, options),
+      ]);
+      verdicts.push(...own.map((opinion) => opinion ?? defaultFor(act, scene)), ...stricter);
+    }
+    return strictest(verdicts);
+  });
+}
+
+/** Clients have approvals of their own, so only an explicit denial stops one of their calls. */
+export function gatewayPolicy(source: PolicySource, options: JudgeOptions = {}): Policy {
+  const denials =
+    "rules" in source ? { default: undefined, rules: source.rules.filter(({ action }) => action === "deny") } : source;
+  return policyOf([source], options, async (use, { caller }) => {
+    if ("rules" in denials && denials.rules.length === 0) return ALLOW;
+    const opinions = await Promise.all(
+      actsOf(use, { caller }).map((act) => opinionsOn(act, [denials], { caller }, options)),
+    );
+    return opinions.flat().find((opinion) => opinion?.action === "deny");
+  });
+}
+
+function policyOf(
+  sources: readonly PolicySource[],
+  options: JudgeOptions,
+  judgeTool: (use: ToolUse, scene: Scene) => Promise<Verdict | undefined>,
+): Policy {
+  async function failingClosed(judgement: Promise<Verdict | undefined>): Promise<Verdict> {
+    try {
+      const verdict = (await judgement) ?? ALLOW;
+      return verdict.action === "deny" ? { ...verdict, reason: verdict.reason || "The policy denies this." } : verdict;
+    } catch (caught) {
+      options.onError?.(caught);
+      return { action: "deny", reason: "The policy could not judge this, so it is denied." };
+    }
+  }
+  return {
+    holdsResponses: sources.some((source) => "functions" in source && source.functions.onResponse),
+    beforeModel: (request, scene) => failingClosed(consult(sources, "beforeModel", { ...request, ...scene }, options)),
+    beforeTool: (use, scene) => failingClosed(judgeTool(use, scene)),
+    onResponse: (text, scene) => failingClosed(consult(sources, "onResponse", { text, ...scene }, options)),
+  };
+}
+
+/** The strictest opinion on each step of an act. Functions are asked once, about the whole act. */
+async function opinionsOn(
+  act: Act,
+  sources: readonly PolicySource[],
+  scene: Scene,
+  options: JudgeOptions,
+): Promise<(Verdict | undefined)[]> {
+  const { tool, args, kind } = act;
+  const answered = await consult(sources, "beforeTool", { tool, args, kind, ...scene }, options);
+  const commands = [...(act.commands ?? [])].flatMap(([key, line]) => line.map((command) => ({ key, ...command })));
+  const steps: Step[] = commands.length > 0 ? commands.map((command) => ({ ...act, command })) : [act];
+  const files = sources.filter((source) => "rules" in source);
+
+  const opinions: (Verdict | undefined)[] = [];
+  for (const step of steps) {
+    opinions.push(strictest([answered, ...(await Promise.all(files.map((rules) => opinionOf(rules, step, scene))))]));
+  }
+  return opinions;
+}
+
+async function consult<Point extends keyof PolicyFunctions>(
+  sources: readonly PolicySource[],
+  point: Point,
+  subject: Parameters<NonNullable<PolicyFunctions[Point]>>[0],
+  { timeoutMs = FUNCTION_TIMEOUT_MS }: JudgeOptions,
+): Promise<Verdict | undefined> {
+  const answers = sources.map(async (source) => {
+    const judge = "functions" in source ? source.functions[point] : undefined;
+    // With a copy, a function cannot change what is run after it has been judged.
+    const given = judge && (await settledWithin<unknown>(timeoutMs, judge(structuredClone(subject) as never)));
+    return ANSWERS[point].parse(given);
+  });
+  return strictest(await Promise.all(answers));
+}
+
+function defaultFor({ tool, kind, place }: Act, { workspace }: Scene): Verdict {
+  const readsWorkspace =
+    /^(read|grep|ls)$/.test(tool) && workspace && place?.real.every((path) => isInside(path, workspace));
+  return kind === "agent" || readsWorkspace ? ALLOW : { action: "ask" };
+}

@@ -1,0 +1,167 @@
+// What a file of rules says about an act.
+import { readdir } from "node:fs/promises";
+import { join, posix } from "node:path";
+import type { Json } from "../core/transcript.ts";
+import { type Act, isPathKey } from "./acts.ts";
+import { reachesBelow } from "./guard.ts";
+import { locate, type Place } from "./paths.ts";
+import {
+  allowedPaths,
+  allowsUrl,
+  couldMatchText,
+  matchesName,
+  matchesText,
+  type PathTest,
+  restrictedPaths,
+} from "./patterns.ts";
+import type { Action, Scene, Verdict } from "./policy.ts";
+import type { ShellCommand } from "./shell.ts";
+
+/** Each list holds alternatives. */
+export interface Rule {
+  readonly tools: readonly string[];
+  readonly args: Readonly<Record<string, readonly string[]>>;
+  readonly action: Action;
+  readonly reason: string | undefined;
+  /** Its file and line. */
+  readonly origin: string;
+}
+
+export interface Rules {
+  readonly default: Action | undefined;
+  readonly rules: readonly Rule[];
+}
+
+/** An act, narrowed to one command of its line if it has one. */
+export interface Step extends Act {
+  readonly command?: { readonly key: string } & ShellCommand;
+}
+
+type Match = "yes" | "maybe" | "no";
+
+/** A restriction on reading or writing a path also holds for the other tools that would do it. */
+const IMPLIED: ReadonlyMap<string, string> = new Map([
+  ["grep", "read"],
+  ["ls", "read"],
+  ["delete", "write"],
+]);
+const MAX_FILES_SEARCHED = 100_000;
+
+export function strictest(opinions: readonly (Verdict | undefined)[]): Verdict | undefined {
+  const first = (wanted: Action): Verdict | undefined => opinions.find((opinion) => opinion?.action === wanted);
+  return first("deny") ?? first("ask") ?? first("allow");
+}
+
+/** The workspace in `scene` has its links resolved. */
+export async function opinionOf(source: Rules, step: Step, scene: Scene): Promise<Verdict | undefined> {
+  const matched: Verdict[] = [];
+  let doubt: Verdict | undefined;
+  for (const rule of source.rules) {
+    if (rule.action === "allow") {
+      if (allows(rule, step, scene)) matched.push({ action: "allow" });
+      continue;
+    }
+    const match = await restricts(rule, step, scene);
+    if (match === "yes") matched.push({ action: rule.action, reason: rule.reason });
+    if (match === "maybe") doubt = { action: "ask", reason: "A rule may apply, and that cannot be told beforehand." };
+  }
+  return strictest([strictest(matched) ?? (source.default && { action: source.default }), doubt]);
+}
+
+function allows({ tools, args }: Rule, step: Step, { workspace = "/", home }: Scene): boolean {
+  function accepts(key: string, patterns: readonly string[], value: string): boolean {
+    if (isPathKey(key)) {
+      const tests = patterns.map((pattern) => allowedPaths(pattern, workspace));
+      const { real } = step.place ?? locate(value, workspace, home);
+      return !step.guessed && real.every((path) => tests.some((test) => test(path)));
+    }
+    const url = key === "url" && URL.parse(value);
+    return patterns.some((pattern) => (url ? allowsUrl(pattern, url) : matchesText(pattern, value)));
+  }
+
+  return (
+    tools.some((tool) => matchesName(tool, step.tool)) &&
+    Object.entries(args).every(([key, patterns]) => {
+      if (step.command?.key === key) return anyMatch(patterns, step.command.plain);
+      const values = step.commands?.has(key) ? [] : textsOf(step.args[key]);
+      return values.length > 0 && values.every((value) => accepts(key, patterns, value));
+    })
+  );
+}
+
+async function restricts({ tools, args }: Rule, step: Step, scene: Scene): Promise<Match> {
+  const implied = step.place && Object.keys(args).every(isPathKey) && IMPLIED.get(step.tool);
+  if (!tools.some((tool) => matchesName(tool, step.tool) || (implied && matchesName(tool, implied)))) return "no";
+  let result: Match = "yes";
+  for (const [key, patterns] of Object.entries(args)) {
+    const match = await restrictsArgument(key, patterns, step, scene);
+    if (match === "no") return match;
+    if (match === "maybe") result = match;
+  }
+  return result;
+}
+
+async function restrictsArgument(name: string, patterns: readonly string[], step: Step, scene: Scene): Promise<Match> {
+  const key = Object.keys(step.args).find((own) => own !== name && !(name in step.args) && sameKey(own, name)) ?? name;
+  if (step.command?.key === key) {
+    const { disguised, starts } = step.command;
+    if (anyMatch(patterns, disguised)) return "yes";
+    return patterns.some((pattern) => starts.some((start) => couldMatchText(pattern, start))) ? "maybe" : "no";
+  }
+  const values = textsOf(step.args[key]);
+  if (!isPathKey(key)) return anyMatch(patterns, key === "url" ? values.flatMap(urlSpellings) : values) ? "yes" : "no";
+
+  const tests = patterns.map((pattern) => restrictedPaths(pattern, scene.workspace));
+  const test: PathTest = (path, partly) => tests.some((one) => one(path, partly));
+  const places = step.place && key === "path" ? [step.place] : values.map((value) => placeOf(value, scene));
+  if (places.some(({ written, real }) => [written, ...real].some((path) => test(path)))) return "yes";
+  return step.place && reachesBelow(step.tool) ? search(step.place, test, step.args.glob) : "no";
+}
+
+function sameKey(one: string, other: string): boolean {
+  const fold = (key: string): string => key.toLowerCase().replaceAll("_", "");
+  return fold(one) === fold(other);
+}
+
+function placeOf(path: string, { workspace, home }: Scene): Place {
+  if (workspace !== undefined) return locate(path, workspace, home);
+  return { written: posix.join("/", path.replaceAll("\\", "/")), real: [] };
+}
+
+/** Looks for a restricted file in a folder. Like a search, it follows no links. */
+async function search({ real }: Place, test: PathTest, glob: Json | undefined): Promise<Match> {
+  // Only the plainest globs are trusted to leave a file out.
+  const endings = /^(?:\*\*\/)?\*\.(?:(\w+)|\{([\w,]+)\})$/.exec(String(glob).toLowerCase());
+  const extensions = (endings?.[1] ?? endings?.[2])?.split(",");
+  const isSearched = (name: string): boolean =>
+    extensions?.some((end) => name.toLowerCase().endsWith(`.${end}`)) ?? true;
+
+  const folders = real.filter((folder) => test(folder, true));
+  let seen = 0;
+  for (const folder of folders) {
+    for (const entry of await readdir(folder, { withFileTypes: true }).catch(() => [])) {
+      if (++seen > MAX_FILES_SEARCHED) return "maybe";
+      const path = join(folder, entry.name);
+      if (entry.isFile() && isSearched(entry.name) && test(path)) return "yes";
+      const isVendored = /^(\.git|node_modules)$/.test(entry.name) && !test(path);
+      if (entry.isDirectory() && !isVendored && test(path, true)) folders.push(path);
+    }
+  }
+  return "no";
+}
+
+function anyMatch(patterns: readonly string[], texts: readonly string[]): boolean {
+  return patterns.some((pattern) => texts.some((text) => matchesText(pattern, text)));
+}
+
+function textsOf(value: Json | undefined): string[] {
+  if (value === undefined) return [];
+  return [value].flat().map((item) => (typeof item === "string" ? item : JSON.stringify(item)));
+}
+
+function urlSpellings(text: string): string[] {
+  const url = URL.parse(text);
+  return url
+    ? [text, url.href, `${url.protocol}//${url.hostname.replace(/\.$/, "")}${url.pathname}${url.search}`]
+    : [text];
+}
