@@ -1,3 +1,4 @@
+import { createRequire } from "node:module";
 import type { Backend } from "../core/backend.ts";
 import { Catalog } from "../gateway/catalog.ts";
 import type { Store } from "../store/store.ts";
@@ -15,23 +16,46 @@ export interface Upstream {
 }
 
 interface Account {
-  readonly apiKey: string;
+  /** Is asked only by a backend that needs a key. */
+  apiKey(): Promise<string>;
   close?(): Promise<void>;
 }
 
+const DIRECT_WARNING =
+  "caretgate: the direct backend is unofficial. Cursor's terms may forbid it, and using it puts your account at risk.";
+
 /** Each is imported only when it is chosen. */
-const BACKENDS: Record<Settings["backend"], (settings: Settings, apiKey: string) => Promise<Backend>> = {
-  async sdk({ dataDir, http1, logLevel }, apiKey) {
+const BACKENDS: Record<Settings["backend"], (settings: Settings, account: Account) => Promise<Backend>> = {
+  async sdk({ dataDir, http1, logLevel }, account) {
+    const apiKey = await account.apiKey();
     divertSdkChatter(logLevel === "debug");
     const { createSdkBackend } = await import("../backends/sdk/index.ts");
     return createSdkBackend({ apiKey, dataDir, http1 });
   },
+  async acp(settings) {
+    const { createAcpBackend } = await import("../backends/acp/index.ts");
+    const { "acp.maxProcesses": maxProcesses, "acp.idleTimeout": idleMs } = settings;
+    return createAcpBackend({ env: process.env, maxProcesses, idleMs });
+  },
+  async direct({ http1 }, account) {
+    const apiKey = await account.apiKey();
+    console.error(DIRECT_WARNING);
+    const { version }: { version: string } = createRequire(import.meta.url)("../../package.json");
+    const { createDirectBackend } = await import("../backends/direct/index.ts");
+    return createDirectBackend({ apiKey, http1, version });
+  },
 };
 
 export async function openUpstream(settings: Settings): Promise<Upstream> {
-  const account = settings.demo ? await simulatedAccount() : await cursorAccount(settings.dataDir);
-  const store = await openStore(settings);
-  const backend = await BACKENDS[settings.backend](settings, account.apiKey);
+  if (settings.demo && settings.backend === "acp") {
+    throw failure("The demo cannot use the acp backend, since Cursor's CLI would reach your real account. Choose sdk.");
+  }
+  const account: Account = settings.demo ? await simulatedAccount() : { apiKey: () => cursorKey(settings.dataDir) };
+  const backend = await BACKENDS[settings.backend](settings, account);
+  const store = await openStore(settings).catch(async (caught: unknown) => {
+    await backend.close();
+    throw caught;
+  });
   const names = {
     aliases: settings["models.aliases"],
     fallback: settings["models.fallback"],
@@ -49,10 +73,10 @@ export async function openUpstream(settings: Settings): Promise<Upstream> {
   };
 }
 
-async function cursorAccount(dataDir: string): Promise<Account> {
+async function cursorKey(dataDir: string): Promise<string> {
   const { storedApiKey } = await import("../backends/sdk/login.ts");
   const apiKey = process.env.CURSOR_API_KEY?.trim() || (await storedApiKey(dataDir));
-  if (apiKey) return { apiKey };
+  if (apiKey) return apiKey;
   throw failure(
     "No Cursor credential. Run `caretgate login`, or set CURSOR_API_KEY to a key from https://cursor.com/dashboard. " +
       "To try Caretgate without an account, add --demo.",
@@ -66,5 +90,5 @@ async function simulatedAccount(): Promise<Account> {
   // The SDK reads both variables itself. With the real key gone, nothing in this process can send it.
   process.env.CURSOR_BACKEND_URL = simulator.url;
   delete process.env.CURSOR_API_KEY;
-  return { apiKey: "demo", close: () => simulator.close() };
+  return { apiKey: async () => "demo", close: () => simulator.close() };
 }

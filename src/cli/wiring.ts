@@ -31,7 +31,7 @@ export async function startGateway(settings: Settings): Promise<RunningGateway> 
     ledger: store.ledger,
     breakers: { dailyTokens: settings["breakers.dailyTokens"], repeatedCalls: settings["breakers.repeatedCalls"] },
     timing: { stallMs: settings.stallTimeout, parkMs: settings.parkTimeout },
-    maxOpenRuns,
+    maxOpenRuns: Math.min(maxOpenRuns, backend.maxRuns ?? maxOpenRuns),
     allowPrivateImages,
     onTrouble,
   });

@@ -6,6 +6,8 @@ import type { Usage } from "./usage.ts";
 export interface Backend {
   /** Checkpoints are offered only to the backend whose name they were saved under. */
   readonly name: string;
+  /** How many runs can be open at once, if the route has a limit of its own. One more fails as `busy`. */
+  readonly maxRuns?: number;
   /** The account's catalog, fetched anew. One entry has the id or alias `auto`. Rejects with a `CaretgateError`. */
   models(): Promise<readonly Model[]>;
   /** Makes one attempt, without retries. Never throws: a failure to start is the run's ending. */
@@ -61,7 +63,10 @@ export type McpServer =
   | { readonly command: string; readonly args?: readonly string[]; readonly env?: Readonly<Record<string, string>> }
   | { readonly url: string; readonly headers?: Readonly<Record<string, string>> };
 
-/** A finished turn, in a form that only its backend understands. It never changes, so two runs may start from it. */
+/**
+ * A finished turn, in a form that only its backend understands. It never changes, so two runs may start from it.
+ * A backend that cannot fork a conversation ends the second as `conversation_lost`.
+ */
 export interface Checkpoint {
   readonly state: Uint8Array;
   /** Content-addressed data that this run added. What earlier runs of the conversation added is not repeated. */

@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
-import { finish, nextCalls, type Rig, result, tool, user } from "./rig.ts";
+import { type Can, finish, nextCalls, type Rig, result, tool, user } from "./rig.ts";
 
 const reply = (run) => run.text("Yes.");
 const failed = (code, accepted) => ({ type: "failed", error: { code }, accepted });
 
 /** The part of the contract that says how a backend fails. */
-export function failureContract(rig: Rig) {
+export function failureContract(rig: Rig, can: Can) {
   describe("failures", () => {
     const details = (error, title) => ({ error, title, detail: "See your dashboard.", retryable: false });
 
@@ -33,13 +33,13 @@ export function failureContract(rig: Rig) {
       [429, "rate_limited"],
     ])("an HTTP %i page is %s, and the run never began", async (status, code) => {
       rig.simulator.refuseNext({ status, body: "<html>Sorry</html>" });
-      expect((await rig.play(reply)).ending).toMatchObject(failed(code, false));
+      expect((await rig.play(reply)).ending).toMatchObject(failed(code, !can.seeRejection));
       expect((await rig.play(reply)).text).toBe("Yes.");
     });
 
     test("unavailable is unaccepted only before anything was heard", async () => {
       expect((await rig.play((run) => run.fail("unavailable", "Error"))).ending).toMatchObject(
-        failed("unavailable", false),
+        failed("unavailable", !can.seeRejection),
       );
       const { ending, text } = await rig.play(async (run) => {
         await run.text("Half");
@@ -78,7 +78,7 @@ export function failureContract(rig: Rig) {
       const { ending } = await rig.play(reply, { backend });
       for (const error of [ending.error, await backend.models().catch((error) => error)]) {
         expect(error.code).toBe("unauthenticated");
-        expect(error.message).toMatch(/Cursor API key.*caretgate login/);
+        expect(error.message).toMatch(new RegExp(`(?=.*CURSOR_API_KEY).*${can.signInWith}`));
         expect(error.message).not.toContain("dummy-wrong-key");
       }
       await backend.close();

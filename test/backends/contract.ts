@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { inlineImage, textPart } from "../../src/core/transcript.ts";
 import { failureContract } from "./contract-failures.ts";
-import { finish, nextCalls, type Rig, result, resumeFrom, tool, user } from "./rig.ts";
+import { CAN_ALL, type Can, finish, nextCalls, type Rig, result, resumeFrom, tool, user } from "./rig.ts";
 
 const PNG = Buffer.from("89504e470d0a1a0a00", "hex");
 const IMAGE = inlineImage("image/png", PNG.toString("base64"));
@@ -9,7 +9,9 @@ const SHOWN_IMAGE = { mediaType: "image/png", data: PNG };
 const say = (text) => (run) => run.text(text);
 
 /** What every backend must do. */
-export function backendContract(rig: Rig) {
+export function backendContract(rig: Rig, differences: Partial<Can> = {}) {
+  const can = { ...CAN_ALL, ...differences };
+
   describe("a turn", () => {
     test("streams reasoning and text, then usage, and ends once", async () => {
       const usage = { input: 1000, output: 20, cacheRead: 900, cacheWrite: 0, reasoning: 5 };
@@ -27,24 +29,27 @@ export function backendContract(rig: Rig) {
         { type: "text", text: "One, " },
         { type: "text", text: "two." },
       ]);
-      expect([...all("usage"), ...all("total")].map((event) => event.usage)).toEqual([usage, usage]);
-      expect(all("context")).toEqual([{ type: "context", used: 1020, window: 272_000 }]);
+      expect([...all("usage"), ...all("total")].map((event) => event.usage)).toEqual(
+        can.reportUsage ? [usage, usage] : [],
+      );
+      expect(all("context")).toEqual(can.reportUsage ? [{ type: "context", used: 1020, window: 272_000 }] : []);
       expect(all("completed")).toEqual([events.at(-1)]);
     });
 
-    test("each run's system prompt arrives as a rule, unchanged", async () => {
+    test(`each run's system prompt arrives unchanged, ${can.sendRules ? "as a rule" : "before the message"}`, async () => {
       for (const system of ["---\nname: a\n---\n\n Be brief.\r\n|------|\n", "Another.", "é".repeat(51_200)]) {
         const { seen } = await rig.play(say("Yes."), { system });
-        expect(seen.rules).toEqual([system]);
-        expect(seen.prompt.text).toBe("Hello");
+        expect(seen.rules).toEqual(can.sendRules ? [system] : []);
+        if (can.sendRules) expect(seen.prompt.text).toBe("Hello");
+        else expect(seen.prompt.text.split(system)).toEqual([expect.any(String), expect.stringContaining("Hello")]);
       }
     });
 
     test("a 200 kB prompt and system prompt arrive whole", async () => {
       const [system, text] = [` ${"rule --- é\n".repeat(20_000)}---`, "word ".repeat(40_000)];
       const { seen } = await rig.play(say("Yes."), { system, messages: [user(text)] });
-      expect(seen.rules.filter((rule) => rule.includes(system))).toHaveLength(1);
-      expect(seen.prompt.text === text).toBe(true);
+      expect([...seen.rules, seen.prompt.text].filter((sent) => sent.includes(system))).toHaveLength(1);
+      expect(can.sendRules ? seen.prompt.text === text : seen.prompt.text.includes(text)).toBe(true);
     });
 
     test("a history shows each message once, with its calls and images", async () => {
@@ -163,7 +168,7 @@ export function backendContract(rig: Rig) {
           expect((await run.builtin("unknown")).refused).toBe(true);
           run.text("Fine.");
         },
-        { tools: [tool("run_command")] },
+        { tools: [tool("run_command")], system: can.wordRefusals ? "" : "Be brief." },
       );
       expect(all("refusal")).toEqual([{ type: "refusal", tool: "shell" }]);
       expect(seen.shown).toMatch(/Use these MCP tools: run_command/);
@@ -172,6 +177,7 @@ export function backendContract(rig: Rig) {
   });
 
   describe("checkpoints", () => {
+    const lost = { type: "failed", error: { code: "conversation_lost" } };
     const turn = async (text, resume = undefined, script = say(`re ${text}`)) => {
       const played = await rig.play(script, { messages: [user(text)], resume });
       return { ...played, checkpoint: played.ending.checkpoint };
@@ -186,31 +192,38 @@ export function backendContract(rig: Rig) {
       expect(seen.shown).toBe("one\nre one\ntwo\nre two\nthree\nre three");
     });
 
-    test("one that trails the end of the turn works in another backend, with another model", async () => {
+    test("one that trails the end of the turn works with another model", async () => {
       const { checkpoint } = await turn("one", undefined, (run) => {
         run.checkpointTrails = true;
         run.text("re one");
       });
-      const backend = await rig.create();
-      const { seen } = await rig.play(say("!"), { backend, model: "sim-plain", resume: resumeFrom(checkpoint) });
-      await backend.close();
-      expect(seen.shown).toBe("one\nre one\nHello\n!");
+      const { seen } = await rig.play(say("!"), { model: "sim-plain", resume: resumeFrom(checkpoint) });
+      expect([seen.model.id, seen.shown]).toEqual(["sim-plain", "one\nre one\nHello\n!"]);
     });
 
-    test("two runs from one checkpoint at once share only its history", async () => {
+    test(`after a restart a conversation ${can.fork ? "goes on" : "is lost"}`, async () => {
+      const resume = resumeFrom((await turn("one")).checkpoint);
+      const backend = await rig.create();
+      const { seen, ending } = await rig.play(say("!"), { backend, resume });
+      await backend.close();
+      if (can.fork) expect(seen.shown).toBe("one\nre one\nHello\n!");
+      else expect(ending).toMatchObject({ ...lost, accepted: false });
+    });
+
+    test(`of two runs from one checkpoint at once, ${can.fork ? "each sees only its history" : "one is lost"}`, async () => {
       const resume = resumeFrom((await turn("one")).checkpoint);
       rig.simulator.script = async (run) => {
-        await expect.poll(() => rig.simulator.runs.length).toBe(3);
+        await expect.poll(() => rig.simulator.runs.length).toBe(can.fork ? 3 : 2);
         run.text(run.shown);
       };
       const forks = await Promise.all(["a", "b"].map((text) => finish(rig.start({ messages: [user(text)], resume }))));
-      expect(forks.map(({ text }) => text)).toEqual(["one\nre one\na", "one\nre one\nb"]);
+      expect(forks.map(({ text }) => text)).toEqual(["one\nre one\na", can.fork ? "one\nre one\nb" : ""]);
+      expect(forks[1].ending).toMatchObject(can.fork ? { type: "completed" } : lost);
     });
 
     test("a conversation that is forgotten, unreadable or incomplete is lost", async () => {
       const { checkpoint } = await turn("one");
       const whole = resumeFrom(checkpoint);
-      const lost = { type: "failed", error: { code: "conversation_lost" } };
       expect((await turn("two", { ...whole, state: Buffer.from("?") })).ending).toMatchObject(lost);
       for (const gone of checkpoint.blobs.keys()) {
         const blob = async (id) => (id === gone ? undefined : whole.blob(id));
@@ -264,5 +277,5 @@ export function backendContract(rig: Rig) {
     });
   });
 
-  failureContract(rig);
+  failureContract(rig, can);
 }

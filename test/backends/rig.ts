@@ -12,10 +12,30 @@ export const user = (text) => ({ role: "user", content: [textPart(text)] });
 export const tool = (name) => ({ name, description: `Does ${name}.`, inputSchema: { type: "object" } });
 export const result = (text, isError = false) => ({ content: [textPart(text)], isError });
 
+/** Where routes really differ. For each thing that one cannot do, the contract asserts what it does instead. */
+export const CAN_ALL = {
+  /** Report usage and the size of the context. Otherwise it reports none, and the meter estimates. */
+  reportUsage: true,
+  /** Send the system prompt as a rule. Otherwise it leads the first message. */
+  sendRules: true,
+  /** Keep a conversation in its checkpoint, for any number of runs and across a restart. Otherwise those are lost. */
+  fork: true,
+  /** Tell the model why a built-in tool was refused. Otherwise the real tools are named after the system prompt. */
+  wordRefusals: true,
+  /** Know that upstream never began a run that it was sent. Otherwise each counts as accepted. */
+  seeRejection: true,
+  /** The command that its error for a bad key recommends. */
+  signInWith: "caretgate login",
+};
+
+export type Can = typeof CAN_ALL;
 export type Rig = ReturnType<typeof useRig>;
 
 /** One simulator and one backend for a whole test file, since the SDK fixes its backend's URL for the process. */
-export function useRig(create: (options: { apiKey; dataDir }) => Promise<Backend>, options: SimulatorOptions = {}) {
+export function useRig(
+  create: (options: { apiKey; dataDir; simulator }) => Promise<Backend>,
+  options: SimulatorOptions = {},
+) {
   const rig = {
     simulator: undefined as Simulator,
     backend: undefined as Backend,
@@ -23,7 +43,8 @@ export function useRig(create: (options: { apiKey; dataDir }) => Promise<Backend
     models: [],
 
     /** Makes another backend, which the caller closes. */
-    create: (overrides = {}) => create({ apiKey: API_KEY, dataDir: rig.dataDir, ...overrides }),
+    create: (overrides = {}) =>
+      create({ apiKey: API_KEY, dataDir: rig.dataDir, simulator: rig.simulator, ...overrides }),
 
     start({ model = "default", effort = undefined, parameters = {}, backend = rig.backend, ...request } = {}): Run {
       const choice = { model: rig.models.find(({ id }) => id === model), parameters, effort };

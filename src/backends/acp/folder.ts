@@ -1,0 +1,53 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+/** The random part tells our folders from those of an earlier process with the same id, as in a container. */
+const PREFIX = `caretgate-acp-${process.pid}-${randomUUID().slice(0, 8)}-`;
+
+/** Cursor reads and writes without asking, so only a rule stops those. It has no rule for grep and glob. */
+const CLI_CONFIG = {
+  version: 1,
+  approvalMode: "allowlist",
+  permissions: { allow: [], deny: ["Shell(*)", "Read(**)", "Read(/**)", "Write(**)", "Write(/**)", "WebFetch(*)"] },
+};
+
+/** All that one agent has on disk. It is away from the data folder, since the agent can search around itself. */
+export interface Folder {
+  readonly root: string;
+  /** Empty. */
+  readonly workspace: string;
+  readonly settings: string;
+}
+
+export async function makeFolder(): Promise<Folder> {
+  const root = await mkdtemp(join(tmpdir(), PREFIX));
+  const folder = { root, workspace: join(root, "workspace"), settings: join(root, "settings") };
+  await Promise.all([mkdir(folder.workspace), mkdir(folder.settings)]);
+  await writeFile(join(folder.settings, "cli-config.json"), JSON.stringify(CLI_CONFIG));
+  return folder;
+}
+
+/** What cannot be removed now is tried again at the next start. */
+export function removeFolder(root: string): Promise<void> {
+  return rm(root, { recursive: true, force: true, maxRetries: 2 }).catch(() => {});
+}
+
+/** Removes the folders of gateways that were killed. */
+export async function removeLeftovers(): Promise<void> {
+  const names = await readdir(tmpdir()).catch(() => []);
+  await Promise.all(names.filter(isAbandoned).map((name) => removeFolder(join(tmpdir(), name))));
+}
+
+function isAbandoned(name: string): boolean {
+  const pid = Number(/^caretgate-acp-(\d+)-/.exec(name)?.[1]);
+  if (!pid) return false;
+  if (pid === process.pid) return !name.startsWith(PREFIX);
+  try {
+    process.kill(pid, 0);
+    return false;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "ESRCH";
+  }
+}

@@ -1,0 +1,14 @@
+import { backendContract } from "../backends/contract.ts";
+import { useRig } from "../backends/rig.ts";
+import { acpBackend } from "../support/acp-agent.ts";
+
+const rig = useRig(({ simulator, apiKey }) => acpBackend(simulator, { apiKey, timing: { quietMs: 5 } }));
+
+backendContract(rig, {
+  reportUsage: false,
+  sendRules: false,
+  fork: false,
+  wordRefusals: false,
+  seeRejection: false,
+  signInWith: "agent login",
+});
