@@ -49,6 +49,16 @@ test("a result that comes between two requests is kept for the second", async ()
   expect([await second, asked().length]).toEqual([result("Kept."), 1]);
 });
 
+test("a result that comes just after a silent repeat goes to the repeat", async () => {
+  const { calls, call, asked } = agent({ patience: 30_000, cancels: false });
+  const given = call({});
+  await vi.advanceTimersByTimeAsync(30_100);
+  calls.answer(asked()[0].id, result("Once."));
+  await vi.advanceTimersByTimeAsync(1000);
+  expect(asked()).toHaveLength(1);
+  expect(await given).toBe("Once.");
+});
+
 test("an equal call is a new one after the first has its result, and as a late twin", async () => {
   const { calls, call, asked } = agent();
   void call({});

@@ -31,13 +31,13 @@ export function failureContract(rig: Rig, can: Can) {
       [503, "unavailable"],
       [500, "unavailable"],
       [429, "rate_limited"],
-    ])("an HTTP %i page is %s, and the run never began", async (status, code) => {
+    ])("an HTTP %i page is %s, and unaccepted if the route can tell", async (status, code) => {
       rig.simulator.refuseNext({ status, body: "<html>Sorry</html>" });
       expect((await rig.play(reply)).ending).toMatchObject(failed(code, !can.seeRejection));
       expect((await rig.play(reply)).text).toBe("Yes.");
     });
 
-    test("unavailable is unaccepted only before anything was heard", async () => {
+    test("unavailable is unaccepted at most before anything was heard", async () => {
       expect((await rig.play((run) => run.fail("unavailable", "Error"))).ending).toMatchObject(
         failed("unavailable", !can.seeRejection),
       );

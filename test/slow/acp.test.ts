@@ -69,8 +69,8 @@ describe("processes", () => {
 
 describe("a slow tool", () => {
   test.each([
-    ["HTTP", { timeoutMs: 700 }, 45_000],
-    ["stdio", { timeoutMs: 700, stdioOnly: true }, 45_000],
+    ["HTTP", { timeoutMs: 2000 }, 45_000],
+    ["stdio", { timeoutMs: 2000, stdioOnly: true }, 45_000],
     ["HTTP, without cancelling", { timeoutMs: 2000, neverCancels: true }, 3000],
   ])("is asked for once by an agent that silently repeats calls over %s", async (_, quirks, holdMs) => {
     const { backend, noted } = await watched({ quirks, timing: { holdMs, quietMs: 250 } });
@@ -85,7 +85,7 @@ describe("a slow tool", () => {
     };
     const run = rig.start({ backend, tools });
     const calls = await nextCalls(run, 2);
-    await expect.poll(() => noted("timedOut").length, PATIENTLY).toBeGreaterThanOrEqual(4);
+    await expect.poll(() => noted("timedOut").length, PATIENTLY).toBeGreaterThanOrEqual(2);
     for (const [index, { id }] of calls.entries()) run.answer(id, result(`r${index}`));
     const { text, all } = await finish(run);
     expect([text, all("call")]).toEqual(["r0,r1", []]);

@@ -71,7 +71,8 @@ export class Calls {
     const open = this.#open.get(callId);
     if (!open || open.result) return;
     open.result = result;
-    this.#deliver(open);
+    // A request that has just arrived may be this call's repeat, and so the only one that the agent still waits on.
+    if (this.#arrived.length === 0) this.#deliver(open);
     this.#onAnswer?.();
   }
 
@@ -113,6 +114,7 @@ export class Calls {
       this.#emit({ type: "call", call: open.call });
       count++;
     }
+    for (const open of this.#open.values()) this.#deliver(open);
     if (count > 0) this.#emit({ type: "batch", count });
   }
 
@@ -128,17 +130,14 @@ export class Calls {
   }
 
   #hold(open: OpenCall, request: Request): void {
-    this.#defer(open);
+    clearTimeout(open.timer);
+    open.waiting?.reply(note(CALL_AGAIN));
     open.waiting = request;
     open.timer = setTimeout(() => this.#defer(open), this.#timing.holdMs);
-    this.#deliver(open);
   }
 
   #defer(open: OpenCall): void {
-    clearTimeout(open.timer);
-    if (!open.waiting) return;
-    const note = ++open.deferrals > MAX_REPEATS ? END_TURN : CALL_AGAIN;
-    open.waiting.reply({ content: [textPart(note)], isError: false });
+    open.waiting?.reply(note(++open.deferrals > MAX_REPEATS ? END_TURN : CALL_AGAIN));
     open.waiting = undefined;
   }
 
@@ -148,4 +147,8 @@ export class Calls {
     this.#open.delete(call.id);
     waiting.reply(result);
   }
+}
+
+function note(text: string): ToolResult {
+  return { content: [textPart(text)], isError: false };
 }

@@ -3,6 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import { http } from "./http.ts";
 import { note, peer, quirks } from "./peer.ts";
 
+const { timeoutMs = 60_000 } = quirks;
 const byName = (pairs) => Object.fromEntries(pairs.map(({ name, value }) => [name, value]));
 
 function overStdio({ command, args, env }) {
@@ -37,10 +38,11 @@ export async function connectMcp(server) {
   /** Sends no progress token, gives up after a while, and then silently tries again. */
   async function call(name, args) {
     const requestId = ids++;
-    const timeout = setTimeout(quirks.timeoutMs ?? 60_000);
+    const timeout = setTimeout(timeoutMs);
     const result = await Promise.race([link.request("tools/call", { name, arguments: args }, requestId), timeout]);
     if (result) return result;
-    note({ timedOut: name });
+    // Noted halfway through the next wait, so that a test's answer does not cross the repeat on its way.
+    setTimeout(timeoutMs / 2).then(() => note({ timedOut: name }));
     if (!quirks.neverCancels) link.notify("notifications/cancelled", { requestId });
     return call(name, args);
   }
