@@ -1,7 +1,9 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
 import { CaretgateError } from "../core/error.ts";
+import { check } from "./commands/check.ts";
 import { demo } from "./commands/demo.ts";
+import { init } from "./commands/init.ts";
 import { key } from "./commands/key.ts";
 import { launch } from "./commands/launch.ts";
 import { login } from "./commands/login.ts";
@@ -11,7 +13,7 @@ import { serve } from "./commands/serve.ts";
 import { usage } from "./commands/usage.ts";
 
 /** Each imports what is slow to load (the SDK, the server, the simulator) inside its action, so that help is quick. */
-const COMMANDS = [serve, launch, demo, key, login, logout, models, usage];
+const COMMANDS = [serve, launch, demo, key, login, logout, models, usage, init, check];
 
 export async function main(): Promise<void> {
   hideSqliteWarning();

@@ -37,7 +37,8 @@ export interface Step extends Act {
   readonly command?: { readonly key: string } & ShellCommand;
 }
 
-type Match = "yes" | "maybe" | "no";
+/** `below` is a match on a file in the folder that the call names. */
+type Match = "yes" | "below" | "maybe" | "no";
 
 /** A restriction on reading or writing a path also holds for the other tools that would do it. */
 const IMPLIED: ReadonlyMap<string, string> = new Map([
@@ -63,6 +64,10 @@ export async function opinionOf(source: Rules, step: Step, scene: Scene): Promis
     }
     const match = await restricts(rule, step, scene);
     if (match === "yes") matched.push({ action: rule.action, reason: rule.reason });
+    if (match === "below") {
+      const reason = `This folder holds a restricted file, so name a narrower path or a glob like *.ts. ${rule.reason ?? ""}`;
+      matched.push({ action: rule.action, reason: reason.trim() });
+    }
     if (match === "maybe") doubt = { action: "ask", reason: "A rule may apply, and that cannot be told beforehand." };
   }
   return strictest([strictest(matched) ?? (source.default && { action: source.default }), doubt]);
@@ -96,7 +101,7 @@ async function restricts({ tools, args }: Rule, step: Step, scene: Scene): Promi
   for (const [key, patterns] of Object.entries(args)) {
     const match = await restrictsArgument(key, patterns, step, scene);
     if (match === "no") return match;
-    if (match === "maybe") result = match;
+    if (match !== "yes" && result !== "maybe") result = match;
   }
   return result;
 }
@@ -142,7 +147,7 @@ async function search({ real }: Place, test: PathTest, glob: Json | undefined): 
     for (const entry of await readdir(folder, { withFileTypes: true }).catch(() => [])) {
       if (++seen > MAX_FILES_SEARCHED) return "maybe";
       const path = join(folder, entry.name);
-      if (entry.isFile() && isSearched(entry.name) && test(path)) return "yes";
+      if (entry.isFile() && isSearched(entry.name) && test(path)) return "below";
       const isVendored = /^(\.git|node_modules)$/.test(entry.name) && !test(path);
       if (entry.isDirectory() && !isVendored && test(path, true)) folders.push(path);
     }

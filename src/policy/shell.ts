@@ -35,9 +35,10 @@ interface Word {
 const WRAPPER =
   /^(builtin|busybox|command|doas|env|exec|find|ionice|nice|nohup|setsid|stdbuf|sudo|time|timeout|xargs)$/;
 const MAX_WRAPPER_WORDS = 32;
+const MAX_PARTS = 1000;
 const SHELL = /^(a|ba|da|k|z)?sh$/;
 const CHANGES_FOLDER = /^(cd|pushd|popd|source|\.|env|sudo|find)$/;
-const HARMLESS_TARGET = /^\/dev\/(null|stdout|stderr)$/;
+const HARMLESS_TARGET = /^\/dev\/(null|stdin|stdout|stderr|fd\/[012])$/;
 
 /** Takes a line, or the words of one command. Throws if it is too intricate to read quickly. */
 export function readShell(line: string | readonly string[]): ShellLine {
@@ -60,6 +61,7 @@ export function readShell(line: string | readonly string[]): ShellLine {
     if (node.type === "Command") addCommand(node);
     else if (node.type === "Redirect") redirections.push(...redirectionsOf(node));
     else if (hidesEffects(node)) addUnknown("");
+    if (commands.length + redirections.length > MAX_PARTS) throw new Error("The line has too many commands.");
     forEachChild(node, visit);
   }
 

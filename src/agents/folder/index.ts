@@ -3,7 +3,10 @@ import { CaretgateError } from "../../core/error.ts";
 import { failure } from "../../core/failure.ts";
 import type { Agent, Roster } from "../agent.ts";
 import { type LoadOptions, loadAgent } from "./load.ts";
+import { PARTS } from "./names.ts";
 import { entriesOf, isFolder, Reading } from "./reading.ts";
+
+export { isFolder };
 
 interface Loaded {
   readonly reading: Reading;
@@ -17,7 +20,10 @@ export function openRoster({ dir, ...options }: LoadOptions & { readonly dir: st
   const names = (): string[] => entriesOf(root).filter((name) => isFolder(join(root, name)));
 
   async function load(name: string, reading: Reading): Promise<Agent> {
-    const agent = await loadAgent(join(root, name), reading, options);
+    const folder = join(root, name);
+    // The folder may be a link to somewhere that the caller does not know of.
+    const protectedPaths = { ...options.protectedPaths, readOnly: [...options.protectedPaths.readOnly, folder] };
+    const agent = await loadAgent(folder, reading, { ...options, protectedPaths });
     if (reading.mistakes.length > 0) throw failure(reading.mistakes.join("\n"));
     return agent;
   }
@@ -39,4 +45,9 @@ export function openRoster({ dir, ...options }: LoadOptions & { readonly dir: st
       return agent;
     },
   };
+}
+
+/** Tells one agent's folder from a folder of agents. */
+export function isAgentFolder(dir: string): boolean {
+  return entriesOf(dir).some((entry) => PARTS.instructions.test(entry) || PARTS.config.test(entry));
 }

@@ -1,6 +1,5 @@
 // Makes an agent of a folder.
 import { basename, join, resolve } from "node:path";
-import { distance } from "fastest-levenshtein";
 import { failure } from "../../core/failure.ts";
 import { checked } from "../../files/mistakes.ts";
 import { MODULE_EXTENSION } from "../../files/modules.ts";
@@ -10,6 +9,7 @@ import { expandHome } from "../../policy/paths.ts";
 import type { Agent, AgentTool } from "../agent.ts";
 import type { AgentConfig } from "../define.ts";
 import { CONFIG, DEFAULT_LIMITS } from "./config.ts";
+import { misnamed, NAME, NAME_RULE, PARTS } from "./names.ts";
 import { isFolder, type Reading } from "./reading.ts";
 import { READ_SKILL, readSkills, skillList, skillTool, summaryOf } from "./skills.ts";
 import { toolOf } from "./tools.ts";
@@ -31,20 +31,6 @@ interface Lineage {
   readonly policies: readonly (readonly PolicySource[])[];
 }
 
-export const PARTS = {
-  instructions: /^instructions\.md$/i,
-  config: /^agent\.m?[jt]s$/i,
-  rules: /^policy\.ya?ml$/i,
-  functions: /^policy\.m?[jt]s$/i,
-  tools: /^tools$/i,
-  skills: /^skills$/i,
-  subagents: /^subagents$/i,
-  files: /^files$/i,
-};
-
-/** What providers accept as a tool's name, which a subagent's also is. */
-export const NAME = /^[A-Za-z0-9][\w-]{0,63}$/;
-export const NAME_RULE = 'A name has up to 64 letters, digits, "-" and "_".';
 const MAX_NESTING = 4;
 
 /** The agent is only fit to use if `reading` has no mistakes afterwards. */
@@ -179,18 +165,4 @@ function signaturesOf({ tools, subagents }: Pick<Agent, "tools" | "subagents">):
     ),
     ...subagents.flatMap((agent): Signature[] => [[agent.name, undefined], ...signaturesOf(agent)]),
   ];
-}
-
-/** Files that look meant for us, and would be ignored. */
-function misnamed(dir: string, entry: string): string[] {
-  const name = entry.toLowerCase();
-  if (Object.values(PARTS).some((part) => part.test(name)) || /(~|\.(bak|orig|swp|md))$/.test(name)) return [];
-  const meant = /^polic(y|ies)(\.(ya?ml|json|toml|txt|c[jt]s))*$|^policies\.m?[jt]s$/.test(name)
-    ? "policy.yaml or policy.ts"
-    : /^agent\.(ya?ml|json|toml|c[jt]s)$/.test(name)
-      ? "agent.ts"
-      : ["policy.yaml", "policy.yml", "policy.ts", "agent.ts", "tools", "skills", "subagents"].find(
-          (known) => distance(name, known) <= (known.length > 8 ? 2 : 1),
-        );
-  return meant ? [`${join(dir, entry)}: is not read. Did you mean ${meant}?`] : [];
 }

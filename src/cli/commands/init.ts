@@ -1,0 +1,66 @@
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import { Command } from "commander";
+import { NAME, NAME_RULE } from "../../agents/folder/names.ts";
+import { failure, systemFailure } from "../../core/failure.ts";
+import { shellLine } from "../shell.ts";
+
+const FILES = {
+  "instructions.md": `You are a careful assistant who works in the current workspace.
+
+Read before you change anything, keep changes small, and end by saying what you did.
+`,
+  "agent.ts": `import { defineAgent } from "caretgate";
+
+export default defineAgent({
+  // \`caretgate models\` lists the others.
+  model: "auto",
+});
+`,
+  "tools/get_time.ts": `import { defineTool } from "caretgate";
+import { z } from "zod";
+
+// The file's name is the tool's name.
+export default defineTool({
+  description: "Tells the current date and time.",
+  inputSchema: z.object({ timeZone: z.string().default("UTC").describe("For example Europe/Paris.") }),
+  needsApproval: false,
+  execute: ({ timeZone }) => new Date().toLocaleString("en-GB", { timeZone, timeZoneName: "short" }),
+});
+`,
+  "policy.yaml": `# Deny beats ask, and ask beats allow. Where no rule matches, reads inside the
+# workspace and this agent's own tools are allowed, and the rest asks.
+rules:
+  - { tool: shell, args: { command: "git status *" }, action: allow }
+  - { tool: [read, write], args: { path: "**/.env" }, action: deny, reason: Secrets stay as they are. }
+`,
+};
+
+export const init = new Command("init")
+  .description("make the folder of a new agent")
+  .argument("[dir]", "the folder, whose name is the agent's", join("agents", "assistant"))
+  .action((given: string) => {
+    const dir = resolve(given);
+    const name = basename(dir);
+    if (!NAME.test(name)) throw failure(`An agent cannot be called ${JSON.stringify(name)}. ${NAME_RULE}`);
+    try {
+      if (existsSync(dir) && readdirSync(dir).some((entry) => !entry.startsWith("."))) {
+        throw failure(`${given} is not empty. Name a new folder, such as ${join("agents", "reviewer")}.`);
+      }
+      for (const [path, content] of Object.entries(FILES)) {
+        mkdirSync(dirname(join(dir, path)), { recursive: true });
+        writeFileSync(join(dir, path), content, { flag: "wx" });
+      }
+    } catch (caught) {
+      throw systemFailure(`make ${given}`, caught);
+    }
+
+    const agents = relative(".", dirname(dir)) || ".";
+    console.log(`Made ${given}, with ${Object.keys(FILES).join(", ")}.
+
+Say what the agent is to do in ${join(given, "instructions.md")}, then:
+
+  ${shellLine("caretgate", "check", given)}
+  ${shellLine("caretgate", "run", name, "What time is it?", "--agents", agents, "--demo")}
+  ${shellLine("caretgate", "serve", "--agents", agents)}`);
+  });
