@@ -2,6 +2,7 @@
 import { resolve } from "node:path";
 import { braceExpand } from "minimatch";
 import { z } from "zod";
+import { failure } from "../core/failure.ts";
 import { aFunction, checked, fields, suggestion } from "../files/mistakes.ts";
 import { type Importer, MODULE_EXTENSION, newImporter } from "../files/modules.ts";
 import { readText } from "../files/text.ts";
@@ -18,7 +19,9 @@ const MAX_ALTERNATIVES = 256;
 
 const action = z.preprocess(
   (word) => (typeof word === "string" ? word.trim().toLowerCase() : word),
-  z.enum(["allow", "ask", "deny"], "must be allow, ask or deny."),
+  z.enum(["allow", "ask", "deny"], {
+    error: ({ input }) => `must be allow, ask or deny, not ${JSON.stringify(input ?? "")}.`,
+  }),
 );
 
 const pattern = z
@@ -71,7 +74,10 @@ export async function loadPolicyFile(file: string, importer?: Importer): Promise
   if (MODULE_EXTENSION.test(file)) {
     return { functions: checked(FUNCTIONS, await (importer ?? newImporter())(resolve(file)), () => file) };
   }
-  const { value, lineOf } = parseYaml(file, readText(file));
+  const source = readText(file);
+  // An editor empties a file just before it saves it, and a failed copy leaves it so.
+  if (!source.trim()) throw failure(`${file}: is empty. For no rules, write "rules: []".`);
+  const { value, lineOf } = parseYaml(file, source);
   const placeOf = (path: readonly PropertyKey[]): string => `${file}:${lineOf(path)}`;
   const given = checked(RULES, value ?? {}, placeOf);
   const rules = (given.rules ?? []).map(({ tool, args = {}, action, reason }, index) => ({

@@ -171,6 +171,7 @@ describe("the file", () => {
 
   test.for([
     ["defualt: deny", ':1: "defualt" is not known. Did you mean default?'],
+    ["\n", "policy.yaml: is empty"],
     ["default:", ":1: default: must be allow, ask or deny"],
     ["default: deny\nDefault: allow", "Default: is given twice"],
     ["rules:\n  tool: read", ":1: rules: must be a list"],
