@@ -6,13 +6,13 @@ import { allow, newWorkspace, useWorkspaceRig } from "./workspace.ts";
 
 const { rig, play } = useWorkspaceRig();
 
-test("after a prewarm, the first run makes no set-up requests", async () => {
+test("after a prewarm, the first run asks only for its token", async () => {
   const workspace = await newWorkspace();
   await rig.backend.prewarm(workspace, "Be brief.");
   rig.simulator.reset();
   const { ending } = await play(workspace, [(run) => run.text("Yes.")], allow, { system: "Be brief." });
   expect(ending.type).toBe("completed");
-  // The SDK exchanges the key anew for every run.
+  // The SDK gets the token for a workspace's runs with the first of them, and offers no way to get it sooner.
   const requests = rig.simulator.requests.filter((path) => !/Analytics/.test(path));
   expect(requests).toEqual(["/auth/exchange_user_api_key", "/agent.v1.AgentService/Run"]);
 });

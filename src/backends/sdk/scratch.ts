@@ -51,6 +51,12 @@ export class Scratch {
     await Promise.all(names.map((name) => remove(join(projects, name, "agent-transcripts", agentId))));
   }
 
+  /** Removes what the SDK keeps for a working directory, such as the output of its shells. */
+  removeProject(cwd: string): Promise<void> {
+    const name = cwd.replace(/[^a-zA-Z0-9]+/g, "-").replace(/^-|-$/g, "");
+    return name ? remove(join(this.#path, "projects", name)) : Promise.resolve();
+  }
+
   remove(): Promise<void> {
     return remove(this.#path);
   }

@@ -46,6 +46,7 @@ function action(name: string, args: JsonObject, where: { path?: Json; cwd?: Json
     case "shell":
       return { name, input: { command: text(args.command), cwd: absolute(text(where.cwd), root) } };
     case "read":
+    case "edit":
     case "delete":
     case "ls":
       return { name, input: { path: path() } };

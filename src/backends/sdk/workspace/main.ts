@@ -16,10 +16,8 @@ const reads = new Map<number, (bytes: Uint8Array | undefined) => void>();
 let lastRead = 0;
 let groups: readonly number[] = [];
 
-process.on("disconnect", () => {
-  killGroups([...groups, process.pid]);
-  process.exit();
-});
+process.on("disconnect", die);
+if (!process.connected) die();
 // The SDK warns of our hooks' long time-out at each set-up.
 const { warn } = console;
 console.warn = (...args: unknown[]): void => {
@@ -34,6 +32,11 @@ let workspaces: Workspaces | undefined;
 for await (const [message] of on(process, "message") as AsyncIterable<[ToWorker]>) {
   if (message.type === "settings") workspaces = await setUp(message.settings);
   else if (workspaces) obey(message, workspaces);
+}
+
+function die(): never {
+  killGroups([...groups, process.pid]);
+  process.exit();
 }
 
 async function setUp({ apiKey, http1 }: WorkerSettings): Promise<Workspaces> {

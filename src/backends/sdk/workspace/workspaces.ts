@@ -33,6 +33,8 @@ export class Workspaces {
   readonly #hooks: Hooks;
   readonly #prewarmed = new Map<string, Release>();
   readonly #recent = new LRUCache<string, Release>({ max: RECENT_WORKSPACES, dispose: (release) => void release() });
+  /** How many leases there are on each path. */
+  readonly #leases = new Map<string, number>();
   #sdk: Promise<CursorAgentPlatform> | undefined;
 
   private constructor(runtime: Runtime, hooks: Hooks) {
@@ -125,9 +127,19 @@ export class Workspaces {
         throw unusable(workspace, "needs a sandbox, and this host cannot provide one");
       })
       .finally(() => this.runtime.restoreTls());
-    if (this.#hooks.intact) return release;
+    if (this.#hooks.intact) return this.#counted(workspace.path, release);
     await release();
     throw ungated();
+  }
+
+  #counted(path: string, release: Release): Release {
+    this.#leases.set(path, (this.#leases.get(path) ?? 0) + 1);
+    return async () => {
+      await release();
+      const left = (this.#leases.get(path) ?? 0) - 1;
+      if (left > 0) this.#leases.set(path, left);
+      else if (this.#leases.delete(path)) await this.runtime.scratch.removeProject(path);
+    };
   }
 
   #options({ path, sandbox, mcpServers }: Workspace): AgentOptions {
