@@ -47,6 +47,12 @@ describe("what is judged", () => {
     expect(finished).toEqual([1, 2].map(() => ({ text: "hi\n", isError: false })));
   });
 
+  test("a large write is judged whole", async () => {
+    const text = "é\n".repeat(500_000);
+    const { asked, outcomes } = await play(await newWorkspace(), [["write", { path: "a", text }]]);
+    expect([asked[0][1].content === text, outcomes[0].refused]).toEqual([true, false]);
+  });
+
   test("an edit is one call that asks to read and then to write", async () => {
     const workspace = await newWorkspace({ a: "old" });
     const edit = async (run) => {
@@ -132,7 +138,7 @@ describe("the hook", () => {
       permission: "deny",
       user_message: "Caretgate does not know this conversation.",
     });
-    expect(runHook(command.replace(/write\("./, 'write("x'), unknown)).toBe("");
+    expect(runHook(command.replace(/printf ./, "printf x"), unknown)).toBe("");
   });
 
   test.each(["exit 1", "exit 0", "kill -9 $$", "echo nonsense; exit 0"])("denies if it ends with %s", async (fate) => {

@@ -42,7 +42,7 @@ test("cancelling denies an open permission, and a late approval runs nothing", a
   const workspace = await newWorkspace();
   const hooks = () => spawnSync("ps", ["-A", "-o", "ppid=,args="], { encoding: "utf8" }).stdout;
   const worker = (await play(workspace, [["shell", { command: "printf $PPID" }]])).outcomes[0].text;
-  const openHook = new RegExp(`^ *${worker} .*net.connect`, "m");
+  const openHook = new RegExp(`^ *${worker} .*/dev/tcp/`, "m");
   const { ending, seen } = await play(workspace, [["shell", { command: "touch made" }]], (_, run) => {
     expect(hooks()).toMatch(openHook);
     run.cancel();

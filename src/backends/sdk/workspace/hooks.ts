@@ -52,7 +52,7 @@ export class Hooks {
 
   static async listen(): Promise<Hooks> {
     const hooks = new Hooks();
-    const server = createServer({ allowHalfOpen: true }, (socket) => hooks.#serve(socket));
+    const server = createServer((socket) => hooks.#serve(socket));
     await once(server.listen(0, "127.0.0.1"), "listening");
     hooks.#text = hooksFile((server.address() as AddressInfo).port, hooks.#token);
     return hooks;
@@ -79,22 +79,21 @@ export class Hooks {
     writeFileSync(this.#path, this.#text, { mode: 0o600 });
   }
 
+  /** A question is one line: the token, and then the hook's input. */
   #serve(socket: Socket): void {
     const token = Buffer.from(this.#token);
     const chunks: Buffer[] = [];
-    let known = false;
     socket.on("error", () => {});
-    socket.on("data", (chunk: Buffer) => {
-      // The token is written by itself, first, and is too short to be split.
-      known ||= chunk.length >= token.length && timingSafeEqual(chunk.subarray(0, token.length), token);
-      if (known) chunks.push(chunk);
-      else socket.destroy();
-    });
-    socket.on("end", async () => {
-      const reply = await this.#reply(Buffer.concat(chunks).subarray(token.length)).catch(() =>
-        deny("Caretgate could not read this call."),
-      );
-      socket.end(JSON.stringify(reply));
+    socket.on("data", async (chunk: Buffer) => {
+      // The token is written first, and is too short to be split.
+      const known =
+        chunks.length > 0 || (chunk.length >= token.length && timingSafeEqual(chunk.subarray(0, token.length), token));
+      if (!known) return void socket.destroy();
+      chunks.push(chunk);
+      if (!chunk.includes("\n")) return;
+      socket.removeAllListeners("data");
+      const body = Buffer.concat(chunks).subarray(token.length);
+      socket.end(JSON.stringify(await this.#reply(body).catch(() => deny("Caretgate could not read this call."))));
     });
   }
 
@@ -110,8 +109,9 @@ export function deny(reason: string): HookReply {
 
 function hooksFile(port: number, token: string): string {
   // Inline, because the SDK keeps the command once it has read it, while a script on disk could be changed.
-  const relay = `s=net.connect(${port},"127.0.0.1");s.write("${token}");process.stdin.pipe(s).pipe(process.stdout)`;
-  const command = `exec '${process.execPath.replaceAll("'", "'\\''")}' -e '${relay}'`;
+  // Bash starts many times sooner than Node, and this runs before every call.
+  const relay = `exec 3<>/dev/tcp/127.0.0.1/${port} && { printf ${token}; cat; echo; } >&3 && cat <&3`;
+  const command = `exec bash --norc -c '${relay}'`;
   const gate = { command, timeout: TIMEOUT_SECONDS, failClosed: true };
   const report = { command, matcher: UNDISPLAYED };
   return JSON.stringify({
