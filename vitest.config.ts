@@ -11,18 +11,21 @@ export const shared = {
   hookTimeout: 60_000,
 };
 
+/** Drops the lines that Cursor's SDK prints as it starts. */
+export const onConsoleLog = (line) => !/ load completed /.test(line);
+
 export default defineConfig({
   test: {
     // The tests spend most of their time waiting for each other's sockets and timers.
     maxWorkers: "150%",
-    onConsoleLog: (line) => !/ load completed /.test(line),
+    onConsoleLog,
     projects: [
       {
         test: {
           ...shared,
           name: "source",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/cli/**", "test/clients/**", "test/install/**"],
+          exclude: ["test/cli/**", "test/clients/**", "test/install/**", "test/slow/**"],
         },
       },
       {

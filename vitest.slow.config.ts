@@ -1,11 +1,12 @@
-// The suites that install packages or run real clients: `npm run test:install` and `npm run test:clients`.
+// The suites outside `npm test`: `npm run test:slow`, `test:install` and `test:clients`.
 import { defineConfig } from "vitest/config";
-import { shared } from "./vitest.config.ts";
+import { onConsoleLog, shared } from "./vitest.config.ts";
 
 export default defineConfig({
   test: {
     ...shared,
-    include: ["test/{clients,install}/*.test.ts"],
+    onConsoleLog,
+    include: ["test/{clients,install,slow}/*.test.ts"],
     globalSetup: ["scripts/build-before-tests.js"],
     testTimeout: 300_000,
     reporters: ["verbose"],

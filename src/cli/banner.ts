@@ -1,4 +1,5 @@
 import { styleText } from "node:util";
+import { keyExpansion } from "./gateway-key.ts";
 import { SETTINGS, type Settings } from "./settings/table.ts";
 import { shellLine } from "./shell.ts";
 import type { RunningGateway } from "./wiring.ts";
@@ -11,8 +12,6 @@ export function banner({ url, key }: RunningGateway, { demo, dataDir }: Settings
   const keySource = key.file
     ? `kept in ${key.file}, and printed by: ${shellLine("caretgate", "key", ...dataDirFlag)}`
     : "the value of CARETGATE_API_KEY";
-  // The file is read directly, since `caretgate` is not on the PATH in a checkout or under npx.
-  const keyExpansion = key.file ? `$(${shellLine("cat", key.file)})` : "$CARETGATE_API_KEY";
 
   return `${styleText("bold", `Caretgate is serving ${demo ? "a simulated model (no account, no network)" : "your Cursor account"}.`)}
 
@@ -22,7 +21,7 @@ export function banner({ url, key }: RunningGateway, { demo, dataDir }: Settings
 Try it in another terminal${key.file ? "" : " that has CARETGATE_API_KEY set"}:
 
   ${shellLine("curl", `${url}/v1/chat/completions`)} \\
-    -H "Authorization: Bearer ${keyExpansion}" \\
+    -H "Authorization: Bearer ${keyExpansion(key)}" \\
     -H 'Content-Type: application/json' \\
     ${shellLine("-d", JSON.stringify(SAMPLE_REQUEST))}
 

@@ -9,7 +9,8 @@ export function commandWithSettings(name: string, settings: readonly FlagName[] 
   for (const setting of [...settings, "dataDir" as const]) {
     const { argument, help }: NonNullable<Setting["flag"]> = SETTINGS[setting].flag;
     // Commander is not given the default, or it would beat the environment and the file.
-    if (argument) command.option(`${flagOf(setting)} <${argument}>`, `${help} (default: ${SETTINGS[setting].initial})`);
+    const { initial } = SETTINGS[setting];
+    if (argument) command.option(`${flagOf(setting)} <${argument}>`, initial ? `${help} (default: ${initial})` : help);
     else command.option(flagOf(setting), help);
   }
   return command.option("--config <file>", "YAML settings (default: config.yaml in the data folder)");

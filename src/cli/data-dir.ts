@@ -1,5 +1,5 @@
 import { chmodSync, mkdirSync } from "node:fs";
-import { failure, hasCode, systemFailure } from "./failure.ts";
+import { failure, hasCode, systemFailure } from "../core/failure.ts";
 import { SETTINGS } from "./settings/table.ts";
 
 /** Makes the data folder, owner-only. An existing folder of the user's choosing may be shared, so it keeps its mode. */

@@ -1,8 +1,9 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { failure, hasCode, systemFailure } from "../core/failure.ts";
 import { ensureDataDir } from "./data-dir.ts";
-import { failure, hasCode, systemFailure } from "./failure.ts";
+import { shellLine } from "./shell.ts";
 
 /** What clients must present to the gateway. It is not the Cursor credential. */
 export interface GatewayKey {
@@ -43,4 +44,9 @@ function checked(text: string, source: string): string {
   const key = text.trim();
   if (/^[!-~]+$/.test(key)) return key;
   throw failure(`${source} must hold one key, in ASCII and without spaces. Remove it to have a key made for you.`);
+}
+
+/** Gives the key in a shell. It reads the file, since `caretgate` is not on the PATH in a checkout or under npx. */
+export function keyExpansion({ file }: GatewayKey): string {
+  return file ? `$(${shellLine("cat", file)})` : "$CARETGATE_API_KEY";
 }

@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import { Command } from "commander";
 import { CaretgateError } from "../core/error.ts";
 import { check } from "./commands/check.ts";
@@ -9,15 +8,16 @@ import { launch } from "./commands/launch.ts";
 import { login } from "./commands/login.ts";
 import { logout } from "./commands/logout.ts";
 import { models } from "./commands/models.ts";
+import { run } from "./commands/run.ts";
 import { serve } from "./commands/serve.ts";
 import { usage } from "./commands/usage.ts";
+import { manifest } from "./manifest.ts";
 
 /** Each imports what is slow to load (the SDK, the server, the simulator) inside its action, so that help is quick. */
-const COMMANDS = [serve, launch, demo, key, login, logout, models, usage, init, check];
+const COMMANDS = [serve, launch, demo, key, login, logout, models, usage, init, check, run];
 
 export async function main(): Promise<void> {
   hideSqliteWarning();
-  const manifest: { version: string; description: string } = createRequire(import.meta.url)("../../package.json");
   const program = new Command("caretgate").description(manifest.description).version(manifest.version);
   for (const command of COMMANDS) program.addCommand(command);
 

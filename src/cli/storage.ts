@@ -1,7 +1,7 @@
 import { join } from "node:path";
+import { failure } from "../core/failure.ts";
 import { Store } from "../store/store.ts";
 import { ensureDataDir } from "./data-dir.ts";
-import { failure } from "./failure.ts";
 import type { Settings } from "./settings/table.ts";
 
 export async function openStore(settings: Settings): Promise<Store> {

@@ -1,8 +1,10 @@
-import { createRequire } from "node:module";
 import type { Backend } from "../core/backend.ts";
+import { failure } from "../core/failure.ts";
+import type { Breakers } from "../gateway/breakers.ts";
 import { Catalog } from "../gateway/catalog.ts";
+import type { Checkpoints } from "../store/checkpoints.ts";
 import type { Store } from "../store/store.ts";
-import { failure } from "./failure.ts";
+import { manifest } from "./manifest.ts";
 import { divertSdkChatter } from "./sdk-chatter.ts";
 import type { Settings } from "./settings/table.ts";
 import { openStore } from "./storage.ts";
@@ -12,6 +14,8 @@ export interface Upstream {
   readonly backend: Backend;
   readonly catalog: Catalog;
   readonly store: Store;
+  readonly checkpoints: Checkpoints | undefined;
+  readonly breakers: Breakers;
   close(): Promise<void>;
 }
 
@@ -40,9 +44,8 @@ const BACKENDS: Record<Settings["backend"], (settings: Settings, account: Accoun
   async direct({ http1 }, account) {
     const apiKey = await account.apiKey();
     console.error(DIRECT_WARNING);
-    const { version }: { version: string } = createRequire(import.meta.url)("../../package.json");
     const { createDirectBackend } = await import("../backends/direct/index.ts");
-    return createDirectBackend({ apiKey, http1, version });
+    return createDirectBackend({ apiKey, http1, version: manifest.version });
   },
 };
 
@@ -65,6 +68,8 @@ export async function openUpstream(settings: Settings): Promise<Upstream> {
     backend,
     catalog: new Catalog(backend, names, await store.reportedWindows()),
     store,
+    checkpoints: store.checkpoints(settings.demo ? `${backend.name} demo` : backend.name),
+    breakers: { dailyTokens: settings["breakers.dailyTokens"], repeatedCalls: settings["breakers.repeatedCalls"] },
     async close() {
       await backend.close();
       await account.close?.();

@@ -1,13 +1,18 @@
-import { type AddressInfo, isIPv6 } from "node:net";
+import type { AddressInfo } from "node:net";
+import { failure, hasCode, systemFailure } from "../core/failure.ts";
+import { OWNER } from "../core/ids.ts";
 import { Gateway } from "../gateway/gateway.ts";
+import { gatewayPolicy, loadPolicyFile } from "../policy/index.ts";
 import { createServer } from "../server/server.ts";
-import { failure, hasCode, systemFailure } from "./failure.ts";
+import { originOf } from "./address.ts";
 import { type GatewayKey, gatewayKey } from "./gateway-key.ts";
+import { openHost } from "./hosting.ts";
+import { createLog } from "./log.ts";
+import { manifest } from "./manifest.ts";
 import type { Settings } from "./settings/table.ts";
 import { openUpstream } from "./upstream.ts";
 
 const PRUNE_EVERY_MS = 10 * 60_000;
-const LOOPBACK_FOR_WILDCARD: Readonly<Record<string, string>> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
 
 export interface RunningGateway {
   /** The origin at which a client on this machine reaches it, without `/v1`. */
@@ -19,45 +24,66 @@ export interface RunningGateway {
 
 /** Builds the whole gateway and has it listen. */
 export async function startGateway(settings: Settings): Promise<RunningGateway> {
+  const { host, port, maxOpenRuns, allowPrivateImages, corsOrigins } = settings;
   const key = gatewayKey(settings.dataDir);
-  const upstream = await openUpstream(settings);
-  const { backend, catalog, store } = upstream;
-  const { host, port, maxOpenRuns, allowPrivateImages, corsOrigins, logLevel } = settings;
-  const onTrouble = (err: unknown): void => server.log.error({ err }, "the database failed");
-  const gateway = new Gateway({
-    backend,
-    catalog,
-    checkpoints: store.checkpoints(settings.demo ? `${backend.name} demo` : backend.name),
-    ledger: store.ledger,
-    breakers: { dailyTokens: settings["breakers.dailyTokens"], repeatedCalls: settings["breakers.repeatedCalls"] },
-    timing: { stallMs: settings.stallTimeout, parkMs: settings.parkTimeout },
-    maxOpenRuns: Math.min(maxOpenRuns, backend.maxRuns ?? maxOpenRuns),
-    allowPrivateImages,
-    onTrouble,
-  });
-  const server = await createServer({ gateway, catalog, store, apiKey: key.value, corsOrigins, logLevel });
-  const prune = (): Promise<void> => store.prune().catch(onTrouble);
-  const pruning = setInterval(prune, PRUNE_EVERY_MS);
-  await prune();
-
-  async function close(): Promise<void> {
-    clearInterval(pruning);
-    gateway.close();
-    await server.close();
-    await upstream.close();
-  }
+  const log = createLog(settings);
+  const onTrouble = (err: unknown): void => log.error({ err }, "the database failed");
+  /** Undone from last to first. */
+  const opened: (() => unknown)[] = [];
+  const close = async (): Promise<void> => {
+    for (const undo of opened.splice(0).reverse()) await undo();
+  };
 
   try {
-    await server.listen({ host, port });
+    const onError = (err: unknown): void => log.error({ err }, "a policy function failed");
+    const policy = settings.policy ? gatewayPolicy(await loadPolicyFile(settings.policy), { onError }) : undefined;
+    const upstream = await openUpstream(settings);
+    opened.push(upstream.close);
+    const { backend, catalog, store, checkpoints, breakers } = upstream;
+    const prune = (): Promise<void> => store.prune().catch(onTrouble);
+    const pruning = setInterval(prune, PRUNE_EVERY_MS);
+    opened.push(() => clearInterval(pruning));
+    await prune();
+
+    const gateway = new Gateway({
+      backend,
+      catalog,
+      checkpoints,
+      ledger: store.ledger,
+      breakers,
+      policy,
+      timing: { stallMs: settings.stallTimeout, parkMs: settings.parkTimeout },
+      maxOpenRuns: Math.min(maxOpenRuns, backend.maxRuns ?? maxOpenRuns),
+      allowPrivateImages,
+      onTrouble,
+    });
+    const hosting = settings.agents ? await openHost(settings, settings.agents, upstream, log) : undefined;
+    const { version } = manifest;
+    const server = await createServer({
+      gateway,
+      catalog,
+      store,
+      host: hosting?.host,
+      apiKey: key.value,
+      corsOrigins,
+      version,
+      log,
+    });
+    opened.push(
+      () => server.close(),
+      () => hosting?.close(),
+      () => gateway.close(),
+    );
+
+    await server.listen({ host, port }).catch((caught: unknown) => {
+      if (hasCode(caught, "EADDRINUSE")) throw failure(`Port ${port} is already in use. Choose another with --port.`);
+      throw systemFailure(`listen on ${host}, port ${port}`, caught);
+    });
+    await hosting?.host.serve(OWNER);
+    const bound = server.server.address() as AddressInfo;
+    return { url: originOf(bound.address, bound.port), key, close };
   } catch (caught) {
     await close();
-    if (hasCode(caught, "EADDRINUSE")) throw failure(`Port ${port} is already in use. Choose another with --port.`);
-    throw systemFailure(`listen on ${host}, port ${port}`, caught);
+    throw caught;
   }
-  return { url: originOf(server.server.address() as AddressInfo), key, close };
-}
-
-function originOf({ address, port }: AddressInfo): string {
-  const host = LOOPBACK_FOR_WILDCARD[address] ?? address;
-  return `http://${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }

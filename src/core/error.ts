@@ -10,6 +10,8 @@ const RETRYABLE = {
   forbidden: false,
   not_found: false,
   model_not_found: false,
+  /** The thing is not in a state that allows this. */
+  conflict: false,
   /** The conversation does not fit. Clients answer this by compacting. */
   overflow: false,
   rate_limited: true,

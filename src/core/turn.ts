@@ -1,9 +1,9 @@
 import type { Backend, BuiltinEvent, Checkpoint, Delta, Ending, Run, RunEvent, RunRequest } from "./backend.ts";
 import { Batch } from "./batch.ts";
 import { Bills } from "./bills.ts";
-import { newCallId } from "./call-id.ts";
 import { Channel } from "./channel.ts";
 import { CaretgateError, hasOverflowWording, overflowError } from "./error.ts";
+import { newCallId } from "./ids.ts";
 import { Meter } from "./meter.ts";
 import { withRetries } from "./retry.ts";
 import { ThinkTags } from "./think-tags.ts";
@@ -183,9 +183,7 @@ export class Turn {
     this.#thinkTags.push(delta);
     this.#stepBytes += BYTES_PER_DELTA + 2 * delta.text.length;
     if (this.#stepBytes > MAX_STEP_BYTES) {
-      this.#fail(
-        new CaretgateError("invalid_output", "The model's reply grew past any plausible size, and was ended."),
-      );
+      this.#fail(new CaretgateError("breaker", "The model's reply grew past any plausible size, and was ended."));
     }
   }
 
@@ -218,7 +216,7 @@ export class Turn {
   #countRefusal(tool: string): void {
     if (++this.#refusals < MAX_REFUSALS) return;
     const message = `The model kept asking for built-in tools (last "${tool}"), which are switched off, and was stopped.`;
-    this.#fail(new CaretgateError("invalid_output", message));
+    this.#fail(new CaretgateError("breaker", message));
   }
 
   /** A built-in tool such as a shell can rightly be silent for as long as any other tool. */

@@ -13,7 +13,7 @@ export type Importer = (file: string) => Promise<unknown>;
 const LOAD_TIMEOUT_MS = 30_000;
 /** Node keeps a module for ever under its URL, so each importer marks its URLs with its own number. */
 const MARK = /\?caretgate=(\d+)$/;
-const LIBRARY = new URL(`../agents/define${extname(import.meta.url)}`, import.meta.url).href;
+const LIBRARY = new URL(`../index${extname(import.meta.url)}`, import.meta.url).href;
 
 const listeners: ((file: string) => void)[] = [];
 

@@ -10,9 +10,12 @@ export interface Breakers {
   readonly repeatedCalls: number;
 }
 
+/** Codex heads each result with lines that differ every time. */
+const PER_CALL_LINES = /^(Chunk ID|Wall time)\b.*/gm;
+
 /** Throws if the request is part of a runaway. */
 export async function checkBreakers(breakers: Breakers, ledger: Ledger, { messages, setup }: Request): Promise<void> {
-  const { dailyTokens, repeatedCalls } = breakers;
+  const { repeatedCalls } = breakers;
   // These messages hold no figures, because some clients retry any error whose text has 429 or 500 in it.
   if (repeatedCalls > 0 && endsInRepeats(messages, repeatedCalls)) {
     throw new CaretgateError(
@@ -21,7 +24,11 @@ export async function checkBreakers(breakers: Breakers, ledger: Ledger, { messag
         "Send a new message to go on, or raise Caretgate's breakers.repeatedCalls.",
     );
   }
-  if (dailyTokens > 0 && (await ledger.tokensSince(setup.owner, new Date().setHours(0, 0, 0, 0))) >= dailyTokens) {
+  await checkBudget(breakers, ledger, setup.owner);
+}
+
+export async function checkBudget({ dailyTokens }: Breakers, ledger: Ledger, owner: string): Promise<void> {
+  if (dailyTokens > 0 && (await ledger.tokensSince(owner, new Date().setHours(0, 0, 0, 0))) >= dailyTokens) {
     throw new CaretgateError(
       "breaker",
       "Today's token budget is spent. It starts afresh at midnight, or raise Caretgate's breakers.dailyTokens.",
@@ -36,7 +43,10 @@ function endsInRepeats(messages: readonly Message[], count: number): boolean {
   let repeats = 0;
   for (const message of messages.toReversed()) {
     if (message.role === "user") return false;
-    if (message.role === "tool") results.push(message.content);
+    if (message.role === "tool")
+      results.push(
+        message.content.map((part) => (part.type === "text" ? part.text.replace(PER_CALL_LINES, "") : part)),
+      );
     if (message.role !== "assistant") continue;
 
     const step = [message.calls.map(({ name, input }) => [name, input]), results];

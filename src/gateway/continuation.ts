@@ -1,5 +1,5 @@
 import type { Resume } from "../core/backend.ts";
-import { isOwnCallId } from "../core/call-id.ts";
+import { isOwnCallId } from "../core/ids.ts";
 import type { Checkpoints, SavedCheckpoint } from "../store/checkpoints.ts";
 import type { Request } from "./request.ts";
 

@@ -1,5 +1,5 @@
 import { createHash, type Hash } from "node:crypto";
-import { isOwnCallId } from "../core/call-id.ts";
+import { isOwnCallId } from "../core/ids.ts";
 import type { AssistantMessage, Message } from "../core/transcript.ts";
 
 /** The digest of a history's first `length` messages. */

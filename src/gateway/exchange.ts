@@ -5,6 +5,8 @@ import { type ErrorCode, overflowError } from "../core/error.ts";
 import type { Message, Tool } from "../core/transcript.ts";
 import { type Timing, Turn } from "../core/turn.ts";
 import { estimateMessages, estimatePrompt } from "../core/usage.ts";
+import { enforce } from "../policy/enforce.ts";
+import type { Policy } from "../policy/policy.ts";
 import type { Checkpoints } from "../store/checkpoints.ts";
 import type { Ledger } from "../store/ledger.ts";
 import { type Breakers, checkBreakers } from "./breakers.ts";
@@ -16,6 +18,7 @@ import { type OpenRun, type OpenRuns, shuttingDown } from "./open-runs.ts";
 import { type DeltaListener, type Reading, readReply } from "./read-reply.ts";
 import type { Receipt } from "./receipt.ts";
 import { digestTools, type Request } from "./request.ts";
+import { screenCalls } from "./screen.ts";
 
 export interface Services {
   readonly backend: Backend;
@@ -25,6 +28,7 @@ export interface Services {
   readonly checkpoints: Checkpoints | undefined;
   readonly ledger: Ledger;
   readonly breakers: Breakers;
+  readonly policy?: Policy | undefined;
   readonly timing: Timing;
   readonly allowPrivateImages: boolean;
   /** Is told of a database failure that cost the request nothing. */
@@ -72,12 +76,26 @@ export class Exchange {
       const live = await this.#goOnLive();
       const first = this.#replied(typeof live === "object" ? live : await this.#startAnew(live));
       const { reply, checkpoint } = this.#request.demands.any ? await this.#enforceDemands(first) : first;
+      if (this.#isHeld) await this.#releaseHeld(reply);
       if (reply.calls.length > 0) this.#park(reply);
       else if (checkpoint) await this.#save(reply, checkpoint);
       return reply;
     } finally {
       this.#client.signal.removeEventListener("abort", release);
       release();
+    }
+  }
+
+  /** Whether the reply must be checked before the client sees any of it. */
+  get #isHeld(): boolean {
+    return this.#request.demands.any || (this.#services.policy?.holdsResponses ?? false);
+  }
+
+  async #releaseHeld(reply: Reply): Promise<void> {
+    const { policy } = this.#services;
+    if (policy) await enforce(policy.onResponse(reply.text, { caller: this.#request.setup.owner }), "The response");
+    for (const type of ["reasoning", "text"] as const) {
+      if (reply[type]) await this.#client.onDelta?.({ type, text: reply[type] });
     }
   }
 
@@ -122,7 +140,7 @@ export class Exchange {
     return this.#start(notes, tools, true);
   }
 
-  /** Checks a reply that was held back, asks once more if it falls short, and only then lets the client have it. */
+  /** Asks once more if the reply falls short. */
   async #enforceDemands(first: Replied): Promise<Replied> {
     const { demands } = this.#request;
     let reply = demands.tidy(first.reply);
@@ -132,9 +150,6 @@ export class Exchange {
       reply = demands.tidy(this.#replied(second).reply);
       const stillWrong = demands.problemWith(reply);
       if (stillWrong) throw demands.failure(stillWrong);
-    }
-    for (const type of ["reasoning", "text"] as const) {
-      if (reply[type]) await this.#client.onDelta?.({ type, text: reply[type] });
     }
     return { ...first, reply };
   }
@@ -173,9 +188,11 @@ export class Exchange {
 
   async #read(run: OpenRun): Promise<Reading> {
     const receipt = this.#receipt;
-    const onDelta = this.#request.demands.any ? undefined : this.#client.onDelta;
+    const onDelta = this.#isHeld ? undefined : this.#client.onDelta;
     receipt.conversation = run.conversation;
-    const reading = await readReply(run, this.#request, (delta) => {
+    const { policy } = this.#services;
+    const screen = policy && screenCalls(policy, run);
+    const reading = await readReply(run, this.#request, screen, (delta) => {
       receipt.noteOutput();
       return onDelta?.(delta);
     });

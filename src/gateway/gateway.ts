@@ -1,5 +1,6 @@
 import type { Prompt, Reply } from "../core/dialect.ts";
 import { CaretgateError } from "../core/error.ts";
+import { enforce } from "../policy/enforce.ts";
 import { type Client, Exchange, type Services } from "./exchange.ts";
 import { OpenRuns } from "./open-runs.ts";
 import { Receipt } from "./receipt.ts";
@@ -19,12 +20,20 @@ export class Gateway {
 
   /** Rejects with a `CaretgateError` or, if the client has left, with its signal's reason. */
   async respond(prompt: Prompt, caller: Caller, client: Client): Promise<Reply> {
-    const { catalog, ledger, onTrouble } = this.#services;
+    const { catalog, ledger, policy, onTrouble } = this.#services;
     const receipt = new Receipt(ledger, caller, onTrouble);
     try {
       const choice = await catalog.choose(prompt.model, prompt.effort);
       receipt.model = choice.model.id;
-      const reply = await new Exchange(this.#services, prepare(prompt, choice, caller), client, receipt).respond();
+      const request = prepare(prompt, choice, caller);
+      if (policy) {
+        const { system, messages } = request;
+        await enforce(
+          policy.beforeModel({ model: choice.model.id, system, messages }, { caller: caller.owner }),
+          "The request",
+        );
+      }
+      const reply = await new Exchange(this.#services, request, client, receipt).respond();
       await receipt.close(reply.finish.reason);
       return reply;
     } catch (caught) {

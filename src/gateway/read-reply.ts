@@ -6,6 +6,7 @@ import { estimateText } from "../core/usage.ts";
 import { Cutoff } from "./cutoff.ts";
 import type { OpenRun } from "./open-runs.ts";
 import type { Request } from "./request.ts";
+import type { Screen } from "./screen.ts";
 
 /** Returns a promise only when the reader should wait for the client to catch up. */
 export type DeltaListener = (delta: Delta) => Promise<void> | undefined;
@@ -17,7 +18,12 @@ export type Reading =
   | { readonly type: "cancelled" };
 
 /** Reads one response's worth of a turn: up to its next calls, its end, or the client's own limits. */
-export async function readReply(run: OpenRun, request: Request, listener: DeltaListener): Promise<Reading> {
+export async function readReply(
+  run: OpenRun,
+  request: Request,
+  screen: Screen | undefined,
+  listener: DeltaListener,
+): Promise<Reading> {
   const { prompt, demands } = request;
   const cutoff = new Cutoff(prompt.stop, prompt.maxTokens);
   const said = { text: "", reasoning: "" };
@@ -52,8 +58,9 @@ export async function readReply(run: OpenRun, request: Request, listener: DeltaL
         break;
       }
       case "calls":
-        run.unshown.push(...event.calls);
-        return showCalls();
+        run.unshown.push(...(screen ? await screen(event.calls) : event.calls));
+        if (run.unshown.length > 0) return showCalls();
+        break;
       case "completed":
         return finish([], event.checkpoint);
       case "failed":

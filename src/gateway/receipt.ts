@@ -19,13 +19,13 @@ export class Receipt {
   readonly #at = Date.now();
   readonly #started = performance.now();
   readonly #ledger: Ledger;
-  readonly #caller: Caller;
+  readonly #caller: Pick<Caller, "owner" | "client">;
   readonly #onTrouble: (error: unknown) => void;
   readonly #bills: Bill[] = [];
   #firstOutputMs: number | undefined;
   #ending: { readonly outcome: Outcome; readonly durationMs: number } | undefined;
 
-  constructor(ledger: Ledger, caller: Caller, onTrouble: (error: unknown) => void) {
+  constructor(ledger: Ledger, caller: Pick<Caller, "owner" | "client">, onTrouble: (error: unknown) => void) {
     this.#ledger = ledger;
     this.#caller = caller;
     this.#onTrouble = onTrouble;

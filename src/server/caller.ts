@@ -1,7 +1,6 @@
 import type { FastifyRequest } from "fastify";
+import { OWNER } from "../core/ids.ts";
 import type { Caller } from "../gateway/request.ts";
-
-const OWNER = "owner";
 
 /** Where Codex, Claude Code and opencode give a subagent an id of its own. */
 const BRANCH_HEADERS = ["thread-id", "x-claude-code-agent-id", "x-opencode-session-id"];

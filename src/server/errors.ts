@@ -19,7 +19,9 @@ export function sendError(reply: FastifyReply, dialect: Pick<Dialect, "error">, 
   const retryAfter = error.retryAfterSeconds ?? (status === 429 ? DEFAULT_RETRY_AFTER_SECONDS : undefined);
   if (!error.retryable) reply.header("x-should-retry", "false");
   else if (retryAfter !== undefined) reply.header("retry-after", Math.ceil(retryAfter));
-  return reply.code(status).send(body);
+  // opencode retries every 429, whatever it says.
+  const isSpent = error.code === "quota" && reply.request.headers["user-agent"]?.includes("opencode");
+  return reply.code(isSpent ? 402 : status).send(body);
 }
 
 function fromFastify(caught: unknown): CaretgateError | undefined {

@@ -72,3 +72,10 @@ export class EventStream {
     if (this.#begun) this.#reply.raw.end(events);
   }
 }
+
+export function whenClientLeaves({ raw }: FastifyReply): AbortSignal {
+  const controller = new AbortController();
+  if (raw.destroyed) controller.abort();
+  raw.once("close", () => raw.writableEnded || controller.abort());
+  return controller.signal;
+}

@@ -5,7 +5,7 @@ import type { Gateway } from "../gateway/gateway.ts";
 import type { Store } from "../store/store.ts";
 import { callerOf } from "./caller.ts";
 import { reportError } from "./errors.ts";
-import { EventStream, type StreamTiming } from "./event-stream.ts";
+import { EventStream, type StreamTiming, whenClientLeaves } from "./event-stream.ts";
 
 export interface GenerateOptions {
   readonly gateway: Gateway;
@@ -62,11 +62,4 @@ async function stream(
     events.end();
     throw caught;
   }
-}
-
-function whenClientLeaves({ raw }: FastifyReply): AbortSignal {
-  const controller = new AbortController();
-  if (raw.destroyed) controller.abort();
-  raw.once("close", () => raw.writableEnded || controller.abort());
-  return controller.signal;
 }

@@ -1,5 +1,6 @@
 import cors from "@fastify/cors";
-import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import Fastify, { type FastifyBaseLogger, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import type { Host } from "../agents/host.ts";
 import { CaretgateError } from "../core/error.ts";
 import { parseJson } from "../core/json.ts";
 import type { Catalog } from "../gateway/catalog.ts";
@@ -10,6 +11,7 @@ import { MAX_BODY_MIB, reportError, sendError } from "./errors.ts";
 import { STREAM_TIMING, type StreamTiming } from "./event-stream.ts";
 import { dialectOf, gatewayRoutes } from "./gateway-routes.ts";
 import { modelRoutes } from "./models.ts";
+import { sessionRoutes } from "./session-routes.ts";
 
 export interface ServerOptions {
   readonly gateway: Gateway;
@@ -17,7 +19,9 @@ export interface ServerOptions {
   readonly store: Store;
   readonly apiKey: string;
   readonly corsOrigins: readonly string[];
-  readonly logLevel: string;
+  readonly host?: Host | undefined;
+  readonly version: string;
+  readonly log: FastifyBaseLogger;
   readonly streamTiming?: StreamTiming;
 }
 
@@ -25,17 +29,16 @@ export interface ServerOptions {
 const REQUEST_TIMEOUT_MS = 5 * 60_000;
 
 export async function createServer(options: ServerOptions): Promise<FastifyInstance> {
-  const { gateway, catalog, store, apiKey, corsOrigins, streamTiming = STREAM_TIMING } = options;
+  const { gateway, catalog, store, host, version, apiKey, corsOrigins, streamTiming = STREAM_TIMING } = options;
   const app = Fastify({
     bodyLimit: MAX_BODY_MIB * 1024 * 1024,
     requestTimeout: REQUEST_TIMEOUT_MS,
     frameworkErrors: onError,
-    logger: {
-      level: options.logLevel,
-      stream: process.stderr,
-      // Without the query, where some clients put their key.
-      serializers: { req: ({ method, url }) => ({ method, url: pathOf(url) }) },
-    },
+    // Without the query, where some clients put their key.
+    loggerInstance: options.log.child(
+      {},
+      { serializers: { req: ({ method, url }) => ({ method, url: pathOf(url) }) } },
+    ),
   });
 
   // Every body is JSON, whatever it is labelled: `curl -d` calls it a form.
@@ -59,6 +62,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   app.get("/healthz", { logLevel: "silent" }, async () => ({ status: "ok" }));
   modelRoutes(app, catalog);
   gatewayRoutes(app, { gateway, store, streamTiming });
+  sessionRoutes(app, { host, version, streamTiming });
   return app;
 }
 

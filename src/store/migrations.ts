@@ -7,6 +7,7 @@ type Constraint = (column: ColumnDefinitionBuilder) => ColumnDefinitionBuilder;
 const key: Constraint = (column) => column.primaryKey();
 const required: Constraint = (column) => column.notNull();
 const inThread: Constraint = (column) => column.notNull().references("threads.id").onDelete("cascade");
+const inSession: Constraint = (column) => column.notNull().references("sessions.id").onDelete("cascade");
 
 /** Applied in the order of their names. One that has been released never changes: add another. */
 export const MIGRATIONS: Readonly<Record<string, Migration>> = {
@@ -84,6 +85,62 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
         .addColumn("estimated", "smallint", required)
         .execute();
       await schema.createIndex("requests_by_time").on("requests").column("at").execute();
+    },
+  },
+
+  "004-sessions": {
+    async up({ schema }: Kysely<unknown>) {
+      await schema
+        .createTable("sessions")
+        .addColumn("id", "text", key)
+        .addColumn("owner", "text", required)
+        .addColumn("agent", "text", required)
+        .addColumn("key", "text")
+        .addColumn("workspace", "text", required)
+        .addColumn("is_private", "smallint", required)
+        .addColumn("created_at", "bigint", required)
+        .addColumn("updated_at", "bigint", required)
+        .addColumn("last_seq", "bigint", required)
+        .addColumn("completed_seq", "bigint", required)
+        .addColumn("runner", "text")
+        .addColumn("turn_id", "text")
+        .addUniqueConstraint("sessions_key", ["owner", "agent", "key"])
+        .execute();
+      await schema
+        .createTable("turns")
+        .addColumn("id", "text", key)
+        .addColumn("session_id", "text", inSession)
+        .addColumn("position", "bigint", required)
+        .addColumn("task", "text", required)
+        .execute();
+      await schema.createIndex("turns_by_session").on("turns").columns(["session_id", "position"]).execute();
+      await schema
+        .createTable("events")
+        .addColumn("session_id", "text", inSession)
+        .addColumn("seq", "bigint", required)
+        .addColumn("at", "bigint", required)
+        .addColumn("body", "text", required)
+        .addPrimaryKeyConstraint("events_key", ["session_id", "seq"])
+        .execute();
+      await schema
+        .createTable("approvals")
+        .addColumn("id", "text", key)
+        .addColumn("session_id", "text", inSession)
+        .addColumn("turn_id", "text", required)
+        .addColumn("request", "text", required)
+        .addColumn("created_at", "bigint", required)
+        .addColumn("expires_at", "bigint", required)
+        .addColumn("decision", "text")
+        .addColumn("reason", "text")
+        .addColumn("is_spent", "smallint", required)
+        .execute();
+      await schema.createIndex("approvals_by_session").on("approvals").column("session_id").execute();
+      await schema.createIndex("approvals_by_expiry").on("approvals").columns(["is_spent", "expires_at"]).execute();
+      await schema
+        .createTable("firings")
+        .addColumn("schedule", "text", key)
+        .addColumn("at", "bigint", required)
+        .execute();
     },
   },
 };

@@ -4,6 +4,7 @@ import { Checkpoints } from "./checkpoints.ts";
 import { Ledger } from "./ledger.ts";
 import { migrate } from "./migrations.ts";
 import { ResponseArchive } from "./responses.ts";
+import { SessionStore } from "./sessions.ts";
 import { NodeSqliteDialect } from "./sqlite.ts";
 import type { Database } from "./tables.ts";
 import { type Retention, Threads } from "./threads.ts";
@@ -18,6 +19,7 @@ export interface StoreOptions extends Retention {
 /** Everything that outlives the process. */
 export class Store {
   readonly ledger: Ledger;
+  readonly sessions: SessionStore;
   readonly #db: Database;
   readonly #keepContent: boolean;
   readonly #responseThreads: Threads;
@@ -39,6 +41,7 @@ export class Store {
     this.#responseThreads = new Threads(db, "responses", options);
     this.#checkpointThreads = new Threads(db, "checkpoints", options);
     this.ledger = new Ledger(db);
+    this.sessions = new SessionStore(db);
   }
 
   archive(owner: string): Archive {

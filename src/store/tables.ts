@@ -30,6 +30,42 @@ export interface Tables {
     reasoning_tokens: number;
     estimated: 0 | 1;
   };
+  /** Text that a user chose is stored as JSON, which any database can hold whatever its characters. */
+  sessions: {
+    id: string;
+    owner: string;
+    agent: string;
+    key: string | null;
+    workspace: string;
+    /** 1 if the workspace was made for this session, and goes with it. */
+    is_private: 0 | 1;
+    created_at: number;
+    updated_at: number;
+    last_seq: number;
+    /** The event that ended its last completed turn, where a checkpoint may take up. */
+    completed_seq: number;
+    /** The node that runs its turns, and the turn that is running. Every write of a turn's is checked against both. */
+    runner: string | null;
+    turn_id: string | null;
+  };
+  /** Only those that have not settled. */
+  turns: { id: string; session_id: string; position: number; task: string };
+  events: { session_id: string; seq: number; at: number; body: string };
+  approvals: {
+    id: string;
+    session_id: string;
+    turn_id: string;
+    /** The call, with its tool and arguments. */
+    request: string;
+    created_at: number;
+    expires_at: number;
+    decision: "allow" | "deny" | null;
+    reason: string | null;
+    /** 1 once the decision has been acted on, or no longer can be. */
+    is_spent: 0 | 1;
+  };
+  /** When each schedule last fired. */
+  firings: { schedule: string; at: number };
   context_windows: { model: string; size: number };
 }
 

@@ -39,7 +39,7 @@ export function failureContract(rig: Rig, can: Can) {
 
     test("unavailable is unaccepted at most before anything was heard", async () => {
       expect((await rig.play((run) => run.fail("unavailable", "Error"))).ending).toMatchObject(
-        failed("unavailable", !can.seeRejection),
+        failed("unavailable", !(can.seeRejection && can.trustUnavailable)),
       );
       const { ending, text } = await rig.play(async (run) => {
         await run.text("Half");

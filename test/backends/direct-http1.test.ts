@@ -5,7 +5,7 @@ import { tool } from "./rig.ts";
 
 const rig = useDirectRig(true, { http2: false });
 
-backendContract(rig);
+backendContract(rig, { trustUnavailable: false });
 
 test("a token that expires in mid-run is refreshed once, and the tool loop completes", async () => {
   const script = async (run) => {

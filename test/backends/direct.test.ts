@@ -14,7 +14,7 @@ const tools = [tool("a")];
 const PATIENTLY = { timeout: 20_000 };
 const exchanges = () => rig.simulator.requests.filter((path) => path === EXCHANGE).length;
 
-backendContract(rig);
+backendContract(rig, { trustUnavailable: false });
 
 describe("the account", () => {
   test("a run is one request, which says that it is Caretgate's and allows only its tools", async () => {

@@ -187,7 +187,7 @@ describe("an upstream failure", () => {
       for (let i = 0; i < 50; i++) await run.builtin("shell", { command: "true" });
       run.text("Gave up.");
     };
-    await expect(ask("Hi", tools)).rejects.toThrow(/502.*built-in tools/);
+    await expect(ask("Hi", tools)).rejects.toThrow(/400.*built-in tools/);
     expect(sim.runs[0].steers.join()).toContain("lookup");
   });
 });

@@ -11,10 +11,10 @@ const FAILURES = {
   "a lasting error": ["failed_precondition", "This model is not available in your region", /your region/],
 };
 
-// opencode retries every 429, whatever its headers and code say.
 test.for([
   ["codex", "a spent quota"],
   ["claude", "a spent quota"],
+  ["opencode", "a spent quota"],
   ["codex", "a lasting error"],
   ["claude", "a lasting error"],
   ["opencode", "a lasting error"],
@@ -24,4 +24,15 @@ test.for([
   const { exitCode, all } = await DRIVERS[name](gateway, workspaceWith({})).attempt("Go");
   expect([exitCode, all]).toEqual([1, expect.stringMatching(shown)]);
   expect(turns(gateway)).toEqual(["failed"]);
+});
+
+test.for(Object.keys(DRIVERS))("%s is stopped by the breaker when it loops, and does not retry", async (name) => {
+  const workspace = workspaceWith({ "status.txt": "pending\n" });
+  const poll = async (run) => {
+    while (run.tools.length > 0) await run.call([DRIVERS[name].read(`${workspace}/status.txt`)]);
+    run.text("A title");
+  };
+  const gateway = await serveScript(poll, { CARETGATE_BREAKERS_REPEATED_CALLS: "3" });
+  expect((await DRIVERS[name](gateway, workspace).attempt("Go")).all).toContain("Stopped a loop");
+  expect(turns(gateway)).toEqual(["cancelled"]);
 });

@@ -65,10 +65,10 @@ export function serve(args: string[], env?: Env) {
 }
 
 /** Starts a simulator that plays `script`, and `caretgate serve` in front of it, until the end of the test. */
-export async function serveScript(script: Script, env?: Env) {
+export async function serveScript(script: Script, more: Env | ((simulator) => Env) = {}) {
   const simulator = await startSimulator({ script, apiKeys: ["cursor-key"] });
   onTestFinished(() => simulator.close());
   const keys = { CURSOR_API_KEY: "cursor-key", CARETGATE_API_KEY: "gateway-key" };
-  const gateway = await serve([], { CURSOR_BACKEND_URL: simulator.url, ...keys, ...env });
-  return { ...gateway, simulator, apiKey: keys.CARETGATE_API_KEY };
+  const env = { CURSOR_BACKEND_URL: simulator.url, ...keys, ...(typeof more === "function" ? more(simulator) : more) };
+  return { ...(await serve([], env)), env, simulator, apiKey: keys.CARETGATE_API_KEY };
 }

@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import Anthropic from "@anthropic-ai/sdk";
 import OpenAI from "openai";
+import { pino } from "pino";
 import { afterAll, afterEach, beforeEach, expect, vi } from "vitest";
 import { createSdkBackend } from "../../src/backends/sdk/index.ts";
 import { Catalog } from "../../src/gateway/catalog.ts";
@@ -13,14 +14,17 @@ import { Store } from "../../src/store/store.ts";
 
 export const KEY = "test-gateway-key";
 
+const sdkBackend = (_simulator) =>
+  createSdkBackend({ apiKey: "dummy", dataDir: mkdtempSync(join(homedir(), "data-")), http1: false });
+
 /**
- * Runs the simulator and the real SDK for a test file, and gives each test a new gateway in front of them.
+ * Runs the simulator and a backend (the real SDK, by default) for a test file, and gives each test a new gateway in front of them.
  * After each test, every run must close when the gateway does, and no script may have thrown.
  */
-export async function useGateway({ http1 = false } = {}) {
+export async function useGateway(createBackend = sdkBackend) {
   const sim = await startSimulator();
   process.env.CURSOR_BACKEND_URL = sim.url;
-  const backend = await createSdkBackend({ apiKey: "dummy", dataDir: mkdtempSync(join(homedir(), "data-")), http1 });
+  const backend = await createBackend(sim);
   const troubles = [];
   let stop = async () => {};
 
@@ -66,7 +70,8 @@ export async function useGateway({ http1 = false } = {}) {
         store,
         apiKey: KEY,
         corsOrigins: [],
-        logLevel: "error",
+        version: "0.0.0",
+        log: pino({ level: "error" }),
         ...serverOptions,
       });
       gate.url = await server.listen({ host: "127.0.0.1", port: 0 });

@@ -1,10 +1,9 @@
-import { randomUUID } from "node:crypto";
 import { mkdir, mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { isAbandoned, PROCESS_MARK } from "../cursor/leftovers.ts";
 
-/** The random part tells our folders from those of an earlier process with the same id, as in a container. */
-const PREFIX = `caretgate-acp-${process.pid}-${randomUUID().slice(0, 8)}-`;
+const PREFIX = "caretgate-acp-";
 
 /** Cursor reads and writes without asking, so only a rule stops those. It has no rule for grep and glob. */
 const CLI_CONFIG = {
@@ -22,7 +21,7 @@ export interface Folder {
 }
 
 export async function makeFolder(): Promise<Folder> {
-  const root = await mkdtemp(join(tmpdir(), PREFIX));
+  const root = await mkdtemp(join(tmpdir(), PREFIX + PROCESS_MARK));
   const folder = { root, workspace: join(root, "workspace"), settings: join(root, "settings") };
   await Promise.all([mkdir(folder.workspace), mkdir(folder.settings)]);
   await writeFile(join(folder.settings, "cli-config.json"), JSON.stringify(CLI_CONFIG));
@@ -37,17 +36,6 @@ export function removeFolder(root: string): Promise<void> {
 /** Removes the folders of gateways that were killed. */
 export async function removeLeftovers(): Promise<void> {
   const names = await readdir(tmpdir()).catch(() => []);
-  await Promise.all(names.filter(isAbandoned).map((name) => removeFolder(join(tmpdir(), name))));
-}
-
-function isAbandoned(name: string): boolean {
-  const pid = Number(/^caretgate-acp-(\d+)-/.exec(name)?.[1]);
-  if (!pid) return false;
-  if (pid === process.pid) return !name.startsWith(PREFIX);
-  try {
-    process.kill(pid, 0);
-    return false;
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ESRCH";
-  }
+  const abandoned = names.filter((name) => name.startsWith(PREFIX) && isAbandoned(name.slice(PREFIX.length)));
+  await Promise.all(abandoned.map((name) => removeFolder(join(tmpdir(), name))));
 }

@@ -60,7 +60,7 @@ export function httpFault(status: number, retryAfter: unknown, body: string): Fa
   return new Fault({ message, status, retryAfterSeconds: secondsOf(retryAfter) }, true);
 }
 
-/** For an error in Connect's own form. These two codes say that the request was not taken up. */
+/** For an error in Connect's own form. Only a refused token says for sure that the request was not taken up. */
 export function connectFault(caught: unknown): Fault {
   const error = ConnectError.from(caught);
   if (error.cause !== undefined) return connectionFault(error, error.code === Code.Unavailable);
@@ -77,8 +77,7 @@ export function connectFault(caught: unknown): Fault {
     retryable: isRetryable,
     retryAfterSeconds: secondsOf(error.metadata.get("retry-after")),
   };
-  const refused = error.code === Code.Unauthenticated || (error.code === Code.Unavailable && isRetryable !== false);
-  return new Fault(failure, refused);
+  return new Fault(failure, error.code === Code.Unauthenticated);
 }
 
 export function isStaleToken({ failure: { kind, code, status } }: Fault): boolean {

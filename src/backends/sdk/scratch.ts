@@ -1,9 +1,7 @@
-import { randomUUID } from "node:crypto";
 import { mkdir, readdir, realpath, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { isAbandoned, PROCESS_MARK } from "../cursor/leftovers.ts";
 
-/** Tells our folders from those of an earlier process with the same id, as in a container. */
-const PROCESS_MARK = `${process.pid}-${randomUUID().slice(0, 8)}`;
 let made = 0;
 
 /** This backend's own folder under the data folder, for what the SDK insists on having on disk. */
@@ -18,7 +16,7 @@ export class Scratch {
   /** Also removes what dead processes left behind. */
   static async create(dataDir: string): Promise<Scratch> {
     const parent = resolve(dataDir, "sdk");
-    const path = join(parent, `${PROCESS_MARK}-${++made}`);
+    const path = join(parent, `${PROCESS_MARK}${++made}`);
     await mkdir(path, { recursive: true, mode: 0o700 });
     await Promise.all((await readdir(parent)).filter(isAbandoned).map((name) => remove(join(parent, name))));
     return new Scratch(path);
@@ -65,16 +63,4 @@ export class Scratch {
 /** What cannot be removed now is tried again at the next start. */
 export function remove(path: string): Promise<void> {
   return rm(path, { recursive: true, force: true, maxRetries: 2 }).catch(() => {});
-}
-
-function isAbandoned(name: string): boolean {
-  const pid = Number(/^(\d+)-/.exec(name)?.[1]);
-  if (!pid) return false;
-  if (pid === process.pid) return !name.startsWith(PROCESS_MARK);
-  try {
-    process.kill(pid, 0);
-    return false;
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ESRCH";
-  }
 }

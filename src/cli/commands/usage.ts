@@ -1,7 +1,7 @@
+import { failure } from "../../core/failure.ts";
 import type { DailyUsage } from "../../store/ledger.ts";
 import { columns } from "../columns.ts";
 import { commandWithSettings } from "../command.ts";
-import { failure } from "../failure.ts";
 import { type Flags, loadSettings } from "../settings/load.ts";
 import { timeUpTo } from "../settings/values.ts";
 

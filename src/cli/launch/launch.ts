@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { failure } from "../failure.ts";
+import { failure } from "../../core/failure.ts";
+import { originOf } from "../address.ts";
 import { gatewayKey } from "../gateway-key.ts";
 import type { Settings } from "../settings/table.ts";
 import { claude } from "./claude.ts";
@@ -9,7 +10,7 @@ import { codex } from "./codex.ts";
 import { opencode } from "./opencode.ts";
 import { pasteable } from "./print.ts";
 import { runClient } from "./run.ts";
-import { configuredUrl, isGatewayAt, targetAt } from "./target.ts";
+import { isGatewayAt, targetAt } from "./target.ts";
 
 const CLIENTS = { codex, claude, opencode };
 
@@ -30,7 +31,7 @@ export async function launchClient({ client, model, args }: Launch, settings: Se
     runClient(CLIENTS[client], await targetAt(url, key, model), key.value, args);
 
   // A gateway that is already running may spend the account's allowance, which a demo promises not to do.
-  const url = configuredUrl(settings);
+  const url = originOf(settings.host, settings.port);
   if (!settings.demo && settings.port !== 0 && (await isGatewayAt(url))) return run(url);
 
   // This one is the client's alone, and shares its terminal.
@@ -46,7 +47,7 @@ export async function launchClient({ client, model, args }: Launch, settings: Se
 export async function printLaunch({ client, model, args }: Launch, settings: Settings): Promise<void> {
   if (settings.port === 0) throw failure("--print needs the port that the gateway will listen on, not 0.");
   const key = gatewayKey(settings.dataDir);
-  const url = configuredUrl(settings);
+  const url = originOf(settings.host, settings.port);
   const isRunning = await isGatewayAt(url);
   const target = isRunning ? await targetAt(url, key, model) : await targetFromCatalog(url, model, settings);
   if (!isRunning) console.error(`No gateway is running at ${url}. Start \`caretgate serve\` before you use this.`);

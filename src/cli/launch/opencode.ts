@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { failure } from "../failure.ts";
+import { failure } from "../../core/failure.ts";
 import { type Client, KEY_VARIABLE } from "./client.ts";
 
 /** Beats the user's and the project's files, and is merged with them. */

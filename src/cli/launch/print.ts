@@ -1,4 +1,4 @@
-import type { GatewayKey } from "../gateway-key.ts";
+import { type GatewayKey, keyExpansion } from "../gateway-key.ts";
 import { shellLine } from "../shell.ts";
 import type { Client, Target } from "./client.ts";
 import { variables, withheld } from "./environment.ts";
@@ -11,14 +11,13 @@ export function pasteable(
 ): string {
   const setup = client.setup(target, folder);
   const unset = withheld(client);
-  const keyExpansion = key.file ? `$(${shellLine("cat", key.file)})` : "$CARETGATE_API_KEY";
   const files = Object.entries(setup.files).map(
     ([path, json]) => `cat > ${shellLine(path)} <<'JSON'\n${JSON.stringify(json, null, 2)}\nJSON`,
   );
   const inSubshell = [
     ...(unset.length > 0 ? [shellLine("unset", ...unset)] : []),
     ...Object.entries(variables(setup, target)).map(([name, value]) => `export ${name}=${shellLine(value)}`),
-    `export ${client.keyVariable}="${keyExpansion}"`,
+    `export ${client.keyVariable}="${keyExpansion(key)}"`,
     [client.command, ...setup.args, ...args]
       .map((word) => (word.startsWith("-") ? `\\\n    ${shellLine(word)}` : shellLine(word)))
       .join(" "),

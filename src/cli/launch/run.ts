@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
-import { failure, systemFailure } from "../failure.ts";
+import { failure, systemFailure } from "../../core/failure.ts";
 import type { Client, Target } from "./client.ts";
 import { variables, withheld } from "./environment.ts";
 

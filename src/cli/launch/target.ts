@@ -1,21 +1,13 @@
 // Finds out, over HTTP, what is at the configured address and what it knows of a model.
-import { isIPv6 } from "node:net";
 import { z } from "zod";
-import { failure, hasCode } from "../failure.ts";
+import { failure, hasCode } from "../../core/failure.ts";
 import type { GatewayKey } from "../gateway-key.ts";
-import type { Settings } from "../settings/table.ts";
 import type { Target } from "./client.ts";
 
 const PROBE_TIMEOUT_MS = 5000;
-const LOOPBACK_FOR_WILDCARD: Readonly<Record<string, string>> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
 
 const refusal = z.object({ error: z.object({ message: z.string() }) });
 const listing = z.object({ data: z.array(z.object({ id: z.string(), context_window: z.number() })) });
-
-export function configuredUrl({ host, port }: Settings): string {
-  const name = LOOPBACK_FOR_WILDCARD[host] ?? host;
-  return `http://${isIPv6(name) ? `[${name}]` : name}:${port}`;
-}
 
 /** Asks without the key, and knows a Caretgate by how it refuses. Fails if something else has the address. */
 export async function isGatewayAt(url: string): Promise<boolean> {

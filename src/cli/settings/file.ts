@@ -1,7 +1,7 @@
+import { failure } from "../../core/failure.ts";
 import { nearest } from "../../files/mistakes.ts";
 import { readText } from "../../files/text.ts";
 import { parseYaml } from "../../files/yaml.ts";
-import { failure } from "../failure.ts";
 import { SETTING_NAMES, type SettingName } from "./table.ts";
 
 /** A value that is not yet checked, under its key as the file spells it. */

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { format } from "node:util";
-import { failure } from "../failure.ts";
+import { failure } from "../../core/failure.ts";
 import { readSettingsFile } from "./file.ts";
 import { flagOf, SETTING_NAMES, SETTINGS, type Setting, type SettingName, type Settings, variableOf } from "./table.ts";
 
@@ -25,11 +25,15 @@ export function loadSettings(flags: Flags, env: NodeJS.ProcessEnv = process.env)
   const namedFile = flags.config || env.CARETGATE_CONFIG;
   const file = namedFile ? absolute(namedFile, ".") : join(String(settle("dataDir", sources)), "config.yaml");
   if (namedFile || existsSync(file)) sources.push(fromFile(file));
-  return Object.fromEntries(SETTING_NAMES.map((name) => [name, settle(name, sources)])) as Settings;
+  return {
+    ...Object.fromEntries(SETTING_NAMES.map((name) => [name, settle(name, sources)])),
+    configFile: file,
+  } as Settings;
 }
 
 function fromFlags(flags: Flags): Source {
-  return (name) => (name in flags ? { value: String(flags[name]), label: flagOf(name), folder: "." } : undefined);
+  return (name) =>
+    flags[name] !== undefined ? { value: String(flags[name]), label: flagOf(name), folder: "." } : undefined;
 }
 
 function fromEnvironment(env: NodeJS.ProcessEnv): Source {

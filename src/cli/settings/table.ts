@@ -53,6 +53,18 @@ export const SETTINGS = {
   },
   http1: { ...toggle, initial: false, flag: { help: "reach Cursor over HTTP/1.1, where a network blocks HTTP/2" } },
   demo: { ...toggle, initial: false, flag: { help: "use a local simulator of Cursor: no account, no network" } },
+  agents: {
+    ...text("the path of a folder"),
+    initial: undefined,
+    isPath: true,
+    flag: { argument: "dir", help: "folder of agents to host, a subfolder each" },
+  },
+  policy: {
+    ...text("the path of a file"),
+    initial: undefined,
+    isPath: true,
+    flag: { argument: "file", help: "policy for every agent, whose denials also hold for gateway requests" },
+  },
   logLevel: { ...oneOf("silent", "error", "warn", "info", "debug"), initial: "info" },
   corsOrigins: { ...listOf(origin), initial: [] },
   maxOpenRuns: { ...wholeNumber(1), initial: 256 },
@@ -77,7 +89,10 @@ export const SETTING_NAMES = Object.keys(SETTINGS) as readonly SettingName[];
 
 type ValueOf<S> = S extends Kind<infer T> ? (S extends { initial: undefined } ? T | undefined : T) : never;
 
-export type Settings = { readonly [Name in SettingName]: ValueOf<(typeof SETTINGS)[Name]> };
+export type Settings = { readonly [Name in SettingName]: ValueOf<(typeof SETTINGS)[Name]> } & {
+  /** Where the YAML file is, or would be. */
+  readonly configFile: string;
+};
 
 function words(name: SettingName): string[] {
   return name.split(/\.|(?=[A-Z])/);

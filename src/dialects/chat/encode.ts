@@ -1,11 +1,12 @@
 import type { Delta } from "../../core/backend.ts";
 import type { Encoder, Finish, Reply } from "../../core/dialect.ts";
 import type { CaretgateError } from "../../core/error.ts";
+import { newId } from "../../core/ids.ts";
 import type { ToolCall } from "../../core/transcript.ts";
 import type { Usage } from "../../core/usage.ts";
 import { freeFormInput } from "../common/free-form.ts";
 import { openAiError } from "../common/openai-error.ts";
-import { newId, sse, unixTime } from "../common/wire.ts";
+import { sse, unixTime } from "../common/wire.ts";
 import type { ChatRequest } from "./schema.ts";
 
 const FINISH_REASONS: Readonly<Record<Finish["reason"], string>> = {

@@ -1,6 +1,7 @@
 import type { Decoded, Dialect } from "../../core/dialect.ts";
+import { parseBody } from "../../core/parse.ts";
 import { openAiError } from "../common/openai-error.ts";
-import { fieldsSet, parseBody } from "../common/parse.ts";
+import { fieldsSet } from "../common/parse.ts";
 import { decodePrompt } from "./decode.ts";
 import { ChatEncoder } from "./encode.ts";
 import { chatRequest } from "./schema.ts";

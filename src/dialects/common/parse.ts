@@ -1,31 +1,10 @@
 import { z } from "zod";
-import { type CaretgateError, invalidField } from "../../core/error.ts";
+import { invalidField } from "../../core/error.ts";
 import { MAX_DEPTH, MAX_VALUES, measureJson } from "../../core/json.ts";
 import type { JsonObject, Tool } from "../../core/transcript.ts";
 
 const MAX_MESSAGES = 20_000;
 const MAX_TOOLS = 1000;
-
-/** Checks a request body. The error names the first field that is wrong. */
-export function parseBody<T>(schema: z.ZodType<T>, body: unknown): T {
-  const result = schema.safeParse(body);
-  if (result.success) return result.data;
-  throw explain(result.error.issues, []);
-}
-
-function explain([issue]: readonly z.core.$ZodIssue[], parent: readonly PropertyKey[]): CaretgateError {
-  const path = [...parent, ...(issue?.path ?? [])];
-  if (issue?.code === "invalid_union") {
-    // The alternative that got past its own type is the one that the client meant.
-    const meant = issue.errors.find(([first]) => first?.path.length || !isWrongKind(first));
-    if (meant) return explain(meant, path);
-  }
-  return invalidField(z.core.toDotPath(path) || "body", issue?.message ?? "is not valid");
-}
-
-function isWrongKind(issue: z.core.$ZodIssue | undefined): boolean {
-  return issue?.code === "invalid_type" || issue?.code === "invalid_value";
-}
 
 /**
  * An array that is refused for its length before any item is looked at, and for its first wrong item alone,

@@ -7,6 +7,7 @@ export const HTTP_STATUS: Readonly<Record<ErrorCode, number>> = {
   forbidden: 403,
   not_found: 404,
   model_not_found: 404,
+  conflict: 409,
   overflow: 400,
   rate_limited: 429,
   exhausted: 429,

@@ -1,12 +1,6 @@
-import { randomUUID } from "node:crypto";
-
 /** One server-sent event. JSON has no raw line breaks, so the data is always one line. */
 export function sse(data: object, name?: string): string {
   return `${name ? `event: ${name}\n` : ""}data: ${JSON.stringify(data)}\n\n`;
-}
-
-export function newId(prefix: string): string {
-  return prefix + randomUUID().replaceAll("-", "");
 }
 
 export function unixTime(): number {

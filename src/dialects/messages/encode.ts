@@ -1,9 +1,10 @@
 import type { Delta } from "../../core/backend.ts";
 import type { Encoder, Finish, Reply } from "../../core/dialect.ts";
 import type { CaretgateError } from "../../core/error.ts";
+import { newId } from "../../core/ids.ts";
 import type { ToolCall } from "../../core/transcript.ts";
 import { NO_USAGE, type Usage } from "../../core/usage.ts";
-import { newId, sse } from "../common/wire.ts";
+import { sse } from "../common/wire.ts";
 import { anthropicError } from "./error.ts";
 import type { MessagesRequest } from "./schema.ts";
 

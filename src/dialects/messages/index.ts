@@ -1,6 +1,7 @@
 import type { Decoded, Dialect } from "../../core/dialect.ts";
+import { parseBody } from "../../core/parse.ts";
 import { estimatePrompt } from "../../core/usage.ts";
-import { fieldsSet, parseBody } from "../common/parse.ts";
+import { fieldsSet } from "../common/parse.ts";
 import { decodePrompt } from "./decode.ts";
 import { MessagesEncoder } from "./encode.ts";
 import { anthropicError } from "./error.ts";

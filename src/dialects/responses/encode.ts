@@ -1,10 +1,11 @@
 import type { Delta } from "../../core/backend.ts";
 import type { Encoder, Reply } from "../../core/dialect.ts";
 import type { CaretgateError } from "../../core/error.ts";
+import { newId } from "../../core/ids.ts";
 import type { JsonObject, ToolCall } from "../../core/transcript.ts";
 import type { Usage } from "../../core/usage.ts";
 import { openAiError } from "../common/openai-error.ts";
-import { newId, sse, unixTime } from "../common/wire.ts";
+import { sse, unixTime } from "../common/wire.ts";
 import { callItem, type Status, TEXT_KINDS } from "./items.ts";
 import { itemId, type StoredResponse } from "./stored.ts";
 import type { Toolbox } from "./toolbox.ts";

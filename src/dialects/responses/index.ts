@@ -1,8 +1,9 @@
 import type { Archive, Decoded, Dialect } from "../../core/dialect.ts";
 import { invalidField } from "../../core/error.ts";
+import { parseBody } from "../../core/parse.ts";
 import type { Json, JsonObject } from "../../core/transcript.ts";
 import { openAiError } from "../common/openai-error.ts";
-import { fieldsSet, parseBody } from "../common/parse.ts";
+import { fieldsSet } from "../common/parse.ts";
 import { decodePrompt } from "./decode.ts";
 import { ResponsesEncoder } from "./encode.ts";
 import { responsesRequest } from "./schema.ts";

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import type { Archive } from "../../core/dialect.ts";
 import { CaretgateError, invalidField } from "../../core/error.ts";
+import { parseBody } from "../../core/parse.ts";
 import type { Json, JsonObject } from "../../core/transcript.ts";
-import { list, parseBody } from "../common/parse.ts";
+import { list } from "../common/parse.ts";
 import { type Item, item } from "./schema.ts";
 
 /** What the archive holds for a response, in this API's own shapes. `input` is only what that request added. */

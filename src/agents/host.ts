@@ -1,0 +1,106 @@
+import { setMaxListeners } from "node:events";
+import { Cron } from "croner";
+import { CaretgateError } from "../core/error.ts";
+import { digestOf } from "../gateway/digest.ts";
+import type { SessionRow } from "../store/session-change.ts";
+import type { Agent } from "./agent.ts";
+import type { Schedule } from "./define.ts";
+import { Dispatcher } from "./dispatcher.ts";
+import type { SessionEvent } from "./events.ts";
+import { Journal } from "./journal.ts";
+import type { HostOptions, Services } from "./services.ts";
+import { CallerSessions, type Sessions } from "./sessions.ts";
+import { sharedWorkspace } from "./workspaces.ts";
+
+/** Hosts the agents of one roster. */
+export class Host {
+  readonly #services: Services;
+  readonly #dispatcher: Dispatcher;
+  readonly #closing = new AbortController();
+  readonly #jobs: Cron[] = [];
+  /** Each agent as it was last loaded. Its hooks are called from here, so that they get events in order. */
+  readonly #loaded = new Map<string, Agent>();
+
+  constructor(options: HostOptions) {
+    const { roster, store, nodes } = options;
+    setMaxListeners(0, this.#closing.signal);
+    this.#services = {
+      ...options,
+      roster: {
+        names: () => roster.names(),
+        get: async (name) => {
+          const agent = await roster.get(name);
+          this.#loaded.set(agent.name, agent);
+          return agent;
+        },
+      },
+      journal: new Journal(store, nodes, (session, events) => this.#callHooks(session, events)),
+      senderFor: (caller) => (id, message, options) => this.sessionsOf(caller).send(id, { message, ...options }),
+    };
+    this.#dispatcher = new Dispatcher(this.#services);
+  }
+
+  sessionsOf(caller: string): Sessions {
+    return new CallerSessions(this.#services, this.#dispatcher, caller, this.#closing.signal);
+  }
+
+  /**
+   * Does what a server does beyond answering requests: checks every agent, prewarms shared workspaces, takes up
+   * unfinished sessions, and fires schedules as `scheduler`. Rejects with the mistakes of an agent that has any.
+   */
+  async serve(scheduler: string): Promise<void> {
+    const { roster, backend, log } = this.#services;
+    const agents = await Promise.all((await roster.names()).map((name) => roster.get(name)));
+    if (!backend.prewarm)
+      log.warn(`The ${backend.name} backend cannot gate Cursor's built-in tools, so agents run without them.`);
+    await Promise.all(agents.map((agent) => this.#prewarm(agent)));
+    for (const agent of agents) {
+      for (const schedule of agent.schedules) this.#schedule(agent.name, schedule, scheduler);
+    }
+    this.#dispatcher.adopt();
+  }
+
+  async close(): Promise<void> {
+    for (const job of this.#jobs) job.stop();
+    await this.#dispatcher.close();
+    this.#closing.abort();
+  }
+
+  async #prewarm({ name, workspaceDir, sandbox, mcpServers, instructions }: Agent): Promise<void> {
+    const { backend, log } = this.#services;
+    if (!workspaceDir || !backend.prewarm) return;
+    try {
+      await backend.prewarm({ path: await sharedWorkspace(workspaceDir), sandbox, mcpServers }, instructions);
+      log.info(`Prewarmed the workspace of ${name}.`);
+    } catch (caught) {
+      log.warn(`Could not prewarm the workspace of ${name}: ${CaretgateError.from(caught).message}`);
+    }
+  }
+
+  #schedule(agent: string, schedule: Schedule, caller: string): void {
+    const { store, log } = this.#services;
+    const { cron, timezone, message, key } = schedule;
+    const id = digestOf(JSON.stringify([agent, cron, timezone, message, key]));
+    const onError = (err: unknown): void => log.error({ err }, `a schedule of ${agent} could not fire`);
+    // Nodes agree on the time that a firing was due, though their timers and clocks differ.
+    let due: Date | null;
+    const job = new Cron(cron, { timezone, catch: onError }, async () => {
+      const at = due?.getTime();
+      due = job.nextRun();
+      if (at && (await store.claimFiring(id, at)))
+        await this.sessionsOf(caller).create({ agent, message, key, ifBusy: "queue" });
+    });
+    due = job.nextRun();
+    this.#jobs.push(job);
+  }
+
+  #callHooks({ id, owner, agent }: SessionRow, events: readonly SessionEvent[]): void {
+    const onEvent = this.#loaded.get(agent)?.hooks.onEvent;
+    if (!onEvent) return;
+    for (const event of events) {
+      Promise.resolve(structuredClone(event))
+        .then((copy) => onEvent(copy, { id, caller: owner }))
+        .catch((err: unknown) => this.#services.log.error({ err }, `the event hook of ${agent} failed`));
+    }
+  }
+}

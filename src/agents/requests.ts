@@ -1,0 +1,83 @@
+// What can be asked of the host, and what it answers. These schemas give the types, the checks and the OpenAPI document.
+import { z } from "zod";
+
+const message = z.string().refine((text) => text.trim() !== "", "must not be empty");
+const ifBusy = z
+  .enum(["interrupt", "queue", "reject"])
+  .default("interrupt")
+  .describe("What to do if the session has a turn that has not settled.");
+
+export const newMessage = z.strictObject({ message, ifBusy });
+
+const pastMessage = z.strictObject({ role: z.enum(["user", "assistant"]), content: z.string() });
+
+export const newSession = z.strictObject({
+  agent: z.string().min(1).max(256),
+  message,
+  key: z.string().min(1).max(400).optional().describe("A key that is known already continues its session."),
+  workspace: z.string().optional().describe("An absolute path inside one of the agent's workspaceRoots."),
+  history: z.array(pastMessage).max(20_000).optional().describe("Earlier messages, for a new session."),
+  ifBusy,
+});
+
+export const sessionFilter = z.object({
+  agent: z
+    .string()
+    .regex(/^[^\0]+$/)
+    .optional(),
+  limit: z.coerce.number<number | string>().int().min(1).max(1000).default(100),
+  offset: z.coerce.number<number | string>().int().min(0).default(0),
+});
+
+export const eventFilter = z.object({ after: z.coerce.number<number | string>().int().min(0).default(0) });
+
+export const decision = z.strictObject({
+  decision: z.enum(["allow", "deny"]),
+  reason: z.string().max(10_000).optional(),
+});
+
+export const toolArguments = z.record(z.string(), z.unknown()).default({});
+
+export const startedTurn = z.object({ id: z.string(), turnId: z.string() });
+
+export const sessionInfo = z.object({
+  id: z.string(),
+  agent: z.string(),
+  key: z.string().optional(),
+  workspace: z.string(),
+  status: z.enum(["idle", "running", "waiting"]).describe("A session that is waiting needs an approval."),
+  lastSeq: z.number(),
+  createdAt: z.number(),
+  updatedAt: z.number(),
+});
+
+export const approvalInfo = z.object({
+  id: z.string(),
+  sessionId: z.string(),
+  agent: z.string(),
+  subagent: z.string().optional(),
+  tool: z.string(),
+  args: z.record(z.string(), z.unknown()),
+  createdAt: z.number(),
+  expiresAt: z.number(),
+});
+
+export const agentInfo = z.object({
+  name: z.string(),
+  description: z.string(),
+  tools: z.array(z.string()),
+  problem: z.string().optional().describe("Why the agent cannot be loaded, if it cannot."),
+});
+
+export const toolOutcome = z.discriminatedUnion("status", [
+  z.object({ status: z.literal("finished"), sessionId: z.string(), output: z.string(), isError: z.boolean() }),
+  z.object({ status: z.literal("waiting"), sessionId: z.string(), approvalId: z.string() }),
+]);
+
+export type NewSession = z.input<typeof newSession>;
+export type NewMessage = z.input<typeof newMessage>;
+export type StartedTurn = z.output<typeof startedTurn>;
+export type SessionInfo = z.output<typeof sessionInfo>;
+export type ApprovalInfo = z.output<typeof approvalInfo>;
+export type AgentInfo = z.output<typeof agentInfo>;
+export type ToolOutcome = z.output<typeof toolOutcome>;

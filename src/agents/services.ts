@@ -1,0 +1,41 @@
+import type { Backend } from "../core/backend.ts";
+import type { Breakers } from "../gateway/breakers.ts";
+import type { Catalog } from "../gateway/catalog.ts";
+import type { Checkpoints } from "../store/checkpoints.ts";
+import type { Ledger } from "../store/ledger.ts";
+import type { Nodes } from "../store/nodes.ts";
+import type { SessionStore } from "../store/sessions.ts";
+import type { Roster } from "./agent.ts";
+import type { ToolContext } from "./define.ts";
+import type { Journal } from "./journal.ts";
+
+export interface Log {
+  info(message: string): void;
+  warn(message: string): void;
+  error(details: { err: unknown }, message: string): void;
+}
+
+export interface HostOptions {
+  readonly roster: Roster;
+  readonly backend: Backend;
+  readonly catalog: Catalog;
+  readonly store: SessionStore;
+  readonly checkpoints: Checkpoints;
+  readonly ledger: Ledger;
+  readonly nodes: Nodes;
+  readonly breakers: Breakers;
+  readonly stallMs: number;
+  /** How many sessions this node runs at once. The others wait. */
+  readonly maxRunning: number;
+  /** Where private workspaces go, for agents that set no `cwd`. */
+  readonly workspacesDir: string;
+  /** Stands for the built-in tools' private HOME, so that the policy keeps `~` from reaching it. */
+  readonly privateHome: string;
+  readonly log: Log;
+}
+
+/** What the parts of the host share. */
+export interface Services extends HostOptions {
+  readonly journal: Journal;
+  senderFor(caller: string): ToolContext["send"];
+}

@@ -1,0 +1,210 @@
+import { existsSync } from "node:fs";
+import { CaretgateError } from "../core/error.ts";
+import { newId } from "../core/ids.ts";
+import { type Message, textPart } from "../core/transcript.ts";
+import type { RebuildReason } from "../gateway/continuation.ts";
+import { digestOf } from "../gateway/digest.ts";
+import { Receipt } from "../gateway/receipt.ts";
+import { changes } from "../store/nodes.ts";
+import type { Approval } from "../store/session-change.ts";
+import type { Agent } from "./agent.ts";
+import { type Answer, Conversation, type Opening, type Stage } from "./conversation.ts";
+import type { SessionEvent } from "./events.ts";
+import { denialOf, Gate } from "./gate.ts";
+import { messagesOf, openCalls } from "./history.ts";
+import { controlTopic, OUTCOME_UNKNOWN, type TakenTurn, TurnIsOver } from "./journal.ts";
+import { Recorder } from "./recorder.ts";
+import type { Services } from "./services.ts";
+
+const CALL_AGAIN =
+  "This call was approved, but has not run because the connection was lost. Make exactly the same call again.";
+
+export function stopped(): CaretgateError {
+  return new CaretgateError(
+    "unavailable",
+    "Caretgate stopped during this turn. Nothing was run again; send a message to go on.",
+  );
+}
+
+/** Takes one turn of a session to its end, unless an interrupt or another node gets there first. */
+export class TurnRunner {
+  readonly #services: Services;
+  readonly #turn: TakenTurn;
+  readonly #shutdown: AbortSignal;
+  readonly #over = new AbortController();
+  readonly #signal: AbortSignal;
+  readonly #recorder: Recorder;
+  readonly #receipt: Receipt;
+
+  constructor(services: Services, turn: TakenTurn, shutdown: AbortSignal) {
+    const { id, owner, agent } = turn.session;
+    this.#services = services;
+    this.#turn = turn;
+    this.#shutdown = shutdown;
+    this.#signal = AbortSignal.any([shutdown, this.#over.signal]);
+    this.#recorder = new Recorder(
+      (events) => services.journal.record(turn, events),
+      (error) => this.#over.abort(error),
+    );
+    this.#receipt = new Receipt(services.ledger, { owner, client: `agent/${agent}` }, (err) => this.#report(err));
+    this.#receipt.conversation = id;
+  }
+
+  /** Rejects only if the database fails. The turn is then still unsettled, and is taken up again later. */
+  async run(): Promise<void> {
+    void this.#watchForInterrupt();
+    let outcome: Parameters<Receipt["close"]>[0] = "cancelled";
+    try {
+      outcome = await this.#work().then(
+        () => "done" as const,
+        (caught: unknown) => this.#fail(caught),
+      );
+    } catch (caught) {
+      if (!(caught instanceof TurnIsOver)) throw caught;
+    } finally {
+      this.#over.abort(new TurnIsOver());
+      if (this.#receipt.continuation) await this.#receipt.close(outcome);
+    }
+  }
+
+  async #work(): Promise<void> {
+    const { roster, journal, checkpoints } = this.#services;
+    const { session, task, isInherited } = this.#turn;
+    let unspent = isInherited ? await journal.unspentApprovals(this.#turn) : [];
+    // Only a turn that was waiting for a person goes on. Any other may have been in the middle of something.
+    if (isInherited && unspent.length === 0) throw stopped();
+    const agent = await roster.get(session.agent);
+    const stage = this.#setStage(agent);
+
+    let answer: Answer | undefined;
+    for (;;) {
+      if (unspent.length > 0) await this.#awaitDecisions(stage.gate, unspent);
+      try {
+        if (task.call) await this.#callDirectly(stage, agent, task.call, unspent);
+        else answer = await this.#converse(stage, agent);
+        break;
+      } catch (caught) {
+        // Upstream may drop a run long before a person answers it. That costs a new run, and not the turn.
+        if (this.#signal.aborted || !(caught instanceof CaretgateError) || !caught.retryable) throw caught;
+        const known = new Set(unspent.map(({ id }) => id));
+        unspent = await journal.unspentApprovals(this.#turn);
+        if (unspent.every(({ id }) => known.has(id))) throw caught;
+      }
+    }
+
+    await this.#recorder.flush();
+    const seq = await journal.settle(this.#turn);
+    if (!answer?.checkpoint) return;
+    const saved = { ...this.#keyOf(agent, seq), conversation: session.id, tokens: answer.tokens };
+    await checkpoints.save(session.owner, saved, answer.checkpoint).catch((err: unknown) => this.#report(err));
+  }
+
+  async #fail(caught: unknown): Promise<CaretgateError["code"]> {
+    const { journal } = this.#services;
+    if (caught instanceof TurnIsOver) throw caught;
+    await this.#recorder.flush();
+    // The next node to start takes over a turn that waits for a person.
+    if (this.#shutdown.aborted && (await journal.unspentApprovals(this.#turn)).length > 0) throw new TurnIsOver();
+    const error = CaretgateError.from(caught);
+    if (error.code === "internal") this.#report(error.cause);
+    await journal.settle(this.#turn, error);
+    return error.code;
+  }
+
+  #setStage(agent: Agent): Stage {
+    const path = this.#turn.session.workspace;
+    if (!existsSync(path)) {
+      const hint = "With several nodes, workspaces must be on a volume that all of them share";
+      throw new CaretgateError("conflict", `The session's workspace ${path} is not on this machine. ${hint}.`);
+    }
+    return {
+      services: this.#services,
+      turn: this.#turn,
+      workspace: { path, sandbox: agent.sandbox, mcpServers: agent.mcpServers },
+      gate: new Gate(this.#services, this.#turn, agent),
+      recorder: this.#recorder,
+      receipt: this.#receipt,
+    };
+  }
+
+  /** Waits for the approvals of a run that has gone, and closes its calls, so that a new run can take up from there. */
+  async #awaitDecisions(gate: Gate, approvals: readonly Approval[]): Promise<void> {
+    const decided = await Promise.all(approvals.map(({ id }) => gate.decided(id, this.#signal)));
+    gate.grants = decided.filter(({ decision }) => decision === "allow");
+    await this.#recorder.flush();
+    for (const { callId, subagent } of openCalls(await this.#events(this.#turn.position))) {
+      const approval = decided.find((approval) => approval.callId === callId);
+      const output = approval ? (denialOf(approval) ?? CALL_AGAIN) : OUTCOME_UNKNOWN;
+      this.#recorder.add({ type: "tool.finished", subagent, callId, output, isError: true });
+    }
+    await this.#recorder.flush();
+  }
+
+  async #callDirectly(
+    stage: Stage,
+    agent: Agent,
+    { tool, args }: NonNullable<TakenTurn["task"]["call"]>,
+    decided: readonly Approval[],
+  ): Promise<void> {
+    if (decided.length > stage.gate.grants.length) return;
+    const actor = { agent, subagent: undefined, signal: this.#signal };
+    await new Conversation(stage, actor).call({ id: newId("call_"), name: tool, input: args });
+  }
+
+  async #converse(stage: Stage, agent: Agent): Promise<Answer> {
+    const { checkpoints } = this.#services;
+    const { completed_seq } = this.#turn.session;
+    const run = (opening: Opening): Promise<Answer> =>
+      new Conversation(stage, { agent, subagent: undefined, signal: this.#signal }).run(opening);
+
+    const key = this.#keyOf(agent, completed_seq);
+    const saved = completed_seq > 0 ? await checkpoints.find([key.digest]) : [];
+    const match = saved.find(({ system }) => system === key.system);
+    const resume = match && (await checkpoints.resume(match));
+    let reason: RebuildReason = saved.length > 0 ? "system_changed" : "unknown_history";
+    if (resume) {
+      this.#receipt.continuation = { way: "checkpoint" };
+      try {
+        return await run({
+          messages: messagesOf(await this.#events(completed_seq)),
+          from: { resume, tokens: match.tokens },
+        });
+      } catch (caught) {
+        if (!(caught instanceof CaretgateError) || caught.code !== "conversation_lost") throw caught;
+        await checkpoints.drop(match);
+        reason = "checkpoint_lost";
+      }
+    }
+    const messages = messagesOf(await this.#events(0));
+    this.#receipt.continuation = messages.length === 1 ? { way: "new" } : { way: "rebuilt", reason };
+    return run({ messages: [this.#introduction(), ...messages] });
+  }
+
+  #introduction(): Message {
+    const { id, owner } = this.#turn.session;
+    return { role: "system", content: [textPart(`This is session ${id}. Its caller is ${JSON.stringify(owner)}.`)] };
+  }
+
+  #keyOf(agent: Agent, seq: number): { digest: string; system: string } {
+    return { digest: `${this.#turn.session.id} ${seq}`, system: digestOf(agent.instructions) };
+  }
+
+  async #events(after: number): Promise<readonly SessionEvent[]> {
+    return (await this.#services.store.events(this.#turn.session.id, after)) as SessionEvent[];
+  }
+
+  async #watchForInterrupt(): Promise<void> {
+    const { nodes, store } = this.#services;
+    const { id } = this.#turn.session;
+    for await (const _ of changes(nodes, controlTopic(id), this.#signal)) {
+      // While the database is down, nobody can interrupt either.
+      const found = await store.find({ id }).catch(() => undefined);
+      const isStillOurs = found?.[0]?.turn_id === this.#turn.id && found[0].runner === nodes.id;
+      if (found && !isStillOurs) this.#over.abort(new TurnIsOver());
+    }
+  }
+
+  #report(err: unknown): void {
+    this.#services.log.error({ err }, `session ${this.#turn.session.id} met an unexpected failure`);
+  }
+}

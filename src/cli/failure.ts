@@ -1,1 +1,0 @@
-export { failure, hasCode, systemFailure } from "../core/failure.ts";

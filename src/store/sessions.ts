@@ -1,0 +1,143 @@
+import { sql } from "kysely";
+import {
+  type Approval,
+  SessionChange,
+  type SessionRow,
+  type StoredEvent,
+  toApproval,
+  toEvent,
+} from "./session-change.ts";
+import type { Database } from "./tables.ts";
+
+export type NewSession = Pick<SessionRow, "id" | "owner" | "agent" | "key" | "workspace" | "is_private">;
+
+/** A session, with how many of its turns are unsettled and how many approvals wait for a decision. */
+export type SessionSummary = SessionRow & { readonly turns: number; readonly approvals: number };
+
+type Change<T> = (change: SessionChange) => Promise<T>;
+
+export interface Changed<T> {
+  readonly result: T;
+  readonly change: SessionChange;
+}
+
+/** Hosted sessions. Each changes only through `create` and `change`, one transaction at a time. */
+export class SessionStore {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  /** Gives nothing if the owner has a session of that agent under the same key. */
+  create<T>(session: NewSession, change: Change<T>): Promise<Changed<T> | undefined> {
+    return this.#transact(change, (db, now) =>
+      db
+        .insertInto("sessions")
+        .values({ ...session, created_at: now, updated_at: now, last_seq: 0, completed_seq: 0 })
+        .onConflict((conflict) => conflict.doNothing())
+        .returningAll()
+        .executeTakeFirst(),
+    );
+  }
+
+  /** Gives nothing if there is no such session. The update locks its row until the change is done. */
+  change<T>(id: string, change: Change<T>): Promise<Changed<T> | undefined> {
+    return this.#transact(change, (db, now) =>
+      db.updateTable("sessions").set({ updated_at: now }).where("id", "=", id).returningAll().executeTakeFirst(),
+    );
+  }
+
+  /** The most recently active first. */
+  find(
+    filter: Partial<Pick<SessionRow, "id" | "owner" | "agent" | "key">>,
+    limit = 1,
+    offset = 0,
+  ): Promise<SessionSummary[]> {
+    return this.#db
+      .selectFrom("sessions")
+      .selectAll()
+      .select([
+        sql<number>`(select count(*) from turns where session_id = sessions.id)`.as("turns"),
+        sql<number>`(select count(*) from approvals where session_id = sessions.id and decision is null)`.as(
+          "approvals",
+        ),
+      ])
+      .where((where) => where.and(filter))
+      .orderBy("updated_at", "desc")
+      .orderBy("id")
+      .limit(limit)
+      .offset(offset)
+      .execute();
+  }
+
+  /** The sessions that have a turn to run or to finish, longest waiting first. */
+  withWork(): Promise<Pick<SessionRow, "id" | "agent" | "runner">[]> {
+    return this.#db
+      .selectFrom("sessions")
+      .select(["id", "agent", "runner"])
+      .where("id", "in", this.#db.selectFrom("turns").select("session_id"))
+      .orderBy("updated_at")
+      .execute();
+  }
+
+  async events(sessionId: string, after: number, limit?: number): Promise<StoredEvent[]> {
+    const all = this.#db.selectFrom("events").selectAll().where("session_id", "=", sessionId).where("seq", ">", after);
+    return (await (limit ? all.limit(limit) : all).orderBy("seq").execute()).map(toEvent);
+  }
+
+  async approval(id: string): Promise<Approval | undefined> {
+    const row = await this.#db.selectFrom("approvals").selectAll().where("id", "=", id).executeTakeFirst();
+    return row && toApproval(row);
+  }
+
+  /** Oldest first. */
+  async pendingApprovals(filter: {
+    readonly owner?: string;
+  }): Promise<(Approval & Pick<SessionRow, "agent" | "owner">)[]> {
+    const rows = await this.#db
+      .selectFrom("approvals")
+      .innerJoin("sessions", "sessions.id", "session_id")
+      .selectAll("approvals")
+      .select(["agent", "owner"])
+      .where((where) => where.and({ ...filter, is_spent: 0 }))
+      .where("decision", "is", null)
+      .where("expires_at", ">", Date.now())
+      .orderBy("approvals.created_at")
+      .execute();
+    return rows.map((row) => ({ ...toApproval(row), agent: row.agent, owner: row.owner }));
+  }
+
+  /** Its checkpoints are in a thread of the same id. */
+  async delete(id: string): Promise<void> {
+    await this.#db.transaction().execute(async (db) => {
+      await db.deleteFrom("sessions").where("id", "=", id).execute();
+      await db.deleteFrom("threads").where("id", "=", id).execute();
+    });
+  }
+
+  /** True for only the first node to ask about a schedule's firing at this time. */
+  async claimFiring(schedule: string, at: number): Promise<boolean> {
+    const claimed = await this.#db
+      .insertInto("firings")
+      .values({ schedule, at })
+      .onConflict((conflict) => conflict.column("schedule").doUpdateSet({ at }).where("firings.at", "<", at))
+      .returning("at")
+      .executeTakeFirst();
+    return claimed !== undefined;
+  }
+
+  #transact<T>(
+    apply: Change<T>,
+    lock: (db: Database, now: number) => Promise<SessionRow | undefined>,
+  ): Promise<Changed<T> | undefined> {
+    return this.#db.transaction().execute(async (db) => {
+      const session = await lock(db, Date.now());
+      if (!session) return undefined;
+      const change = new SessionChange(db, session);
+      const result = await apply(change);
+      await change.save();
+      return { result, change };
+    });
+  }
+}

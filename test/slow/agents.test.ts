@@ -1,0 +1,89 @@
+// Hosted agents through the built command.
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { execa } from "execa";
+import { expect, test } from "vitest";
+import { NOTE, sessionsClient, toolFile } from "../support/agents.ts";
+import { BIN, isolated, ROOT, scratchDir, serve, serveScript } from "../support/command.ts";
+import { until } from "../support/gateway.ts";
+import { tree } from "../support/tree.ts";
+
+/** A gateway that can be stopped with any signal and started again, on the same data and simulator. */
+async function restartable(script, files) {
+  const env = {
+    CARETGATE_AGENTS: tree({ "worker/instructions.md": "Work.", ...files }),
+    CARETGATE_DATA_DIR: scratchDir(),
+    CARETGATE_API_KEY: "gateway-key",
+    CURSOR_API_KEY: "cursor-key",
+  };
+  const { simulator, ...first } = await serveScript(script, env);
+  let { child } = first;
+  const target = { url: new URL(first.baseUrl).origin, apiKey: env.CARETGATE_API_KEY };
+  async function restart(signal) {
+    child.kill(signal);
+    const { stderr } = await child;
+    const next = await serve([], { ...env, CURSOR_BACKEND_URL: simulator.url });
+    child = next.child;
+    target.url = new URL(next.baseUrl).origin;
+    return stderr;
+  }
+  return { api: sessionsClient(target), simulator, restart };
+}
+
+test("after kill -9 nothing acknowledged is lost, the session is not stuck, and no tool runs again", async () => {
+  const { api, simulator, restart } = await restartable(
+    async (run) => {
+      run.text("On it.");
+      if (!run.shown.includes("Second")) await run.call([{ name: "slow", args: { text: "ran" } }]);
+    },
+    { "worker/tools/slow.ts": toolFile(NOTE.replace('return "noted"', "await new Promise(() => {})")) },
+  );
+  const first = await api.start("worker", "First");
+  const notes = join((await api.session(first)).workspace, "notes.txt");
+  await until(() => expect(existsSync(notes)).toBe(true));
+  const second = await api.send(first, "Second", { ifBusy: "queue" });
+  const before = await api.events(first);
+
+  await restart("SIGKILL");
+  expect(await api.settled(first)).toMatchObject({ outcome: "failed", text: "On it." });
+  expect((await api.settled(second)).outcome).toBe("completed");
+  expect((await api.events(first)).slice(0, before.length)).toEqual(before);
+  expect(simulator.runs.at(-1).shown).toMatch(/First.*slow.*may or may not have run.*Second/s);
+  expect(readFileSync(notes, "utf8")).toBe("ran\n");
+});
+
+test.for(["SIGKILL", "SIGTERM"])("an approval survives %s, and approving then lets the work go on", async (signal) => {
+  const { api, restart } = await restartable(async (run) => {
+    const { refused } = await run.builtin("shellStream", { command: "echo ran >> out.txt" });
+    run.text(refused ? "Refused." : "Done.");
+  });
+  const turn = await api.start("worker");
+  const approval = await api.approval(turn);
+  await restart(signal);
+  expect(await api.approval(turn)).toEqual(approval);
+  await api.decide(approval, "allow");
+  expect(await api.settled(turn)).toMatchObject({ outcome: "completed", text: "Done." });
+  expect(readFileSync(join((await api.session(turn)).workspace, "out.txt"), "utf8")).toBe("ran\n");
+});
+
+test("the log says truthfully whether each shared workspace was prewarmed", async () => {
+  const sharing = (workspaceDir) => `export default ${JSON.stringify({ workspaceDir })}`;
+  const { restart } = await restartable(() => {}, {
+    "worker/agent.ts": sharing(scratchDir()),
+    "lost/instructions.md": "Work.",
+    "lost/agent.ts": sharing(join(scratchDir(), "absent")),
+  });
+  const log = await restart("SIGTERM");
+  expect(log).toContain("Prewarmed the workspace of worker.");
+  expect(log).toMatch(/Could not prewarm the workspace of lost: .* is not a folder/);
+});
+
+test.for([
+  ["y\n", "Allowed."],
+  ["", "Denied."],
+])("`run` takes the example agent to its approval under --demo, and %j answers it", async ([input, decision]) => {
+  const args = [BIN, "run", join(ROOT, "examples/agents/maintainer"), "Tidy up", "--demo"];
+  const { exitCode, stdout, stderr } = await execa(process.execPath, args, { ...isolated(), stdin: undefined, input });
+  expect(stderr).toContain(`Allow this call? [y/N] ${decision}`);
+  expect([exitCode, stdout]).toEqual([0, expect.stringContaining("simulated")]);
+});
