@@ -2,6 +2,7 @@ import { Command } from "commander";
 import { CaretgateError } from "../core/error.ts";
 import { check } from "./commands/check.ts";
 import { demo } from "./commands/demo.ts";
+import { doctor } from "./commands/doctor.ts";
 import { init } from "./commands/init.ts";
 import { key } from "./commands/key.ts";
 import { launch } from "./commands/launch.ts";
@@ -14,7 +15,7 @@ import { usage } from "./commands/usage.ts";
 import { manifest } from "./manifest.ts";
 
 /** Each imports what is slow to load (the SDK, the server, the simulator) inside its action, so that help is quick. */
-const COMMANDS = [serve, launch, demo, key, login, logout, models, usage, init, check, run];
+const COMMANDS = [serve, launch, demo, key, login, logout, models, usage, doctor, init, check, run];
 
 export async function main(): Promise<void> {
   hideSqliteWarning();

@@ -1,0 +1,35 @@
+import { isFolder, openRoster } from "../../agents/folder/index.ts";
+import { loadPolicyFile, type PolicySource } from "../../policy/index.ts";
+import type { Settings } from "../settings/table.ts";
+import { attempt, causeOf, type Finding, failed, type Outcome, ok } from "./finding.ts";
+
+/** Loads the policy and the agents, if there are any, which runs their code. */
+export async function checkHosting(settings: Settings): Promise<Finding[]> {
+  const { policy, agents } = settings;
+  const findings: Finding[] = [];
+  let serverPolicy: PolicySource | undefined;
+  if (policy) {
+    const outcome = await attempt("does not load", 'Correct it, and run "caretgate check --policy FILE".', async () => {
+      serverPolicy = await loadPolicyFile(policy);
+      return ok("loads");
+    });
+    findings.push({ check: "Policy", ...outcome });
+  }
+  if (agents) {
+    const outcome = settings["storage.keepContent"]
+      ? await attempt("do not load", 'Run "caretgate check" on each agent.', () => checkAgents(agents, serverPolicy))
+      : failed("cannot keep their sessions", "Hosted agents need storage.keepContent. Set it to true.");
+    findings.push({ check: "Agents", ...outcome });
+  }
+  return findings;
+}
+
+async function checkAgents(dir: string, serverPolicy: PolicySource | undefined): Promise<Outcome> {
+  const roster = openRoster({ dir, serverPolicy, protectedPaths: { secret: [], except: [], readOnly: [] } });
+  const names = isFolder(dir) ? await roster.names() : [];
+  if (names.length === 0) return failed("none found", `${dir} holds no agent. Make one with "caretgate init".`);
+  const mistakes: string[] = [];
+  for (const name of names) await roster.get(name).catch((caught: unknown) => mistakes.push(causeOf(caught)));
+  const summary = `${names.length - mistakes.length} of ${names.length} load`;
+  return mistakes.length === 0 ? ok(summary) : failed(summary, mistakes.join("\n"));
+}
