@@ -7,6 +7,8 @@ export const shared = {
   isolate: true,
   // Agents' own files are loaded by Node, as they are in production.
   server: { deps: { external: [/\?caretgate=\d+$/] } },
+  // Every file's process loads the SDK and the client libraries, which is most of what a short file costs.
+  env: { NODE_COMPILE_CACHE: `${import.meta.dirname}/node_modules/.cache/node` },
   testTimeout: 30_000,
   hookTimeout: 60_000,
 };
@@ -25,7 +27,7 @@ export default defineConfig({
           ...shared,
           name: "source",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/cli/**", "test/clients/**", "test/install/**", "test/slow/**"],
+          exclude: ["test/cli/**", "test/clients/**", "test/install/**", "test/slow/**", "test/cluster/**"],
         },
       },
       {

@@ -6,7 +6,7 @@ export default defineConfig({
   test: {
     ...shared,
     onConsoleLog,
-    include: ["test/{clients,install,slow}/*.test.ts"],
+    include: ["test/{clients,cluster,install,slow}/*.test.ts"],
     globalSetup: ["scripts/build-before-tests.js"],
     testTimeout: 300_000,
     reporters: ["verbose"],

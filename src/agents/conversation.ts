@@ -1,4 +1,4 @@
-import type { Checkpoint, Resume, Workspace } from "../core/backend.ts";
+import type { Checkpoint, Resume } from "../core/backend.ts";
 import { CaretgateError } from "../core/error.ts";
 import { newId } from "../core/ids.ts";
 import { type Message, type Tool, type ToolCall, textOf as textOfParts, textPart } from "../core/transcript.ts";
@@ -20,7 +20,6 @@ import type { Services } from "./services.ts";
 export interface Stage {
   readonly services: Services;
   readonly turn: TakenTurn;
-  readonly workspace: Workspace;
   readonly gate: Gate;
   readonly recorder: Recorder;
   readonly receipt: Receipt;
@@ -101,20 +100,21 @@ export class Conversation {
   }
 
   async #start({ messages, from }: Opening): Promise<Turn> {
-    const { services, gate, workspace, receipt } = this.#stage;
-    const { backend, catalog, breakers, ledger, stallMs } = services;
+    const { services, gate, turn, receipt } = this.#stage;
+    const { team, books, stallMs } = services;
+    const { backend, catalog, breakers } = await team.accountOf(gate.scene.caller);
     const { agent, subagent, signal } = this.#actor;
     const system = agent.instructions;
     const choice = await catalog.choose(agent.model);
     if (!subagent) receipt.model = choice.model.id;
-    await checkBudget(breakers, ledger, gate.scene.caller);
+    await checkBudget(breakers, books.ledger, gate.scene.caller);
     await enforce(agent.policy.beforeModel({ model: choice.model.id, system, messages }, gate.scene), "The message");
     signal.throwIfAborted();
 
     const tools = toolsOf(agent);
     const { approvalTimeoutMs, toolTimeoutMs } = agent.limits;
     const longestTool = Math.max(toolTimeoutMs, ...agent.tools.map(({ timeoutMs }) => timeoutMs ?? 0));
-    const own = { ...workspace, mcpServers: agent.mcpServers };
+    const own = { path: turn.session.workspace, sandbox: agent.sandbox, mcpServers: agent.mcpServers };
     return new Turn(
       backend,
       { system, messages, tools, choice, resume: from?.resume, workspace: backend.prewarm && own },
@@ -196,6 +196,9 @@ export class Conversation {
       return { output: (await new Conversation(this.#stage, actor).run({ messages })).text, isError: false };
     } catch (caught) {
       if (!(caught instanceof CaretgateError) || caught.code === "breaker") throw caught;
+      // An approval outlasts the run that asked for it only if the whole turn waits for it.
+      const approvals = await services.journal.unspentApprovals(turn);
+      if (approvals.some((approval) => `${approval.subagent}/`.startsWith(`${actor.subagent}/`))) throw caught;
       return { output: `The subagent failed: ${caught.message}`, isError: true };
     }
   }

@@ -52,14 +52,14 @@ export class Gate {
     const { journal } = this.#services;
     const verdict = await agent.policy.beforeTool(use, this.scene);
     if (verdict.action === "deny") return denial("This call", verdict);
-    if (verdict.action === "allow" && !needsApproval) return undefined;
 
     const { tool, args } = use;
     const granted = this.grants.findIndex(
       (grant) => grant.tool === tool && grant.subagent === subagent && isDeepStrictEqual(grant.args, args),
     );
     const [grant] = granted < 0 ? [] : this.grants.splice(granted, 1);
-    const request = { callId, tool, args, subagent, isBuiltin: use.kind === "builtin" };
+    if (!grant && verdict.action === "allow" && !needsApproval) return undefined;
+    const request = { callId, tool, args, subagent, isUnconfined: use.kind === "builtin" && !agent.sandbox };
     signal.throwIfAborted();
     const approval =
       grant ??
@@ -68,11 +68,11 @@ export class Gate {
     return denialOf(approval);
   }
 
-  /** Waits until someone has decided, or the approval has expired to a denial. */
+  /** Waits until someone has decided, or the approval has expired to a denial. It waits out a database outage too. */
   async decided(id: string, signal: AbortSignal): Promise<Approval> {
     const { store, nodes, journal } = this.#services;
     for await (const _ of changes(nodes, controlTopic(this.#turn.session.id), signal)) {
-      const approval = await store.approval(id);
+      const approval = await store.approval(id).catch(() => undefined);
       signal.throwIfAborted();
       if (approval?.decision) return approval;
       if (approval && approval.expiresAt <= Date.now()) {

@@ -43,9 +43,10 @@ export function messagesOf(events: readonly NewEvent[]): readonly Message[] {
         });
         break;
       case "turn.settled": {
-        // A message that was refused outright would get every later turn refused with it.
+        // What was refused outright would get every later turn refused too. It can be any message since the last reply.
         const wasRefused = event.error?.code === "forbidden" || event.error?.code === "overflow";
-        if (wasRefused && messages.at(-1)?.role === "user") messages.pop();
+        if (wasRefused && messages.at(-1)?.role === "user")
+          messages.length = messages.findLastIndex(({ role }) => role === "assistant" || role === "tool") + 1;
         else if (event.outcome !== "completed")
           messages.push({ role: "system", content: [textPart(NOTES[event.outcome])] });
         break;

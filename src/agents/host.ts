@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { Cron } from "croner";
+import type { Backend } from "../core/backend.ts";
 import { CaretgateError } from "../core/error.ts";
 import { digestOf } from "../gateway/digest.ts";
 import type { SessionRow } from "../store/session-change.ts";
@@ -49,15 +50,22 @@ export class Host {
    * unfinished sessions, and fires schedules as `scheduler`. Rejects with the mistakes of an agent that has any.
    */
   async serve(scheduler: string): Promise<void> {
-    const { roster, backend, log } = this.#services;
+    const { roster, team, log } = this.#services;
+    const { backend } = await team.accountOf(scheduler);
     const agents = await Promise.all((await roster.names()).map((name) => roster.get(name)));
     if (!backend.prewarm)
       log.warn(`The ${backend.name} backend cannot gate Cursor's built-in tools, so agents run without them.`);
-    await Promise.all(agents.map((agent) => this.#prewarm(agent)));
+    await Promise.all(agents.map((agent) => this.#prewarm(backend, agent)));
     for (const agent of agents) {
       for (const schedule of agent.schedules) this.#schedule(agent.name, schedule, scheduler);
     }
     this.#dispatcher.adopt();
+  }
+
+  /** Resolves when every session that ran here has finished its turn, or been handed over while it waits for a person. */
+  drain(): Promise<void> {
+    for (const job of this.#jobs) job.stop();
+    return this.#dispatcher.drain();
   }
 
   async close(): Promise<void> {
@@ -66,8 +74,8 @@ export class Host {
     this.#closing.abort();
   }
 
-  async #prewarm({ name, workspaceDir, sandbox, mcpServers, instructions }: Agent): Promise<void> {
-    const { backend, log } = this.#services;
+  async #prewarm(backend: Backend, { name, workspaceDir, sandbox, mcpServers, instructions }: Agent): Promise<void> {
+    const { log } = this.#services;
     if (!workspaceDir || !backend.prewarm) return;
     try {
       await backend.prewarm({ path: await sharedWorkspace(workspaceDir), sandbox, mcpServers }, instructions);

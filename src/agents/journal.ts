@@ -108,6 +108,13 @@ export class Journal {
     return taken && this.#announce(taken);
   }
 
+  /** Lets another node take the session up at once, instead of when this one has gone. */
+  async release(sessionId: string): Promise<void> {
+    await this.#store.change(sessionId, async ({ session }) => {
+      if (session.runner === this.#nodes.id) session.runner = null;
+    });
+  }
+
   record(turn: TakenTurn, events: readonly NewEvent[]): Promise<void> {
     return this.#inTurn(turn, async (change) => {
       for (const event of events) append(change, { ...event, turnId: turn.id });

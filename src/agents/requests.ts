@@ -58,6 +58,8 @@ export const approvalInfo = z.object({
   subagent: z.string().optional(),
   tool: z.string(),
   args: z.record(z.string(), z.unknown()),
+  owner: z.string().describe("Whose session it is. An admin is also shown the members' approvals that need one."),
+  canAllow: z.boolean().describe("False if only an admin can allow it."),
   createdAt: z.number(),
   expiresAt: z.number(),
 });

@@ -1,10 +1,8 @@
-import type { Backend } from "../core/backend.ts";
-import type { Breakers } from "../gateway/breakers.ts";
-import type { Catalog } from "../gateway/catalog.ts";
+import type { Books } from "../gateway/receipt.ts";
 import type { Checkpoints } from "../store/checkpoints.ts";
-import type { Ledger } from "../store/ledger.ts";
 import type { Nodes } from "../store/nodes.ts";
 import type { SessionStore } from "../store/sessions.ts";
+import type { Team } from "../team/team.ts";
 import type { Roster } from "./agent.ts";
 import type { ToolContext } from "./define.ts";
 import type { Journal } from "./journal.ts";
@@ -17,13 +15,11 @@ export interface Log {
 
 export interface HostOptions {
   readonly roster: Roster;
-  readonly backend: Backend;
-  readonly catalog: Catalog;
+  readonly team: Team;
   readonly store: SessionStore;
   readonly checkpoints: Checkpoints;
-  readonly ledger: Ledger;
+  readonly books: Books;
   readonly nodes: Nodes;
-  readonly breakers: Breakers;
   readonly stallMs: number;
   /** How many sessions this node runs at once. The others wait. */
   readonly maxRunning: number;

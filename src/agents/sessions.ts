@@ -7,7 +7,9 @@ import type { JsonObject } from "../core/transcript.ts";
 import { changes } from "../store/nodes.ts";
 import type { Task } from "../store/session-change.ts";
 import type { SessionSummary } from "../store/sessions.ts";
+import { agentFor, mayUse } from "./access.ts";
 import type { Agent } from "./agent.ts";
+import type { IfBusy } from "./define.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { SessionEvent } from "./events.ts";
 import { controlTopic, eventsTopic, noSuchSession } from "./journal.ts";
@@ -54,24 +56,25 @@ export class CallerSessions implements Sessions {
   }
 
   async agents(): Promise<requests.AgentInfo[]> {
-    const { roster } = this.#services;
+    const { roster, team } = this.#services;
     const describe = (name: string): Promise<requests.AgentInfo> =>
       roster.get(name).then(
         ({ description, tools }) => ({ name, description, tools: tools.map((tool) => tool.name) }),
         (caught: unknown) => ({ name, description: "", tools: [], problem: CaretgateError.from(caught).message }),
       );
-    return Promise.all((await roster.names()).map(describe));
+    const person = await team.person(this.#owner);
+    return Promise.all((await roster.names()).filter((name) => mayUse(person, name)).map(describe));
   }
 
   async create(session: requests.NewSession): Promise<requests.StartedTurn> {
     const { agent: name, message, ifBusy, ...options } = parseBody(requests.newSession, session);
-    const agent = await this.#services.roster.get(name);
+    const agent = await this.#admit(name);
     const key = options.key === undefined ? undefined : JSON.stringify(options.key);
     // A second pass is for when another request has just made the session with this key.
     for (;;) {
       const [known] = key ? await this.#services.store.find({ owner: this.#owner, agent: agent.name, key }) : [];
       const started = await (known
-        ? this.send(known.id, { message, ifBusy })
+        ? this.#submit(known.id, message, ifBusy)
         : this.#open(agent, { message }, { ...options, key }));
       if (started) return started;
     }
@@ -79,10 +82,8 @@ export class CallerSessions implements Sessions {
 
   async send(id: string, request: requests.NewMessage): Promise<requests.StartedTurn> {
     const { message, ifBusy } = parseBody(requests.newMessage, request);
-    await this.#own(id);
-    const turnId = await this.#services.journal.submit(id, { message }, ifBusy);
-    this.#dispatcher.wake(id);
-    return { id, turnId };
+    await this.#admit((await this.#own(id)).agent);
+    return this.#submit(id, message, ifBusy);
   }
 
   async interrupt(id: string): Promise<{ interrupted: boolean }> {
@@ -138,17 +139,30 @@ export class CallerSessions implements Sessions {
   }
 
   async approvals(): Promise<requests.ApprovalInfo[]> {
-    const pending = await this.#services.store.pendingApprovals({ owner: this.#owner });
-    return pending.map((approval) => requests.approvalInfo.parse(approval));
+    const { store, team } = this.#services;
+    const isAdmin = (await team.person(this.#owner)).role === "admin";
+    const members = await team.members();
+    return (await store.pendingApprovals(isAdmin ? {} : { owner: this.#owner })).flatMap((approval) => {
+      const needsAdmin = approval.isUnconfined && members.has(approval.owner);
+      if (approval.owner !== this.#owner && !needsAdmin) return [];
+      return requests.approvalInfo.parse({ ...approval, canAllow: isAdmin || !needsAdmin });
+    });
   }
 
   async decide(approvalId: string, request: z.input<typeof requests.decision>): Promise<void> {
     const { store, journal } = this.#services;
     const decision = parseBody(requests.decision, request);
     const approval = isId(approvalId) ? await store.approval(approvalId) : undefined;
-    const [session] = approval ? await store.find({ id: approval.sessionId, owner: this.#owner }) : [];
-    if (!approval || !session) throw new CaretgateError("not_found", `You have no approval "${approvalId}".`);
-    if (approval.expiresAt <= Date.now() || !(await journal.decide(approval, decision))) {
+    const open = (await this.approvals()).find(({ id }) => id === approvalId);
+    const [own] = approval ? await store.find({ id: approval.sessionId, owner: this.#owner }) : [];
+    if (!approval || !(own || open)) throw new CaretgateError("not_found", `You have no approval "${approvalId}".`);
+    if (open && !open.canAllow && decision.decision === "allow") {
+      throw new CaretgateError(
+        "forbidden",
+        "Only an admin can allow a built-in tool of an agent that is not sandboxed.",
+      );
+    }
+    if (!open || !(await journal.decide(approval, decision))) {
       throw new CaretgateError(
         "conflict",
         "That approval is closed: it was decided or expired, or its turn has ended.",
@@ -158,7 +172,7 @@ export class CallerSessions implements Sessions {
 
   async callTool(name: string, tool: string, input?: JsonObject): Promise<requests.ToolOutcome> {
     const args = parseBody(requests.toolArguments, input) as JsonObject;
-    const agent = await this.#services.roster.get(name);
+    const agent = await this.#admit(name);
     if (!agent.tools.some((known) => known.name === tool)) {
       throw new CaretgateError("not_found", `The agent ${agent.name} has no tool "${tool}".`);
     }
@@ -172,6 +186,20 @@ export class CallerSessions implements Sessions {
         throw new CaretgateError(event.error?.code ?? "conflict", event.error?.message ?? "The call was interrupted.");
     }
     throw new CaretgateError("unavailable", `The call was cut off. Session ${sessionId} has its outcome.`);
+  }
+
+  /** Comes before any new turn. */
+  async #admit(agentName: string): Promise<Agent> {
+    const { team } = this.#services;
+    const agent = await agentFor(this.#services, this.#owner, agentName);
+    await team.admit(await team.person(this.#owner));
+    return agent;
+  }
+
+  async #submit(id: string, message: string, ifBusy: IfBusy): Promise<requests.StartedTurn> {
+    const turnId = await this.#services.journal.submit(id, { message }, ifBusy);
+    this.#dispatcher.wake(id);
+    return { id, turnId };
   }
 
   /** Gives nothing if the key is taken. */

@@ -7,6 +7,7 @@ import { digestOf } from "../gateway/digest.ts";
 import { Receipt } from "../gateway/receipt.ts";
 import { changes } from "../store/nodes.ts";
 import type { Approval } from "../store/session-change.ts";
+import { agentFor } from "./access.ts";
 import type { Agent } from "./agent.ts";
 import { type Answer, Conversation, type Opening, type Stage } from "./conversation.ts";
 import type { SessionEvent } from "./events.ts";
@@ -46,7 +47,7 @@ export class TurnRunner {
       (events) => services.journal.record(turn, events),
       (error) => this.#over.abort(error),
     );
-    this.#receipt = new Receipt(services.ledger, { owner, client: `agent/${agent}` }, (err) => this.#report(err));
+    this.#receipt = new Receipt(services.books, { requestId: newId("req_"), owner, client: `agent/${agent}` });
     this.#receipt.conversation = id;
   }
 
@@ -68,12 +69,12 @@ export class TurnRunner {
   }
 
   async #work(): Promise<void> {
-    const { roster, journal, checkpoints } = this.#services;
+    const { journal, checkpoints } = this.#services;
     const { session, task, isInherited } = this.#turn;
     let unspent = isInherited ? await journal.unspentApprovals(this.#turn) : [];
     // Only a turn that was waiting for a person goes on. Any other may have been in the middle of something.
     if (isInherited && unspent.length === 0) throw stopped();
-    const agent = await roster.get(session.agent);
+    const agent = await agentFor(this.#services, session.owner, session.agent);
     const stage = this.#setStage(agent);
 
     let answer: Answer | undefined;
@@ -120,7 +121,6 @@ export class TurnRunner {
     return {
       services: this.#services,
       turn: this.#turn,
-      workspace: { path, sandbox: agent.sandbox, mcpServers: agent.mcpServers },
       gate: new Gate(this.#services, this.#turn, agent),
       recorder: this.#recorder,
       receipt: this.#receipt,
@@ -138,6 +138,8 @@ export class TurnRunner {
       this.#recorder.add({ type: "tool.finished", subagent, callId, output, isError: true });
     }
     await this.#recorder.flush();
+    for (const { id, decision } of decided)
+      if (decision === "deny") await this.#services.journal.spendApproval(this.#turn, id);
   }
 
   async #callDirectly(

@@ -1,7 +1,8 @@
-import { randomBytes, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { failure, hasCode, systemFailure } from "../core/failure.ts";
+import { newKey } from "../team/keys.ts";
 import { ensureDataDir } from "./data-dir.ts";
 import { shellLine } from "./shell.ts";
 
@@ -30,7 +31,7 @@ export function gatewayKey(dataDir: string): GatewayKey {
 /** A link appears whole and never replaces a file, so processes that start together all end up with the first key. */
 function createKey(file: string): void {
   const draft = `${file}.${randomUUID()}`;
-  writeFileSync(draft, `cg-${randomBytes(32).toString("base64url")}\n`, { mode: 0o600, flush: true });
+  writeFileSync(draft, `${newKey()}\n`, { mode: 0o600, flush: true });
   try {
     linkSync(draft, file);
   } catch (caught) {

@@ -3,19 +3,31 @@ import { openRoster } from "../agents/folder/index.ts";
 import { Host } from "../agents/host.ts";
 import type { Log } from "../agents/services.ts";
 import { failure } from "../core/failure.ts";
+import type { Books } from "../gateway/receipt.ts";
 import { loadPolicyFile } from "../policy/index.ts";
 import { LocalNodes } from "../store/local-nodes.ts";
+import type { Cluster } from "../store/nodes.ts";
+import type { Team } from "../team/team.ts";
 import { createLog } from "./log.ts";
 import type { Settings } from "./settings/table.ts";
-import { openUpstream, type Upstream } from "./upstream.ts";
+import { openUpstream, teamOf, type Upstream } from "./upstream.ts";
 
 export interface Hosting {
   readonly host: Host;
   close(): Promise<void>;
 }
 
-export async function openHost(settings: Settings, dir: string, upstream: Upstream, log: Log): Promise<Hosting> {
-  const { backend, catalog, store, checkpoints, breakers } = upstream;
+interface Parts {
+  readonly upstream: Upstream;
+  readonly team: Team;
+  readonly cluster: Cluster | undefined;
+  readonly books: Books;
+  readonly log: Log;
+}
+
+export async function openHost(settings: Settings, dir: string, parts: Parts): Promise<Hosting> {
+  const { upstream, team, cluster, books, log } = parts;
+  const { store, checkpoints } = upstream;
   if (!checkpoints)
     throw failure("Hosted agents keep their sessions in the database, so they need storage.keepContent.");
   const { dataDir, policy, configFile } = settings;
@@ -30,33 +42,43 @@ export async function openHost(settings: Settings, dir: string, upstream: Upstre
       readOnly: policy ? [dir, policy] : [dir],
     },
   });
-  const nodes = new LocalNodes(join(dataDir, "nodes"));
+  const nodes = cluster ?? new LocalNodes(join(dataDir, "nodes"));
   const host = new Host({
     roster,
-    backend,
-    catalog,
+    team,
     store: store.sessions,
-    ledger: store.ledger,
+    books,
     checkpoints,
     nodes,
-    breakers,
     stallMs: settings.stallTimeout,
     maxRunning: settings.maxOpenRuns,
     workspacesDir,
     privateHome: join(dataDir, "sdk"),
     log,
   });
-  return { host, close: () => host.close().then(() => nodes.close()) };
+  return { host, close: () => host.close().then(() => (cluster ? undefined : nodes.close())) };
 }
 
 /** Hosts agents without a server. */
 export async function hostAlone(settings: Settings, dir: string): Promise<Hosting> {
+  const log = await createLog(settings);
   const upstream = await openUpstream(settings);
-  try {
-    const { host, close } = await openHost(settings, dir, upstream, createLog(settings));
-    return { host, close: () => close().then(() => upstream.close()) };
-  } catch (caught) {
+  const team = teamOf(settings, upstream, { hasGuests: true });
+  const books = {
+    ledger: upstream.store.ledger,
+    onTrouble: (err: unknown) => log.error({ err }, "the database failed"),
+  };
+  let cluster: Cluster | undefined;
+  const closeRest = async (): Promise<void> => {
+    await Promise.all([team.close(), cluster?.close()]);
     await upstream.close();
+  };
+  try {
+    cluster = await upstream.store.joinCluster();
+    const { host, close } = await openHost(settings, dir, { upstream, team, cluster, books, log });
+    return { host, close: () => close().then(closeRest) };
+  } catch (caught) {
+    await closeRest();
     throw caught;
   }
 }

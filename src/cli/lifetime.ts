@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Settings } from "./settings/table.ts";
 import type { RunningGateway } from "./wiring.ts";
 
@@ -11,26 +12,31 @@ export async function serveUntilSignal(
   onListening: (gateway: RunningGateway) => void | Promise<void>,
 ): Promise<never> {
   const signalled = nextSignal();
-  void signalled.then(() => setTimeout(() => process.exit(0), CLOSE_DEADLINE_MS));
+  // A node among others lets its work finish. Alone, there is nobody to take over, so it stops at once.
+  const drainMs = signalled.then((signal) =>
+    signal === "SIGTERM" && settings.databaseUrl ? settings.drainTimeout : 0,
+  );
+  void drainMs.then((ms) => setTimeout(() => process.exit(0), ms + CLOSE_DEADLINE_MS));
 
   const { startGateway } = await import("./wiring.ts");
   const gateway = await startGateway(settings);
   try {
     await Promise.race([onListening(gateway), signalled]);
-    await signalled;
+    const ms = await drainMs;
+    if (ms > 0) await Promise.race([gateway.drain(), sleep(ms)]);
   } finally {
     await gateway.close();
   }
   process.exit(0);
 }
 
-function nextSignal(): Promise<void> {
+function nextSignal(): Promise<NodeJS.Signals> {
   return new Promise((resolve) => {
     // The listeners stay, because under npm one Ctrl-C arrives twice.
     process.on("SIGINT", resolve).on("SIGTERM", resolve);
     // A SIGTERM for `npm start` ends only the shell between npm and us, and shows here as a change of parent.
     if (process.env.npm_package_name !== "caretgate") return;
     const parent = process.ppid;
-    setInterval(() => process.ppid === parent || resolve(), PARENT_CHECK_MS).unref();
+    setInterval(() => process.ppid === parent || resolve("SIGTERM"), PARENT_CHECK_MS).unref();
   });
 }

@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { CaretgateError } from "../core/error.ts";
 import { check } from "./commands/check.ts";
+import { openConsole } from "./commands/console.ts";
 import { demo } from "./commands/demo.ts";
 import { doctor } from "./commands/doctor.ts";
 import { init } from "./commands/init.ts";
@@ -12,10 +13,11 @@ import { models } from "./commands/models.ts";
 import { run } from "./commands/run.ts";
 import { serve } from "./commands/serve.ts";
 import { usage } from "./commands/usage.ts";
+import { users } from "./commands/users.ts";
 import { manifest } from "./manifest.ts";
 
 /** Each imports what is slow to load (the SDK, the server, the simulator) inside its action, so that help is quick. */
-const COMMANDS = [serve, launch, demo, key, login, logout, models, usage, doctor, init, check, run];
+const COMMANDS = [serve, launch, demo, key, login, logout, models, usage, openConsole, doctor, users, init, check, run];
 
 export async function main(): Promise<void> {
   hideSqliteWarning();

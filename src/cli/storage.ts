@@ -7,14 +7,20 @@ import type { Settings } from "./settings/table.ts";
 export async function openStore(settings: Settings): Promise<Store> {
   ensureDataDir(settings.dataDir);
   const file = join(settings.dataDir, "caretgate.db");
+  const url = settings.databaseUrl;
   try {
     return await Store.open({
       file,
+      url,
       keepContent: settings["storage.keepContent"],
       retentionMs: settings["storage.retention"],
       maxBytes: settings["storage.maxSize"],
     });
   } catch (caught) {
-    throw failure(`Cannot open the database ${file}: ${(caught as Error).message}.`);
+    const { message, code } = ((caught as Error).cause ?? caught) as NodeJS.ErrnoException;
+    // The URL can hold a password.
+    throw failure(
+      `Cannot open the database ${url ? `at ${URL.parse(url)?.host || "that URL"}` : file}: ${message || code}.`,
+    );
   }
 }

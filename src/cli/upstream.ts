@@ -4,6 +4,7 @@ import type { Breakers } from "../gateway/breakers.ts";
 import { Catalog } from "../gateway/catalog.ts";
 import type { Checkpoints } from "../store/checkpoints.ts";
 import type { Store } from "../store/store.ts";
+import { Team, type TeamOptions } from "../team/team.ts";
 import { manifest } from "./manifest.ts";
 import { divertSdkChatter } from "./sdk-chatter.ts";
 import type { Settings } from "./settings/table.ts";
@@ -13,6 +14,7 @@ import { openStore } from "./storage.ts";
 export interface Upstream {
   readonly backend: Backend;
   readonly catalog: Catalog;
+  readonly catalogOf: TeamOptions["catalogOf"];
   readonly store: Store;
   readonly checkpoints: Checkpoints | undefined;
   readonly breakers: Breakers;
@@ -30,9 +32,8 @@ const DIRECT_WARNING =
 
 /** Each is imported only when it is chosen. */
 const BACKENDS: Record<Settings["backend"], (settings: Settings, account: Account) => Promise<Backend>> = {
-  async sdk({ dataDir, http1, logLevel }, account) {
+  async sdk({ dataDir, http1 }, account) {
     const apiKey = await account.apiKey();
-    divertSdkChatter(logLevel === "debug");
     const { createSdkBackend } = await import("../backends/sdk/index.ts");
     return createSdkBackend({ apiKey, dataDir, http1 });
   },
@@ -43,7 +44,6 @@ const BACKENDS: Record<Settings["backend"], (settings: Settings, account: Accoun
   },
   async direct({ http1 }, account) {
     const apiKey = await account.apiKey();
-    console.error(DIRECT_WARNING);
     const { createDirectBackend } = await import("../backends/direct/index.ts");
     return createDirectBackend({ apiKey, http1, version: manifest.version });
   },
@@ -54,19 +54,26 @@ export async function openUpstream(settings: Settings): Promise<Upstream> {
     throw failure("The demo cannot use the acp backend, since Cursor's CLI would reach your real account. Choose sdk.");
   }
   const account: Account = settings.demo ? await simulatedAccount() : { apiKey: () => cursorKey(settings.dataDir) };
+  divertSdkChatter(settings.logLevel === "debug");
   const backend = await BACKENDS[settings.backend](settings, account);
+  if (settings.backend === "direct") console.error(DIRECT_WARNING);
   const store = await openStore(settings).catch(async (caught: unknown) => {
     await backend.close();
     throw caught;
   });
-  const names = {
-    aliases: settings["models.aliases"],
-    fallback: settings["models.fallback"],
-    contextWindows: settings["models.contextWindows"],
+  const windows = await store.reportedWindows();
+  const catalogOf: Upstream["catalogOf"] = (backend, allowed) => {
+    const {
+      "models.aliases": aliases,
+      "models.fallback": fallback,
+      "models.contextWindows": contextWindows,
+    } = settings;
+    return new Catalog(backend, { aliases, fallback, contextWindows, allowed }, windows);
   };
   return {
     backend,
-    catalog: new Catalog(backend, names, await store.reportedWindows()),
+    catalog: catalogOf(backend, undefined),
+    catalogOf,
     store,
     checkpoints: store.checkpoints(settings.demo ? `${backend.name} demo` : backend.name),
     breakers: { dailyTokens: settings["breakers.dailyTokens"], repeatedCalls: settings["breakers.repeatedCalls"] },
@@ -76,6 +83,22 @@ export async function openUpstream(settings: Settings): Promise<Upstream> {
       await store.close();
     },
   };
+}
+
+/** The owner, whose account `upstream` is, and everyone who has been added. */
+export function teamOf(settings: Settings, upstream: Upstream, { hasGuests = false } = {}): Team {
+  const { backend, catalog, breakers, catalogOf, store } = upstream;
+  const openBackend = (key: string): Promise<Backend> =>
+    BACKENDS[settings.backend](settings, { apiKey: async () => key });
+  return new Team({
+    users: store.users,
+    owner: { backend, catalog, breakers },
+    // Cursor's CLI uses the owner's sign-in, and cannot be fully confined.
+    openBackend: settings.backend === "acp" ? undefined : openBackend,
+    catalogOf,
+    secret: process.env.CARETGATE_SECRET,
+    hasGuests,
+  });
 }
 
 async function cursorKey(dataDir: string): Promise<string> {

@@ -3,14 +3,16 @@ import { failure, hasCode, systemFailure } from "../core/failure.ts";
 import { OWNER } from "../core/ids.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { gatewayPolicy, loadPolicyFile } from "../policy/index.ts";
+import { Metrics } from "../server/metrics.ts";
 import { createServer } from "../server/server.ts";
+import { Traffic } from "../server/traffic.ts";
 import { originOf } from "./address.ts";
 import { type GatewayKey, gatewayKey } from "./gateway-key.ts";
 import { openHost } from "./hosting.ts";
 import { createLog } from "./log.ts";
 import { manifest } from "./manifest.ts";
 import type { Settings } from "./settings/table.ts";
-import { openUpstream } from "./upstream.ts";
+import { openUpstream, teamOf } from "./upstream.ts";
 
 const PRUNE_EVERY_MS = 10 * 60_000;
 
@@ -18,16 +20,19 @@ export interface RunningGateway {
   /** The origin at which a client on this machine reaches it, without `/v1`. */
   readonly url: string;
   readonly key: GatewayKey;
+  /** Takes no new work, and resolves when what was under way has finished or been handed over. */
+  drain(): Promise<unknown>;
   /** Cancels every upstream run, and stops listening. */
   close(): Promise<void>;
 }
 
 /** Builds the whole gateway and has it listen. */
 export async function startGateway(settings: Settings): Promise<RunningGateway> {
-  const { host, port, maxOpenRuns, allowPrivateImages, corsOrigins } = settings;
+  const { maxOpenRuns, allowPrivateImages, corsOrigins, demo } = settings;
   const key = gatewayKey(settings.dataDir);
-  const log = createLog(settings);
+  const log = await createLog(settings);
   const onTrouble = (err: unknown): void => log.error({ err }, "the database failed");
+  const onError = (err: unknown): void => log.error({ err }, "a policy function failed");
   /** Undone from last to first. */
   const opened: (() => unknown)[] = [];
   const close = async (): Promise<void> => {
@@ -35,38 +40,49 @@ export async function startGateway(settings: Settings): Promise<RunningGateway> 
   };
 
   try {
-    const onError = (err: unknown): void => log.error({ err }, "a policy function failed");
     const policy = settings.policy ? gatewayPolicy(await loadPolicyFile(settings.policy), { onError }) : undefined;
     const upstream = await openUpstream(settings);
-    opened.push(upstream.close);
-    const { backend, catalog, store, checkpoints, breakers } = upstream;
+    const { backend, store, checkpoints } = upstream;
+    const team = teamOf(settings, upstream);
+    opened.push(upstream.close, () => team.close());
+    const cluster = await store.joinCluster();
     const prune = (): Promise<void> => store.prune().catch(onTrouble);
     const pruning = setInterval(prune, PRUNE_EVERY_MS);
-    opened.push(() => clearInterval(pruning));
+    opened.push(
+      () => cluster?.close(),
+      () => clearInterval(pruning),
+    );
     await prune();
 
+    const metrics = new Metrics().withProcess();
+    const books = { ledger: store.ledger, observer: metrics, onTrouble };
     const gateway = new Gateway({
-      backend,
-      catalog,
+      accountOf: (name) => team.accountOf(name),
       checkpoints,
-      ledger: store.ledger,
-      breakers,
+      books,
       policy,
+      nodeId: cluster?.id,
       timing: { stallMs: settings.stallTimeout, parkMs: settings.parkTimeout },
       maxOpenRuns: Math.min(maxOpenRuns, backend.maxRuns ?? maxOpenRuns),
       allowPrivateImages,
-      onTrouble,
     });
-    const hosting = settings.agents ? await openHost(settings, settings.agents, upstream, log) : undefined;
-    const { version } = manifest;
+    const hosting = settings.agents
+      ? await openHost(settings, settings.agents, { upstream, team, cluster, books, log })
+      : undefined;
+    const host = hosting?.host;
+    const traffic = new Traffic();
+    const about = { version: manifest.version, backend: backend.name, demo };
     const server = await createServer({
       gateway,
-      catalog,
+      team,
       store,
-      host: hosting?.host,
+      host,
+      cluster,
+      metrics,
+      traffic,
       apiKey: key.value,
       corsOrigins,
-      version,
+      about,
       log,
     });
     opened.push(
@@ -75,13 +91,16 @@ export async function startGateway(settings: Settings): Promise<RunningGateway> 
       () => gateway.close(),
     );
 
-    await server.listen({ host, port }).catch((caught: unknown) => {
-      if (hasCode(caught, "EADDRINUSE")) throw failure(`Port ${port} is already in use. Choose another with --port.`);
-      throw systemFailure(`listen on ${host}, port ${port}`, caught);
+    await server.listen({ host: settings.host, port: settings.port }).catch((caught: unknown) => {
+      if (hasCode(caught, "EADDRINUSE"))
+        throw failure(`Port ${settings.port} is already in use. Choose another with --port.`);
+      throw systemFailure(`listen on ${settings.host}, port ${settings.port}`, caught);
     });
-    await hosting?.host.serve(OWNER);
-    const bound = server.server.address() as AddressInfo;
-    return { url: originOf(bound.address, bound.port), key, close };
+    const { address, port } = server.server.address() as AddressInfo;
+    const url = originOf(address, port);
+    await cluster?.advertise(settings.advertiseUrl ?? url);
+    await host?.serve(OWNER);
+    return { url, key, close, drain: () => Promise.all([traffic.drain(), host?.drain()]) };
   } catch (caught) {
     await close();
     throw caught;

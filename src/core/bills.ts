@@ -4,7 +4,9 @@ import { addUsage, combineUsage, NO_USAGE, type Usage } from "./usage.ts";
 export interface Bill {
   usage: Usage;
   estimated: boolean;
-  onCorrected?: () => void;
+  /** False while it is an estimate that may yet be replaced. `onFinal` is called when that changes. */
+  isFinal: boolean;
+  onFinal?: () => void;
 }
 
 /** Splits what a turn costs into bills, although upstream reports a step only after its calls are answered. */
@@ -13,6 +15,7 @@ export class Bills {
   #unbilled = NO_USAGE;
   /** Whether a step has begun since the last bill, and has no figure yet. */
   #stepUnreported = true;
+  #isClosed = false;
   /** The bills that hold an estimate, oldest first, each with the part of it that is exact. */
   readonly #estimates: { readonly bill: Bill; readonly exact: Usage }[] = [];
 
@@ -40,11 +43,21 @@ export class Bills {
   /** Bills everything since the last bill. `estimate` stands in for a step that has no figure yet. */
   cut(estimate: Usage): Bill {
     const estimated = this.#stepUnreported;
-    const bill = { usage: estimated ? addUsage(this.#unbilled, estimate) : this.#unbilled, estimated };
-    if (estimated) this.#estimates.push({ bill, exact: this.#unbilled });
+    const bill = {
+      usage: estimated ? addUsage(this.#unbilled, estimate) : this.#unbilled,
+      estimated,
+      isFinal: !estimated || this.#isClosed,
+    };
+    if (!bill.isFinal) this.#estimates.push({ bill, exact: this.#unbilled });
     this.#unbilled = NO_USAGE;
     this.#stepUnreported = false;
     return bill;
+  }
+
+  /** No further figure will come, so the estimates stand. */
+  close(): void {
+    this.#isClosed = true;
+    for (const { bill } of this.#estimates.splice(0)) finalise(bill);
   }
 
   /** One step can be handed over on several bills, when a call comes late. The first of them bears it. */
@@ -52,7 +65,7 @@ export class Bills {
     this.#estimates.splice(0).forEach(({ bill, exact }, index) => {
       bill.usage = index === 0 ? addUsage(exact, usage) : exact;
       bill.estimated = false;
-      bill.onCorrected?.();
+      finalise(bill);
     });
   }
 
@@ -60,4 +73,9 @@ export class Bills {
     this.#unbilled = addUsage(this.#unbilled, usage);
     this.#stepUnreported = false;
   }
+}
+
+function finalise(bill: Bill): void {
+  bill.isFinal = true;
+  bill.onFinal?.();
 }

@@ -3,11 +3,20 @@ import { randomBytes } from "node:crypto";
 /** The principal who runs the gateway. */
 export const OWNER = "owner";
 
-// Short and plain enough to come back unchanged from every client.
-const OWN_CALL_ID = /^call_cg[\w-]{22}$/;
+// Short and plain enough to come back unchanged from every client: 37 characters with a node's id.
+const OWN_CALL_ID = /^call_cg[\w-]{22}([\da-f]{8})?$/;
 
-export function newCallId(): string {
-  return `call_cg${randomBytes(16).toString("base64url")}`;
+/** With several nodes, the id also says which of them holds the call's run. */
+export function newCallId(nodeId = ""): string {
+  return `call_cg${randomBytes(16).toString("base64url")}${nodeId}`;
+}
+
+export function newNodeId(): string {
+  return randomBytes(4).toString("hex");
+}
+
+export function nodeOfCall(id: string): string | undefined {
+  return OWN_CALL_ID.exec(id)?.[1];
 }
 
 /** Whether `newCallId` made this id. Such an id is unique, so it stands for the whole call. */

@@ -29,6 +29,7 @@ export interface TurnOptions {
   readonly promptTokens: number;
   /** Hands each call over as it comes, instead of with the rest of its step. */
   readonly unbatched?: boolean;
+  readonly nodeId?: string | undefined;
 }
 
 export type TurnEnding =
@@ -194,7 +195,7 @@ export class Turn {
       this.bills.stepBegan();
       this.#awaitAnswers();
     }
-    const id = newCallId();
+    const id = newCallId(this.#options.nodeId);
     this.#open.set(id, call.id);
     this.#openUpstream.add(call.id);
     this.#owesOutput = false;
@@ -266,6 +267,7 @@ export class Turn {
     if (this.isOver) return;
     clearTimeout(this.#deadline);
     this.#batch.discard();
+    this.bills.close();
     this.#events.close(ending);
     this.#ending.resolve(ending);
     this.#run?.cancel();

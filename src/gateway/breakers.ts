@@ -36,14 +36,13 @@ export async function checkBudget({ dailyTokens }: Breakers, ledger: Ledger, own
   }
 }
 
-/** Whether the last `count` steps made the same calls and got the same results, with no word from the user between. */
+/** Whether the last `count` steps made the same calls and got the same results. Messages beside them count as results. */
 function endsInRepeats(messages: readonly Message[], count: number): boolean {
   let latest: unknown;
   let results: unknown[] = [];
   let repeats = 0;
   for (const message of messages.toReversed()) {
-    if (message.role === "user") return false;
-    if (message.role === "tool")
+    if (message.role === "tool" || message.role === "user")
       results.push(
         message.content.map((part) => (part.type === "text" ? part.text.replace(PER_CALL_LINES, "") : part)),
       );
@@ -51,7 +50,7 @@ function endsInRepeats(messages: readonly Message[], count: number): boolean {
 
     const step = [message.calls.map(({ name, input }) => [name, input]), results];
     latest ??= step;
-    if (results.length === 0 || !isDeepStrictEqual(step, latest)) return false;
+    if (message.calls.length === 0 || !isDeepStrictEqual(step, latest)) return false;
     if (++repeats === count) return true;
     results = [];
   }

@@ -12,6 +12,8 @@ export interface CatalogSettings {
   /** Serves requests for names that are not known. */
   readonly fallback?: string | undefined;
   readonly contextWindows: Readonly<Record<string, number>>;
+  /** The names of the only models that may be used. */
+  readonly allowed?: readonly string[] | undefined;
 }
 
 export interface ListedModel extends Model {
@@ -26,6 +28,7 @@ const SUGGESTIONS = 3;
 export class Catalog {
   readonly #aliases: ReadonlyMap<string, ParsedName>;
   readonly #fallback: ParsedName | undefined;
+  readonly #allowed: readonly string[] | undefined;
   readonly #configuredWindows: ReadonlyMap<string, number>;
   readonly #reportedWindows: ReportedWindows;
   /** Once there is a catalog, requests never wait for a newer one, nor fail with it. */
@@ -35,6 +38,7 @@ export class Catalog {
     this.#reportedWindows = reportedWindows;
     this.#aliases = new Map(Array.from(byLowerCase(settings.aliases), ([alias, target]) => [alias, parse(target)]));
     this.#fallback = settings.fallback === undefined ? undefined : this.#expand(settings.fallback);
+    this.#allowed = settings.allowed?.map((name) => this.#expand(name).name);
     this.#configuredWindows = byLowerCase(settings.contextWindows);
     this.#cache = new LRUCache({
       max: 1,
@@ -49,27 +53,30 @@ export class Catalog {
   /** The backend's models. Each has the configured aliases that lead to it beside its own. */
   async list(): Promise<readonly ListedModel[]> {
     const models = await this.#cache.forceFetch("models");
-    return models.map((model) => {
-      const configured = [...this.#aliases].filter(([, target]) => find(models, target.name) === model);
-      return {
-        ...model,
-        aliases: [...new Set([...model.aliases, ...configured.map(([alias]) => alias)])],
-        contextWindow: this.windowOf({ model, parameters: {} }).size,
-      };
-    });
+    return models
+      .filter((model) => this.#allows(models, model))
+      .map((model) => {
+        const configured = [...this.#aliases].filter(([, target]) => find(models, target.name) === model);
+        return {
+          ...model,
+          aliases: [...new Set([...model.aliases, ...configured.map(([alias]) => alias)])],
+          contextWindow: this.windowOf({ model, parameters: {} }).size,
+        };
+      });
   }
 
   async choose(requested: string, effort?: string): Promise<ModelChoice> {
     const models = await this.#cache.forceFetch("models");
     const asked = this.#expand(requested);
-    const named = find(models, asked.name);
-    if (named) return { model: named, parameters: checkParameters(named, asked.parameters), effort };
-
-    const fallback = this.#fallback;
-    if (!fallback) throw this.#unknown(models, asked.name);
-    const model = find(models, fallback.name);
-    if (!model) throw this.#unknown(models, fallback.name);
-    return { model, parameters: checkParameters(model, fallback.parameters), effort };
+    const { name, parameters } = find(models, asked.name) ? asked : (this.#fallback ?? asked);
+    const model = find(models, name);
+    if (!model) throw this.#unknown(models, name);
+    if (!this.#allows(models, model)) {
+      throw new CaretgateError("forbidden", `You may use only these models: ${this.#allowed?.join(", ")}.`, {
+        field: "model",
+      });
+    }
+    return { model, parameters: checkParameters(model, parameters), effort };
   }
 
   /** The catalog gives no context window, so one is known only if it is configured or a run has reported it. */
@@ -86,6 +93,10 @@ export class Catalog {
       },
       report: (size) => reported.set(key, size),
     };
+  }
+
+  #allows(models: readonly Model[], model: Model): boolean {
+    return this.#allowed?.some((name) => find(models, name) === model) ?? true;
   }
 
   #expand(requested: string): ParsedName {

@@ -14,6 +14,7 @@ export type RebuildReason =
   | "run_gone"
   | "checkpoint_lost"
   | "unknown_history"
+  | "repair"
   | "storage_off";
 
 export type Continuation =
@@ -57,7 +58,9 @@ export async function findStart(
   }
   if (base && base.length >= request.news) return { base, continuation: { way: "checkpoint" } };
 
-  const isKnownOtherwise = saved.some(({ digest }) => digest === marks[0]?.digest);
+  const isKnownOtherwise = saved.some(
+    ({ digest, system }) => digest === marks[0]?.digest && system !== request.setup.system,
+  );
   const reason = notLive ?? whyNoCheckpoint(request, checkpoints !== undefined, isKnownOtherwise);
   return { base, continuation: { way: "rebuilt", reason } };
 }

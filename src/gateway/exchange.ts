@@ -1,38 +1,35 @@
 import { randomUUID } from "node:crypto";
-import type { Backend, Checkpoint } from "../core/backend.ts";
+import type { Checkpoint } from "../core/backend.ts";
 import type { Reply } from "../core/dialect.ts";
-import { type ErrorCode, overflowError } from "../core/error.ts";
+import { CaretgateError, type ErrorCode, overflowError } from "../core/error.ts";
 import type { Message, Tool } from "../core/transcript.ts";
 import { type Timing, Turn } from "../core/turn.ts";
 import { estimateMessages, estimatePrompt } from "../core/usage.ts";
 import { enforce } from "../policy/enforce.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Checkpoints } from "../store/checkpoints.ts";
-import type { Ledger } from "../store/ledger.ts";
-import { type Breakers, checkBreakers } from "./breakers.ts";
-import type { Catalog } from "./catalog.ts";
+import type { Account } from "./account.ts";
+import { checkBreakers } from "./breakers.ts";
 import { type Base, type Continuation, findStart, type RebuildReason } from "./continuation.ts";
 import { deliver } from "./deliver.ts";
 import { ImageFetcher } from "./images.ts";
-import { type OpenRun, type OpenRuns, shuttingDown } from "./open-runs.ts";
+import type { OpenRun, OpenRuns } from "./open-runs.ts";
+import { parkingOf } from "./parking.ts";
 import { type DeltaListener, type Reading, readReply } from "./read-reply.ts";
-import type { Receipt } from "./receipt.ts";
+import type { Books, Receipt } from "./receipt.ts";
 import { digestTools, type Request } from "./request.ts";
 import { screenCalls } from "./screen.ts";
 
-export interface Services {
-  readonly backend: Backend;
-  readonly catalog: Catalog;
+export interface Services extends Account {
   readonly runs: OpenRuns;
   /** Absent if no conversation content is to be stored. */
   readonly checkpoints: Checkpoints | undefined;
-  readonly ledger: Ledger;
-  readonly breakers: Breakers;
+  readonly books: Books;
   readonly policy?: Policy | undefined;
+  /** Given when there are several nodes. */
+  readonly nodeId?: string | undefined;
   readonly timing: Timing;
   readonly allowPrivateImages: boolean;
-  /** Is told of a database failure that cost the request nothing. */
-  readonly onTrouble: (error: unknown) => void;
 }
 
 /** The other end of one request. */
@@ -47,6 +44,13 @@ export interface Client {
 
 type Replied = Extract<Reading, { type: "replied" }>;
 
+interface Attempt {
+  /** What we add to the end of the history. */
+  readonly notes: readonly Message[];
+  readonly tools: readonly Tool[];
+  readonly isFaithful: boolean;
+}
+
 /** How a run that died while it was parked fails, once it is given its results. */
 const DIED: readonly ErrorCode[] = ["unavailable", "upstream", "conversation_lost"];
 
@@ -59,7 +63,6 @@ export class Exchange {
   readonly #images: ImageFetcher;
   /** The run that this request holds, and must park or release. */
   #run: OpenRun | undefined;
-  #base: Base | undefined;
 
   constructor(services: Services, request: Request, client: Client, receipt: Receipt) {
     this.#services = services;
@@ -74,7 +77,10 @@ export class Exchange {
     this.#client.signal.addEventListener("abort", release);
     try {
       const live = await this.#goOnLive();
-      const first = this.#replied(typeof live === "object" ? live : await this.#startAnew(live));
+      const { notes, tools } = this.#request.demands;
+      const first = this.#replied(
+        typeof live === "object" ? live : await this.#startAnew(live, { notes, tools, isFaithful: true }),
+      );
       const { reply, checkpoint } = this.#request.demands.any ? await this.#enforceDemands(first) : first;
       if (this.#isHeld) await this.#releaseHeld(reply);
       if (reply.calls.length > 0) this.#park(reply);
@@ -101,43 +107,41 @@ export class Exchange {
 
   /** If the request cannot go on with a parked run, gives the reason, or nothing if it named none. */
   async #goOnLive(): Promise<Reading | RebuildReason | undefined> {
-    const { runs, breakers, ledger } = this.#services;
+    const { runs, breakers, books } = this.#services;
     const { messages, news, demands } = this.#request;
     // Fetched before the claim, so that a bad link does not cost the run.
-    const results = await this.#images.inline(messages.slice(news));
+    await this.#images.inline(messages.slice(news));
     this.#client.signal.throwIfAborted();
-    const run = runs.claim(this.#request);
-    if (typeof run === "object") this.#run = run;
+    const parked = runs.claim(this.#request);
+    if (typeof parked === "object") this.#run = parked.run;
     // Checked after the claim, so that a runaway's run is released.
-    await checkBreakers(breakers, ledger, this.#request);
-    if (typeof run !== "object") return run;
+    await checkBreakers(breakers, books.ledger, this.#request);
+    if (typeof parked !== "object") return parked;
 
+    const { run } = parked;
+    const results = await this.#images.inline(messages.slice(parked.length).filter(({ role }) => role !== "assistant"));
     this.#announce({ way: "live" });
     this.#checkFit(estimateMessages(results));
-    // A note for the next step would go stale while calls of this one are still being handed over.
-    deliver(run.turn, run.unshown.length > 0 ? results : [...results, ...demands.notes]);
+    deliver(run, results, demands.notes);
     const reading = await this.#read(run);
     const died = reading.type === "failed" && !reading.heard && !reading.spoke && DIED.includes(reading.error.code);
     return died ? "run_gone" : reading;
   }
 
-  async #startAnew(notLive: RebuildReason | undefined): Promise<Reading> {
-    const { checkpoints, onTrouble } = this.#services;
-    const { notes, tools } = this.#request.demands;
+  async #startAnew(notLive: RebuildReason | undefined, attempt: Attempt): Promise<Reading> {
+    const { checkpoints, books } = this.#services;
     const { base, continuation } = await findStart(this.#request, checkpoints, notLive).catch((error: unknown) => {
-      onTrouble(error);
+      books.onTrouble(error);
       return findStart(this.#request, undefined, notLive ?? "checkpoint_lost");
     });
-    this.#base = base;
     this.#announce(continuation);
-    const reading = await this.#start(notes, tools, true);
-    if (!base || reading.type !== "failed" || reading.error.code !== "conversation_lost" || reading.spoke)
-      return reading;
+    const reading = await this.#start(base, attempt);
+    const isLost = reading.type === "failed" && reading.error.code === "conversation_lost" && !reading.spoke;
+    if (!base || !isLost) return reading;
 
-    await checkpoints?.drop(base).catch(onTrouble);
-    this.#base = undefined;
+    await checkpoints?.drop(base).catch(books.onTrouble);
     this.#announce({ way: "rebuilt", reason: "checkpoint_lost" });
-    return this.#start(notes, tools, true);
+    return this.#start(undefined, attempt);
   }
 
   /** Asks once more if the reply falls short. */
@@ -146,7 +150,12 @@ export class Exchange {
     let reply = demands.tidy(first.reply);
     const problem = demands.problemWith(reply);
     if (problem) {
-      const second = await this.#start(demands.repair(reply, problem), demands.requiredTools ?? demands.tools, false);
+      const tools = demands.requiredTools ?? demands.tools;
+      const second = await this.#startAnew("repair", {
+        notes: demands.repair(reply, problem),
+        tools,
+        isFaithful: false,
+      });
       reply = demands.tidy(this.#replied(second).reply);
       const stillWrong = demands.problemWith(reply);
       if (stillWrong) throw demands.failure(stillWrong);
@@ -154,20 +163,24 @@ export class Exchange {
     return { ...first, reply };
   }
 
-  /** Starts a run on whatever of the history `#base` does not cover, followed by `notes`. */
-  async #start(notes: readonly Message[], tools: readonly Tool[], isFaithful: boolean): Promise<Reading> {
-    const { backend, catalog, runs, timing } = this.#services;
+  /** Starts a run on whatever of the history `base` does not cover. */
+  async #start(base: Base | undefined, { notes, tools, isFaithful }: Attempt): Promise<Reading> {
+    const { backend, catalog, runs, timing, nodeId } = this.#services;
     const { system, choice, setup, demands } = this.#request;
-    const base = this.#base;
     this.#release();
 
     const history = [...this.#request.messages.slice(base?.length), ...notes];
-    const sentTokens = base ? estimateMessages(history) : estimatePrompt({ system, messages: history }, tools);
+    const sentTokens = estimatePrompt({ system, messages: history }, tools);
     this.#checkFit(sentTokens);
     const messages = await this.#images.inline(history);
     this.#client.signal.throwIfAborted();
 
-    const options = { timing, promptTokens: (base?.tokens ?? 0) + sentTokens, window: catalog.windowOf(choice) };
+    const options = {
+      timing,
+      nodeId,
+      promptTokens: base ? base.tokens + estimateMessages(history) : sentTokens,
+      window: catalog.windowOf(choice),
+    };
     const about = {
       setup: tools === demands.tools ? setup : { ...setup, tools: digestTools(tools) },
       conversation: base?.conversation ?? randomUUID(),
@@ -197,8 +210,8 @@ export class Exchange {
       return onDelta?.(delta);
     });
     if (reading.type === "replied") receipt.noteOutput();
-    // A run that failed without a sign of life did no work.
-    if (reading.type !== "failed" || reading.heard) {
+    // A step that upstream refused before any output did no work.
+    if (reading.type !== "failed" || reading.spoke || reading.error.code === "timeout") {
       receipt.charge(run.turn.bills.cut(reading.type === "replied" ? reading.reply.usage : run.turn.meter.read()));
     }
     return reading;
@@ -212,19 +225,23 @@ export class Exchange {
   #replied(reading: Reading): Replied {
     this.#client.signal.throwIfAborted();
     if (reading.type === "failed") throw reading.error;
-    if (reading.type === "cancelled") throw shuttingDown();
+    if (reading.type === "cancelled")
+      throw new CaretgateError(
+        "unavailable",
+        "The run was ended: the gateway is stopping, or your account has changed.",
+      );
     return reading;
   }
 
   #park(reply: Reply): void {
-    if (this.#run) this.#services.runs.park(this.#run, this.#request.digest.after(reply), reply.calls);
+    if (this.#run) this.#services.runs.park(this.#run, parkingOf(this.#request, reply));
     this.#run = undefined;
   }
 
   /** Comes before the response ends, because the follow-up can arrive at once. */
   async #save(reply: Reply, checkpoint: Checkpoint): Promise<void> {
     if (!this.#run?.isFaithful) return;
-    const { checkpoints, onTrouble } = this.#services;
+    const { checkpoints, books } = this.#services;
     const { setup, conversation, turn } = this.#run;
     const saved = {
       digest: this.#request.digest.after(reply),
@@ -232,7 +249,7 @@ export class Exchange {
       conversation,
       tokens: turn.meter.context,
     };
-    await checkpoints?.save(setup.owner, saved, checkpoint).catch(onTrouble);
+    await checkpoints?.save(setup.owner, saved, checkpoint).catch(books.onTrouble);
   }
 
   #release(): void {

@@ -1,29 +1,34 @@
 import type { Prompt, Reply } from "../core/dialect.ts";
 import { CaretgateError } from "../core/error.ts";
 import { enforce } from "../policy/enforce.ts";
+import type { Account } from "./account.ts";
 import { type Client, Exchange, type Services } from "./exchange.ts";
 import { OpenRuns } from "./open-runs.ts";
 import { Receipt } from "./receipt.ts";
 import { type Caller, prepare } from "./request.ts";
 
-export interface GatewayOptions extends Omit<Services, "runs"> {
+export interface GatewayOptions extends Omit<Services, "runs" | keyof Account> {
+  readonly accountOf: (owner: string) => Promise<Account>;
   readonly maxOpenRuns: number;
 }
 
 /** Serves stateless prompts from an upstream that keeps runs open. */
 export class Gateway {
-  readonly #services: Services;
+  readonly #accountOf: GatewayOptions["accountOf"];
+  readonly #services: Omit<Services, keyof Account>;
 
-  constructor({ maxOpenRuns, ...services }: GatewayOptions) {
+  constructor({ maxOpenRuns, accountOf, ...services }: GatewayOptions) {
+    this.#accountOf = accountOf;
     this.#services = { ...services, runs: new OpenRuns(maxOpenRuns) };
   }
 
   /** Rejects with a `CaretgateError` or, if the client has left, with its signal's reason. */
   async respond(prompt: Prompt, caller: Caller, client: Client): Promise<Reply> {
-    const { catalog, ledger, policy, onTrouble } = this.#services;
-    const receipt = new Receipt(ledger, caller, onTrouble);
+    const { books, policy } = this.#services;
+    const receipt = new Receipt(books, caller);
     try {
-      const choice = await catalog.choose(prompt.model, prompt.effort);
+      const account = await this.#accountOf(caller.owner);
+      const choice = await account.catalog.choose(prompt.model, prompt.effort);
       receipt.model = choice.model.id;
       const request = prepare(prompt, choice, caller);
       if (policy) {
@@ -33,13 +38,18 @@ export class Gateway {
           "The request",
         );
       }
-      const reply = await new Exchange(this.#services, request, client, receipt).respond();
+      const reply = await new Exchange({ ...this.#services, ...account }, request, client, receipt).respond();
       await receipt.close(reply.finish.reason);
       return reply;
     } catch (caught) {
       await receipt.close(client.signal.aborted ? "cancelled" : CaretgateError.from(caught).code);
       throw caught;
     }
+  }
+
+  /** Everyone's, unless an owner is named. */
+  countRuns(owner?: string): { open: number; parked: number } {
+    return this.#services.runs.count(owner);
   }
 
   /** Cancels every run, and refuses to start another. */

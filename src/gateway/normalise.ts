@@ -1,7 +1,9 @@
+import { isOwnCallId } from "../core/ids.ts";
 import {
   type AssistantMessage,
   type Message,
   type Part,
+  type ToolCall,
   type ToolMessage,
   type Transcript,
   textOf,
@@ -23,11 +25,32 @@ export function normalise({ system, messages }: Transcript): Transcript {
     if (message.role !== "system" || message.content.some((part) => part.type === "image")) break;
     leading.push(textOf(message.content));
   }
-  const history = pairResults(messages.slice(leading.length));
+  const history = pairResults(joinReplies(messages.slice(leading.length)));
   return {
     system: [system, ...leading].filter(Boolean).join("\n\n"),
     messages: history.length > 0 ? history : [NO_MESSAGE],
   };
+}
+
+/** Clients split one reply's text and calls into several messages, and send calls again that the history has already. */
+function joinReplies(messages: readonly Message[]): Message[] {
+  const joined: Message[] = [];
+  const ownIds = new Set<string>();
+  const isNew = ({ id }: ToolCall): boolean => !isOwnCallId(id) || ownIds.size < ownIds.add(id).size;
+  let reply: { role: "assistant"; text: string; calls: ToolCall[] } | undefined;
+  for (const message of messages) {
+    if (message.role !== "assistant") {
+      joined.push(message);
+      reply = undefined;
+    } else if (reply && reply.calls.length + message.calls.length > 0) {
+      reply.text += message.text;
+      for (const call of message.calls.filter(isNew)) reply.calls.push(call);
+    } else {
+      reply = { ...message, calls: message.calls.filter(isNew) };
+      joined.push(reply);
+    }
+  }
+  return joined;
 }
 
 /** Where the results for one call id go. Other gateways reuse ids, even within a message, so there may be several. */

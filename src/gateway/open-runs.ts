@@ -2,7 +2,7 @@ import { CaretgateError } from "../core/error.ts";
 import type { ToolCall } from "../core/transcript.ts";
 import type { Turn } from "../core/turn.ts";
 import type { RebuildReason } from "./continuation.ts";
-import { NO_RESULT } from "./normalise.ts";
+import { mismatch, type Parking } from "./parking.ts";
 import type { Request, Setup } from "./request.ts";
 
 export interface OpenRun {
@@ -10,17 +10,14 @@ export interface OpenRun {
   readonly setup: Setup;
   /** Is shared by a run and those that continue from its checkpoints. */
   readonly conversation: string;
-  /** False if the model has been shown something that is not in the client's history, and must not be kept. */
-  readonly isFaithful: boolean;
+  /** False if the model has said or been shown something that is not in the client's history, and must not be kept. */
+  isFaithful: boolean;
   /** Calls that the model has made and the client has not been shown yet. */
   readonly unshown: ToolCall[];
 }
 
-interface Parking {
+export interface Parked extends Parking {
   readonly run: OpenRun;
-  /** The history that ends with the parked calls. */
-  readonly digest: string;
-  readonly callIds: readonly string[];
 }
 
 const RETRY_AFTER_SECONDS = 5;
@@ -30,8 +27,8 @@ export class OpenRuns {
   readonly #limit: number;
   readonly #all = new Set<OpenRun>();
   /** Longest parked first. */
-  readonly #parked = new Map<OpenRun, Parking>();
-  readonly #byCallId = new Map<string, Parking>();
+  readonly #parked = new Map<OpenRun, Parked>();
+  readonly #byCallId = new Map<string, Parked>();
   #closed = false;
 
   constructor(limit: number) {
@@ -55,9 +52,9 @@ export class OpenRuns {
     return run;
   }
 
-  park(run: OpenRun, digest: string, calls: readonly ToolCall[]): void {
+  park(run: OpenRun, about: Parking): void {
     if (run.turn.isOver) return;
-    const parking = { run, digest, callIds: calls.map(({ id }) => id) };
+    const parking = { ...about, run };
     this.#parked.set(run, parking);
     for (const id of parking.callIds) this.#byCallId.set(id, parking);
   }
@@ -66,16 +63,16 @@ export class OpenRuns {
    * Takes the parked run whose calls the request answers, if there is one. If the client has gone past them in a way
    * that the run cannot follow, the run is released, and the reason given.
    */
-  claim(request: Request): OpenRun | RebuildReason | undefined {
+  claim(request: Request): Parked | RebuildReason | undefined {
     const parking = this.#namedBy(request);
     if (!parking || parking.run.setup.owner !== request.setup.owner) return undefined;
     // A subagent inherits its parent's history with a made-up result. The true one is still to come.
     if (parking.run.setup.branch !== request.setup.branch) return "other_branch";
 
-    const mismatch = compare(parking, request);
-    if (mismatch) this.release(parking.run);
+    const reason = mismatch(parking, parking.run.setup, request);
+    if (reason) this.release(parking.run);
     else this.#unpark(parking.run);
-    return mismatch ?? parking.run;
+    return reason ?? parking;
   }
 
   release(run: OpenRun): void {
@@ -84,12 +81,17 @@ export class OpenRuns {
     run.turn.cancel();
   }
 
+  count(owner: string | undefined): { open: number; parked: number } {
+    const open = [...this.#all].filter(({ setup }) => owner === undefined || setup.owner === owner);
+    return { open: open.length, parked: open.filter((run) => this.#parked.has(run)).length };
+  }
+
   close(): void {
     this.#closed = true;
     for (const run of this.#all) this.release(run);
   }
 
-  #namedBy({ messages }: Request): Parking | undefined {
+  #namedBy({ messages }: Request): Parked | undefined {
     const result = messages.findLast((message) => message.role === "tool" && this.#byCallId.has(message.callId));
     return result?.role === "tool" ? this.#byCallId.get(result.callId) : undefined;
   }
@@ -102,19 +104,4 @@ export class OpenRuns {
 
 export function shuttingDown(): CaretgateError {
   return new CaretgateError("busy", "The gateway is shutting down.", { retryAfterSeconds: RETRY_AFTER_SECONDS });
-}
-
-function compare({ run, digest }: Parking, request: Request): RebuildReason | undefined {
-  if (!request.digest.marks.some((mark) => mark.length === request.news && mark.digest === digest)) {
-    return "history_changed";
-  }
-  if (
-    !request.messages.slice(request.news).some((message) => message.role === "tool" && message.content !== NO_RESULT)
-  ) {
-    return "results_missing";
-  }
-  if (run.setup.system !== request.setup.system) return "system_changed";
-  if (run.setup.model !== request.setup.model) return "model_changed";
-  if (run.setup.tools !== request.setup.tools) return "tools_changed";
-  return undefined;
 }

@@ -12,7 +12,6 @@ import type { Screen } from "./screen.ts";
 export type DeltaListener = (delta: Delta) => Promise<void> | undefined;
 
 export type Reading =
-  /** There is a checkpoint only if the client's reply is all that the model said. */
   | { readonly type: "replied"; readonly reply: Reply; readonly checkpoint?: Checkpoint | undefined }
   | { readonly type: "failed"; readonly error: CaretgateError; readonly heard: boolean; readonly spoke: boolean }
   | { readonly type: "cancelled" };
@@ -36,6 +35,7 @@ export async function readReply(
   const finish = async (calls: readonly ToolCall[], checkpoint?: Checkpoint): Promise<Reading> => {
     await say("text", cutoff.flush());
     const ending: Finish = calls.length > 0 ? { reason: "calls" } : (cutoff.finish ?? { reason: "done" });
+    if (cutoff.finish) run.isFaithful = false;
     const usage = run.turn.meter.read();
     // The turn may have run on past the cut, and the client is not charged for what it never sees.
     if (ending.reason === "length" || ending.reason === "stop") {

@@ -1,13 +1,28 @@
-import { randomUUID } from "node:crypto";
 import type { Bill } from "../core/bills.ts";
 import type { Finish } from "../core/dialect.ts";
 import type { ErrorCode } from "../core/error.ts";
 import { addUsage, NO_USAGE } from "../core/usage.ts";
-import type { Ledger } from "../store/ledger.ts";
+import type { Ledger, LedgerEntry } from "../store/ledger.ts";
 import type { Continuation } from "./continuation.ts";
 import type { Caller } from "./request.ts";
 
-type Outcome = Finish["reason"] | ErrorCode | "cancelled";
+/** Is told of each request once, and of each bill once it is final. */
+export interface Observer {
+  request(entry: LedgerEntry): void;
+  bill(model: string, bill: Bill): void;
+}
+
+export interface Books {
+  readonly ledger: Ledger;
+  readonly observer?: Observer | undefined;
+  /** Is told of a database failure that cost the request nothing. */
+  readonly onTrouble: (error: unknown) => void;
+}
+
+interface Ending {
+  readonly outcome: Finish["reason"] | ErrorCode | "cancelled";
+  readonly durationMs: number;
+}
 
 /** Gathers one request's entry in the ledger. It outlives the request, until its estimates have been corrected. */
 export class Receipt {
@@ -15,20 +30,17 @@ export class Receipt {
   model = "unknown";
   conversation: string | undefined;
   continuation: Continuation | undefined;
-  readonly #id = randomUUID();
   readonly #at = Date.now();
   readonly #started = performance.now();
-  readonly #ledger: Ledger;
-  readonly #caller: Pick<Caller, "owner" | "client">;
-  readonly #onTrouble: (error: unknown) => void;
+  readonly #books: Books;
+  readonly #caller: Omit<Caller, "branch">;
   readonly #bills: Bill[] = [];
   #firstOutputMs: number | undefined;
-  #ending: { readonly outcome: Outcome; readonly durationMs: number } | undefined;
+  #ending: Ending | undefined;
 
-  constructor(ledger: Ledger, caller: Pick<Caller, "owner" | "client">, onTrouble: (error: unknown) => void) {
-    this.#ledger = ledger;
+  constructor(books: Books, caller: Omit<Caller, "branch">) {
+    this.#books = books;
     this.#caller = caller;
-    this.#onTrouble = onTrouble;
   }
 
   noteOutput(): void {
@@ -36,43 +48,51 @@ export class Receipt {
   }
 
   charge(bill: Bill): void {
+    const count = (): void => this.#books.observer?.bill(this.model, bill);
     this.#bills.push(bill);
-    bill.onCorrected = () => void this.#write();
+    if (bill.isFinal) count();
+    bill.onFinal = () => {
+      count();
+      if (this.#ending && !bill.estimated) void this.#record(this.#entry(this.#ending));
+    };
   }
 
   /** Never rejects: a reply that has been paid for is not withheld for want of a record. */
-  close(outcome: Outcome): Promise<void> {
+  close(outcome: Ending["outcome"]): Promise<void> {
     this.#ending = { outcome, durationMs: this.#elapsedMs };
-    return this.#write();
+    const entry = this.#entry(this.#ending);
+    this.#books.observer?.request(entry);
+    return this.#record(entry);
   }
 
   get #elapsedMs(): number {
     return Math.round(performance.now() - this.#started);
   }
 
-  async #write(): Promise<void> {
-    if (!this.#ending) return;
+  #record(entry: LedgerEntry): Promise<void> {
+    return this.#books.ledger.record(entry).catch(this.#books.onTrouble);
+  }
+
+  #entry({ outcome, durationMs }: Ending): LedgerEntry {
     const usage = this.#bills.reduce((sum, bill) => addUsage(sum, bill.usage), NO_USAGE);
-    await this.#ledger
-      .record({
-        id: this.#id,
-        at: this.#at,
-        owner: this.#caller.owner,
-        client: this.#caller.client,
-        model: this.model,
-        conversation: this.conversation ?? null,
-        way: this.continuation?.way ?? null,
-        reason: this.continuation?.reason ?? null,
-        outcome: this.#ending.outcome,
-        first_output_ms: this.#firstOutputMs ?? null,
-        duration_ms: this.#ending.durationMs,
-        input_tokens: usage.input,
-        output_tokens: usage.output,
-        cache_read_tokens: usage.cacheRead,
-        cache_write_tokens: usage.cacheWrite,
-        reasoning_tokens: usage.reasoning,
-        estimated: this.#bills.some(({ estimated }) => estimated) ? 1 : 0,
-      })
-      .catch(this.#onTrouble);
+    return {
+      id: this.#caller.requestId,
+      at: this.#at,
+      owner: this.#caller.owner,
+      client: this.#caller.client,
+      model: this.model,
+      conversation: this.conversation ?? null,
+      way: this.continuation?.way ?? null,
+      reason: this.continuation?.reason ?? null,
+      outcome,
+      first_output_ms: this.#firstOutputMs ?? null,
+      duration_ms: durationMs,
+      input_tokens: usage.input,
+      output_tokens: usage.output,
+      cache_read_tokens: usage.cacheRead,
+      cache_write_tokens: usage.cacheWrite,
+      reasoning_tokens: usage.reasoning,
+      estimated: this.#bills.some(({ estimated }) => estimated) ? 1 : 0,
+    };
   }
 }

@@ -7,6 +7,7 @@ import { digestOf, HistoryDigest } from "./digest.ts";
 import { normalise } from "./normalise.ts";
 
 export interface Caller {
+  readonly requestId: string;
   /** The program that is asking, for the ledger. */
   readonly client: string;
   /** Nothing of one owner's is ever used for another. */
@@ -16,7 +17,7 @@ export interface Caller {
 }
 
 /** What is fixed when a run starts. A request can go on with a run only if it has the same. */
-export interface Setup extends Omit<Caller, "client"> {
+export interface Setup extends Pick<Caller, "owner" | "branch"> {
   readonly system: string;
   readonly model: string;
   readonly tools: string;
@@ -53,8 +54,11 @@ export function prepare(prompt: Prompt, choice: ModelChoice, { owner, branch }: 
 
 /** Leaves out order and wording, which clients change from one request to the next. */
 export function digestTools(tools: readonly Tool[]): string {
-  const withoutWording = (key: string, value: unknown): unknown =>
-    key === "description" && typeof value === "string" ? undefined : value;
+  const withoutWording = (key: string, value: unknown): unknown => {
+    if (key === "description" && typeof value === "string") return undefined;
+    const isRecord = typeof value === "object" && value !== null && !Array.isArray(value);
+    return isRecord ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+  };
   const shapes = tools.map(({ name, inputSchema }) => JSON.stringify([name, inputSchema], withoutWording));
   return digestOf(shapes.sort().join());
 }

@@ -5,15 +5,20 @@ import { folded, followLinks, isInside, type Place, PROC } from "./paths.ts";
 export interface ProtectedPaths {
   /** Files and folders that can be neither read nor written. */
   readonly secret: readonly string[];
-  /** Folders inside those, which are left to the rules. */
+  /** Folders inside those that hold workspaces. A session's own is left to the rules, and the others stay secret. */
   readonly except: readonly string[];
   readonly readOnly: readonly string[];
 }
 
 /** Says why a file tool may not touch a place, if it may not. */
-export function offLimits(tool: string, { real }: Place, paths: ProtectedPaths): string | undefined {
+export function offLimits(
+  tool: string,
+  { real }: Place,
+  paths: ProtectedPaths,
+  workspace: string | undefined,
+): string | undefined {
   const actual = (path: string): string => followLinks(resolve(path));
-  const exceptions = paths.except.map(actual);
+  const exceptions = workspace && paths.except.some((open) => isInside(workspace, actual(open))) ? [workspace] : [];
   const covers = (root: string, path: string): boolean =>
     isInside(folded(path), folded(root)) && !exceptions.some((open) => isInside(open, root) && isInside(path, open));
 

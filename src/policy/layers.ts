@@ -44,7 +44,7 @@ export function agentPolicy({ sources, tightening = [], protectedPaths, ...optio
     const scene = { ...given, workspace: given.workspace && followLinks(resolve(given.workspace)) };
     const verdicts: (Verdict | undefined)[] = [];
     for (const act of actsOf(use, scene)) {
-      const reason = act.place && offLimits(act.tool, act.place, protectedPaths);
+      const reason = act.place && offLimits(act.tool, act.place, protectedPaths, scene.workspace);
       if (reason) return { action: "deny", reason };
       if (act.guessed) verdicts.push({ action: "ask", reason: "Where a redirection leads is decided at run time." });
 

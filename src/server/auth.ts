@@ -1,13 +1,80 @@
-import { hash, timingSafeEqual } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import { CaretgateError } from "../core/error.ts";
+import { OWNER } from "../core/ids.ts";
+import type { Person, TokenKind, Users } from "../store/users.ts";
+import { hashKey, newKey } from "../team/keys.ts";
+import type { Team } from "../team/team.ts";
 
-/** Throws unless the request carries the gateway's key, as a bearer token or in `x-api-key`. */
-export function checkKey(headers: IncomingHttpHeaders, key: string): void {
+declare module "fastify" {
+  interface FastifyRequest {
+    /** Both are set on every route that is not public. */
+    person: Person;
+    keyHash: string;
+  }
+  interface FastifyContextConfig {
+    isPublic?: boolean;
+  }
+}
+
+const LIFETIME_MS: Readonly<Record<TokenKind, number>> = { ticket: 5 * 60_000, console: 30 * 86_400_000 };
+
+/**
+ * Knows people by their keys. Keys are only ever compared by their hashes, which gives away nothing by timing.
+ * A console token stands for the key that it was made with, and stops working when that does.
+ */
+export class Auth {
+  readonly #team: Team;
+  readonly #users: Users;
+  readonly #ownerHash: string;
+
+  constructor(team: Team, users: Users, ownerKey: string) {
+    this.#team = team;
+    this.#users = users;
+    this.#ownerHash = hashKey(ownerKey);
+  }
+
+  /** Rejects unless the request carries a key or a console token, as a bearer token or in `x-api-key`. */
+  async identify(headers: IncomingHttpHeaders): Promise<{ person: Person; keyHash: string }> {
+    const offered = offeredHashes(headers);
+    for (const hash of offered) {
+      const person = await this.#holderOf(hash);
+      if (person) return { person, keyHash: hash };
+      const keyHash = await this.#users.keyBehind(hash, "console");
+      const signedIn = keyHash && (await this.#holderOf(keyHash));
+      if (signedIn) return { person: signedIn, keyHash };
+    }
+    const problem = offered.length > 0 ? "That is not this gateway's key" : "This gateway needs its key";
+    // `caretgate launch` knows a gateway by the command that is named here.
+    const remedy = "`caretgate key` prints it; send it as a bearer token or in x-api-key";
+    throw new CaretgateError("unauthenticated", `${problem}: ${remedy}.`);
+  }
+
+  async issue(kind: TokenKind, keyHash: string): Promise<string> {
+    const token = newKey();
+    await this.#users.addToken(hashKey(token), kind, keyHash, Date.now() + LIFETIME_MS[kind]);
+    return token;
+  }
+
+  /** Trades a key, or a ticket that can be used only once, for a console token. */
+  async signIn({ ticket, key }: { ticket?: string | undefined; key: string }): Promise<string> {
+    const keyHash = ticket ? await this.#users.takeToken(hashKey(ticket), "ticket") : hashKey(key.trim());
+    if (keyHash && (await this.#holderOf(keyHash))) return this.issue("console", keyHash);
+    const message = ticket
+      ? "That link has been used, or has expired. Run `caretgate console` again."
+      : "That is not a key of this gateway. `caretgate key` prints the owner's.";
+    throw new CaretgateError("unauthenticated", message);
+  }
+
+  async signOut(headers: IncomingHttpHeaders): Promise<void> {
+    for (const hash of offeredHashes(headers)) await this.#users.takeToken(hash, "console");
+  }
+
+  #holderOf(keyHash: string): Promise<Person | undefined> {
+    return keyHash === this.#ownerHash ? this.#team.person(OWNER) : this.#users.find({ key_hash: keyHash });
+  }
+}
+
+function offeredHashes(headers: IncomingHttpHeaders): string[] {
   const bearer = /^bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1];
-  const offered = [bearer, headers["x-api-key"]].filter((value) => typeof value === "string");
-  if (offered.some((value) => timingSafeEqual(hash("sha256", value, "buffer"), hash("sha256", key, "buffer")))) return;
-  const problem = offered.length > 0 ? "That is not this gateway's key" : "This gateway needs its key";
-  const remedy = "`caretgate key` prints it; send it as a bearer token or in x-api-key";
-  throw new CaretgateError("unauthenticated", `${problem}: ${remedy}.`);
+  return [bearer, headers["x-api-key"]].filter((value) => typeof value === "string").map(hashKey);
 }

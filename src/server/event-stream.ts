@@ -7,7 +7,7 @@ export interface StreamTiming {
   readonly keepAliveMs: number;
 }
 
-export const STREAM_TIMING: StreamTiming = { holdMs: 60_000, keepAliveMs: 10_000 };
+const STREAM_TIMING: StreamTiming = { holdMs: 60_000, keepAliveMs: 10_000 };
 
 export interface Frames {
   open(): string;
@@ -22,7 +22,7 @@ export class EventStream {
   #timer: NodeJS.Timeout;
   #begun = false;
 
-  constructor(reply: FastifyReply, frames: Frames, { holdMs, keepAliveMs }: StreamTiming) {
+  constructor(reply: FastifyReply, frames: Frames, { holdMs, keepAliveMs } = STREAM_TIMING) {
     this.#reply = reply;
     this.#frames = frames;
     this.#keepAliveMs = keepAliveMs;

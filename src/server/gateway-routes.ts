@@ -4,8 +4,8 @@ import { CaretgateError } from "../core/error.ts";
 import { chat } from "../dialects/chat/index.ts";
 import { countTokens, messages } from "../dialects/messages/index.ts";
 import { deleteResponse, getResponse, responses } from "../dialects/responses/index.ts";
-import { callerOf } from "./caller.ts";
-import { type GenerateOptions, generate } from "./generate.ts";
+import { generate } from "./generate.ts";
+import type { ServerOptions } from "./server.ts";
 
 const DIALECTS: Readonly<Record<string, Dialect>> = {
   "/v1/chat/completions": chat,
@@ -15,13 +15,13 @@ const DIALECTS: Readonly<Record<string, Dialect>> = {
 
 type ById = { Params: { id: string } };
 
-export function gatewayRoutes(app: FastifyInstance, options: GenerateOptions): void {
+export function gatewayRoutes(app: FastifyInstance, options: ServerOptions): void {
   for (const [path, dialect] of Object.entries(DIALECTS)) {
-    app.post(path, (_request, reply) => generate(options, dialect, reply));
+    app.post(path, (_request, reply) => options.traffic.track(generate(options, dialect, reply)));
   }
   app.post("/v1/messages/count_tokens", async ({ body }) => countTokens(body));
 
-  const archiveOf = (request: FastifyRequest): Archive => options.store.archive(callerOf(request).owner);
+  const archiveOf = (request: FastifyRequest): Archive => options.store.archive(request.person.name);
   app.get<ById>("/v1/responses/:id", (request) => getResponse(archiveOf(request), request.params.id));
   app.delete<ById>("/v1/responses/:id", (request) => deleteResponse(archiveOf(request), request.params.id));
 

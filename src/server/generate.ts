@@ -1,22 +1,16 @@
 import type { FastifyReply } from "fastify";
 import type { Decoded, Dialect } from "../core/dialect.ts";
 import type { Client } from "../gateway/exchange.ts";
-import type { Gateway } from "../gateway/gateway.ts";
-import type { Store } from "../store/store.ts";
 import { callerOf } from "./caller.ts";
 import { reportError } from "./errors.ts";
-import { EventStream, type StreamTiming, whenClientLeaves } from "./event-stream.ts";
-
-export interface GenerateOptions {
-  readonly gateway: Gateway;
-  readonly store: Store;
-  readonly streamTiming: StreamTiming;
-}
+import { EventStream, whenClientLeaves } from "./event-stream.ts";
+import { passOn } from "./peers.ts";
+import type { ServerOptions } from "./server.ts";
 
 /** Answers one model request, in any dialect, streamed or not. */
-export async function generate(options: GenerateOptions, dialect: Dialect, reply: FastifyReply): Promise<void> {
+export async function generate(options: ServerOptions, dialect: Dialect, reply: FastifyReply): Promise<void> {
   const { request } = reply;
-  const decoded = await dialect.decode(request.body, options.store.archive(callerOf(request).owner));
+  const decoded = await dialect.decode(request.body, options.store.archive(request.person.name));
   if (decoded.ignored.length > 0) reply.header("x-caretgate-ignored", decoded.ignored.join(", "));
   const signal = whenClientLeaves(reply);
   const client: Client = {
@@ -27,6 +21,8 @@ export async function generate(options: GenerateOptions, dialect: Dialect, reply
     },
   };
   try {
+    if (options.cluster && (await passOn(options.cluster, decoded.prompt.messages, reply, signal))) return;
+    await options.team.admit(request.person);
     if (decoded.stream) {
       await stream(options, decoded, reply, client);
     } else {
@@ -41,7 +37,7 @@ export async function generate(options: GenerateOptions, dialect: Dialect, reply
 }
 
 async function stream(
-  { gateway, streamTiming }: GenerateOptions,
+  { gateway, streamTiming }: ServerOptions,
   { prompt, encoder }: Decoded,
   reply: FastifyReply,
   client: Client,

@@ -1,6 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import { CaretgateError } from "../core/error.ts";
-import type { Catalog } from "../gateway/catalog.ts";
+import type { Account } from "../gateway/account.ts";
+import type { Team } from "../team/team.ts";
 
 interface ModelEntry {
   readonly id: string;
@@ -8,21 +9,23 @@ interface ModelEntry {
 }
 
 /** One listing has the fields of both OpenAI's and Anthropic's. Cursor gives no dates. */
-export function modelRoutes(app: FastifyInstance, catalog: Catalog): void {
-  app.get("/v1/models", async () => {
-    const data = await entries(catalog);
+export function modelRoutes(app: FastifyInstance, team: Team): void {
+  app.get("/v1/models", async ({ person }) => {
+    const data = await entries(await team.accountOf(person.name));
     return { object: "list", data, has_more: false, first_id: data[0]?.id, last_id: data.at(-1)?.id };
   });
 
-  app.get<{ Params: { "*": string } }>("/v1/models/*", async ({ params }) => {
-    const entry = (await entries(catalog)).find(({ id }) => id.toLowerCase() === params["*"].toLowerCase());
+  app.get<{ Params: { "*": string } }>("/v1/models/*", async ({ params, person }) => {
+    const entry = (await entries(await team.accountOf(person.name))).find(
+      ({ id }) => id.toLowerCase() === params["*"].toLowerCase(),
+    );
     if (!entry) throw new CaretgateError("model_not_found", `There is no model "${params["*"]}".`);
     return entry;
   });
 }
 
 /** An alias gets an entry of its own, since clients offer only the ids that are listed. */
-async function entries(catalog: Catalog): Promise<ModelEntry[]> {
+async function entries({ catalog }: Account): Promise<ModelEntry[]> {
   const models = await catalog.list();
   const all = models.flatMap((model) =>
     [model.id, ...model.aliases].map((id) => ({

@@ -1,26 +1,44 @@
 import cors from "@fastify/cors";
-import Fastify, { type FastifyBaseLogger, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import Fastify, {
+  type FastifyBaseLogger,
+  type FastifyInstance,
+  type FastifyReply,
+  type FastifyRequest,
+  LogController,
+} from "fastify";
 import type { Host } from "../agents/host.ts";
 import { CaretgateError } from "../core/error.ts";
+import { isId, newId } from "../core/ids.ts";
 import { parseJson } from "../core/json.ts";
-import type { Catalog } from "../gateway/catalog.ts";
 import type { Gateway } from "../gateway/gateway.ts";
+import { shuttingDown } from "../gateway/open-runs.ts";
+import type { Cluster } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
-import { checkKey } from "./auth.ts";
+import type { Team } from "../team/team.ts";
+import { Auth } from "./auth.ts";
+import { consoleFiles } from "./console/files.ts";
+import { consoleRoutes } from "./console/routes.ts";
 import { MAX_BODY_MIB, reportError, sendError } from "./errors.ts";
-import { STREAM_TIMING, type StreamTiming } from "./event-stream.ts";
+import type { StreamTiming } from "./event-stream.ts";
 import { dialectOf, gatewayRoutes } from "./gateway-routes.ts";
+import type { Metrics } from "./metrics.ts";
 import { modelRoutes } from "./models.ts";
+import { acceptPeer, PEER_HEADER, peerRequestId } from "./peers.ts";
 import { sessionRoutes } from "./session-routes.ts";
+import type { Traffic } from "./traffic.ts";
 
 export interface ServerOptions {
   readonly gateway: Gateway;
-  readonly catalog: Catalog;
+  readonly team: Team;
   readonly store: Store;
+  readonly host?: Host | undefined;
+  readonly cluster?: Cluster | undefined;
+  readonly metrics: Metrics;
+  readonly traffic: Traffic;
+  /** The owner's. */
   readonly apiKey: string;
   readonly corsOrigins: readonly string[];
-  readonly host?: Host | undefined;
-  readonly version: string;
+  readonly about: { readonly version: string; readonly backend: string; readonly demo: boolean };
   readonly log: FastifyBaseLogger;
   readonly streamTiming?: StreamTiming;
 }
@@ -29,16 +47,15 @@ export interface ServerOptions {
 const REQUEST_TIMEOUT_MS = 5 * 60_000;
 
 export async function createServer(options: ServerOptions): Promise<FastifyInstance> {
-  const { gateway, catalog, store, host, version, apiKey, corsOrigins, streamTiming = STREAM_TIMING } = options;
+  const { team, store, cluster, traffic, corsOrigins } = options;
+  const auth = new Auth(team, store.users, options.apiKey);
   const app = Fastify({
     bodyLimit: MAX_BODY_MIB * 1024 * 1024,
     requestTimeout: REQUEST_TIMEOUT_MS,
     frameworkErrors: onError,
-    // Without the query, where some clients put their key.
-    loggerInstance: options.log.child(
-      {},
-      { serializers: { req: ({ method, url }) => ({ method, url: pathOf(url) }) } },
-    ),
+    loggerInstance: options.log,
+    logController: new LogController({ disableRequestLogging: true }),
+    genReqId: ({ headers }) => [peerRequestId(headers) ?? ""].find(isId) ?? newId("req_"),
   });
 
   // Every body is JSON, whatever it is labelled: `curl -d` calls it a form.
@@ -51,19 +68,67 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     const origin = corsOrigins.includes("*") ? "*" : [...corsOrigins];
     await app.register(cors, { origin, methods: ["GET", "POST", "DELETE"], exposedHeaders: ["*"] });
   }
-  app.addHook("onRequest", async (request) => {
-    if (request.routeOptions.url !== "/healthz") checkKey(request.headers, apiKey);
+
+  function checkReady(): void {
+    if (traffic.isDraining) throw shuttingDown();
+    if (cluster && !cluster.isConnected) {
+      throw new CaretgateError("unavailable", "The database cannot be reached.", { retryAfterSeconds: 2 });
+    }
+  }
+
+  app.addHook("onRequest", async (request, reply) => {
+    // OpenAI's libraries read the first, and Anthropic's the second.
+    reply.headers({ "x-request-id": request.id, "request-id": request.id });
+    if (request.routeOptions.config.isPublic) return;
+    checkReady();
+    if (request.headers[PEER_HEADER]) request.person = await team.person(acceptPeer(cluster, reply));
+    else Object.assign(request, await auth.identify(request.headers));
   });
+  app.addHook("onResponse", async (request, reply) => logResponse(request, reply));
   app.setErrorHandler(onError);
   app.setNotFoundHandler(({ method, url }) => {
     throw new CaretgateError("not_found", `There is no route ${method} ${pathOf(url)}. The API is under /v1.`);
   });
 
-  app.get("/healthz", { logLevel: "silent" }, async () => ({ status: "ok" }));
-  modelRoutes(app, catalog);
-  gatewayRoutes(app, { gateway, store, streamTiming });
-  sessionRoutes(app, { host, version, streamTiming });
+  app.get("/healthz", { logLevel: "silent", config: { isPublic: true } }, async () => {
+    checkReady();
+    return { status: "ok" };
+  });
+  metricsRoute(app, options);
+  modelRoutes(app, team);
+  gatewayRoutes(app, options);
+  sessionRoutes(app, options);
+  consoleRoutes(app, options, auth);
+  await app.register(consoleFiles);
   return app;
+}
+
+function metricsRoute(app: FastifyInstance, { metrics, gateway, store }: ServerOptions): void {
+  metrics.gauge("caretgate_open_runs", "Gateway runs that are open upstream.", () => gateway.countRuns().open);
+  metrics.gauge("caretgate_parked_runs", "Open runs that wait for tool results.", () => gateway.countRuns().parked);
+  const approvals = async (): Promise<number> => (await store.sessions.pendingApprovals({})).length;
+  metrics.gauge("caretgate_pending_approvals", "Approvals that wait for a decision, on all nodes.", approvals);
+  app.get("/metrics", async ({ person }, reply) => {
+    if (person.role !== "admin") throw new CaretgateError("forbidden", "Only an admin may read the metrics.");
+    reply.type(metrics.registry.contentType);
+    return metrics.registry.metrics();
+  });
+}
+
+/** One line a request, without the query, where some clients put their key. The console's polling is not news. */
+function logResponse({ method, url, log, person }: FastifyRequest, reply: FastifyReply): void {
+  const details = {
+    user: person?.name,
+    way: reply.getHeader("x-caretgate-continuation"),
+    ms: Math.round(reply.elapsedTime),
+  };
+  log[method === "GET" && reply.statusCode < 400 ? "debug" : "info"](
+    details,
+    "%s %s %d",
+    method,
+    pathOf(url),
+    reply.statusCode,
+  );
 }
 
 function onError(caught: unknown, request: FastifyRequest, reply: FastifyReply): void {

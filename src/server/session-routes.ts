@@ -1,14 +1,13 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
 import { z } from "zod";
-import type { Host } from "../agents/host.ts";
 import * as requests from "../agents/requests.ts";
 import type { Sessions } from "../agents/sessions.ts";
 import { CaretgateError } from "../core/error.ts";
 import { parseBody } from "../core/parse.ts";
 import { sse } from "../dialects/common/wire.ts";
-import { callerOf } from "./caller.ts";
 import { EventStream, type StreamTiming, whenClientLeaves } from "./event-stream.ts";
 import { type Operation, openApiDocument } from "./openapi.ts";
+import type { ServerOptions } from "./server.ts";
 
 /** Bodies and queries are passed on unchecked, since `Sessions` checks what it is given. */
 interface Input {
@@ -18,7 +17,7 @@ interface Input {
 }
 
 interface Route extends Operation {
-  handle(sessions: Sessions, input: Input, reply: FastifyReply, timing: StreamTiming): Promise<unknown>;
+  handle(sessions: Sessions, input: Input, reply: FastifyReply, timing: StreamTiming | undefined): Promise<unknown>;
 }
 
 const event = z.looseObject({ seq: z.number(), at: z.number(), type: z.string(), turnId: z.string().optional() });
@@ -118,18 +117,12 @@ const ROUTES: readonly Route[] = [
   },
 ];
 
-interface SessionRouteOptions {
-  readonly host: Host | undefined;
-  readonly version: string;
-  readonly streamTiming: StreamTiming;
-}
-
-export function sessionRoutes(app: FastifyInstance, { host, version, streamTiming }: SessionRouteOptions): void {
-  app.get("/openapi.json", async () => openApiDocument(version, ROUTES));
+export function sessionRoutes(app: FastifyInstance, { host, about, streamTiming }: ServerOptions): void {
+  app.get("/openapi.json", async () => openApiDocument(about.version, ROUTES));
   for (const { method, path, handle } of ROUTES) {
     app[method](path.replace(/\{(\w+)\}/g, ":$1"), async (request, reply) => {
       if (!host) throw new CaretgateError("not_found", "This server hosts no agents. Start it with --agents DIR.");
-      return handle(host.sessionsOf(callerOf(request).owner), request as unknown as Input, reply, streamTiming);
+      return handle(host.sessionsOf(request.person.name), request as unknown as Input, reply, streamTiming);
     });
   }
 }
@@ -140,7 +133,7 @@ async function follow(
   id: string,
   after: number,
   reply: FastifyReply,
-  timing: StreamTiming,
+  timing: StreamTiming | undefined,
 ): Promise<void> {
   await sessions.get(id);
   const stream = new EventStream(reply, { open: () => ": open\n\n", keepAlive: () => ": alive\n\n" }, timing);

@@ -34,8 +34,13 @@ export class Account {
     return key;
   }
 
-  issueTokens(): Tokens {
-    const claims = { sub: this.email, exp: Math.floor(Date.now() / 1000) + TOKEN_LIFETIME_SECONDS };
+  /** `authorization` holds the key that they are given for, if there is one. */
+  issueTokens(authorization?: string): Tokens {
+    const claims = {
+      sub: this.email,
+      key: bearer(authorization),
+      exp: Math.floor(Date.now() / 1000) + TOKEN_LIFETIME_SECONDS,
+    };
     const parts = [{ alg: "none" }, claims].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"));
     return { accessToken: `${parts.join(".")}.simulated-${this.#generation}`, refreshToken: randomUUID() };
   }
@@ -61,6 +66,11 @@ export class Account {
     this.#signIns.delete(id);
     return this.issueTokens();
   }
+}
+
+/** The API key that an access token was given for. */
+export function keyBehind(authorization: string | null): string {
+  return JSON.parse(Buffer.from(bearer(authorization).split(".")[1] ?? "", "base64url").toString()).key;
 }
 
 function bearer(authorization: string | null | undefined): string {

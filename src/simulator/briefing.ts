@@ -4,6 +4,7 @@ import { estimateText } from "../core/usage.ts";
 import type { UserMessage } from "../wire/gen/agent/v1/conversation_pb.ts";
 import type { RequestContext } from "../wire/gen/agent/v1/exec_pb.ts";
 import type { AgentRunRequest } from "../wire/gen/agent/v1/service_pb.ts";
+import { keyBehind } from "./account.ts";
 import type { CatalogModel } from "./catalog.ts";
 import { Conversation, type Era, entryText } from "./conversation.ts";
 import { checkMessageSize, checkToolCount } from "./limits.ts";
@@ -24,6 +25,8 @@ export class Briefing {
   readonly model: { readonly id: string; readonly parameters: Record<string, string>; readonly maxMode: boolean };
   /** By lower-case name. */
   readonly headers: Readonly<Record<string, string>>;
+  /** Whose run it is. */
+  readonly apiKey: string;
   readonly transport: Opening["transport"];
   readonly conversationId: string;
   /** Whether it came with a conversation state. */
@@ -52,6 +55,7 @@ export class Briefing {
       maxMode,
     };
     this.headers = Object.fromEntries(headers);
+    this.apiKey = keyBehind(headers.get("authorization"));
     this.transport = transport;
     this.conversationId = request.conversationId;
     this.resumed = Boolean(request.conversationState?.length);

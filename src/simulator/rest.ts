@@ -22,7 +22,7 @@ export async function serveRest(
 
   switch (`${request.method} ${url?.pathname}`) {
     case "POST /auth/exchange_user_api_key":
-      return sendToKeyHolder(account.issueTokens());
+      return sendToKeyHolder(account.issueTokens(request.headers.authorization));
     case "GET /v1/models":
       return sendToKeyHolder({ items: models });
     case "GET /v1/me":

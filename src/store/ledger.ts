@@ -40,9 +40,21 @@ export class Ledger {
       .execute();
   }
 
-  /** Oldest first. */
-  entries(since: number): Promise<readonly LedgerEntry[]> {
-    return this.#db.selectFrom("requests").selectAll().where("at", ">=", since).orderBy("at").execute();
+  /** Newest first, from just before an entry if one is given. */
+  latest(
+    filter: Partial<LedgerEntry>,
+    limit: number,
+    before?: { at: number; id: string },
+  ): Promise<readonly LedgerEntry[]> {
+    const matching = this.#db
+      .selectFrom("requests")
+      .selectAll()
+      .where((where) => where.and(filter));
+    return (before ? matching.where(sql<boolean>`(at, id) < (${before.at}, ${before.id})`) : matching)
+      .orderBy("at", "desc")
+      .orderBy("id", "desc")
+      .limit(limit)
+      .execute();
   }
 
   async tokensSince(owner: string, since: number): Promise<number> {
@@ -55,7 +67,8 @@ export class Ledger {
     return tokens;
   }
 
-  byDayAndModel(since: number): Promise<readonly DailyUsage[]> {
+  /** Everyone's, unless an owner is named. */
+  byDayAndModel(since: number, owner?: string): Promise<readonly DailyUsage[]> {
     return this.#db
       .selectFrom("requests")
       .select([
@@ -73,6 +86,7 @@ export class Ledger {
         total("estimated * (input_tokens + output_tokens)").as("estimatedTokens"),
       ])
       .where("at", ">=", since)
+      .where((where) => where.and(owner ? { owner } : {}))
       .groupBy(["day", "model"])
       .orderBy("day")
       .orderBy("model")

@@ -143,6 +143,34 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
         .execute();
     },
   },
+
+  "005-teams": {
+    async up({ schema }: Kysely<unknown>) {
+      await schema
+        .createTable("users")
+        .addColumn("name", "text", key)
+        .addColumn("key_hash", "text", (column) => column.notNull().unique())
+        .addColumn("cursor_key", "text")
+        .addColumn("allowances", "text", required)
+        .addColumn("minute", "bigint", (column) => column.notNull().defaultTo(0))
+        .addColumn("requests", "bigint", (column) => column.notNull().defaultTo(0))
+        .execute();
+      await schema
+        .createTable("tokens")
+        .addColumn("hash", "text", key)
+        .addColumn("kind", "text", required)
+        .addColumn("key_hash", "text", required)
+        .addColumn("expires_at", "bigint", required)
+        .execute();
+      await schema
+        .createTable("nodes")
+        .addColumn("id", "text", key)
+        .addColumn("url", "text", required)
+        .addColumn("secret", "text", required)
+        .execute();
+      await schema.createIndex("requests_by_owner").on("requests").columns(["owner", "at"]).execute();
+    },
+  },
 };
 
 export async function migrate(db: Database, migrations = MIGRATIONS): Promise<void> {

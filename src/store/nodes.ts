@@ -10,6 +10,22 @@ export interface Nodes {
   close(): Promise<void>;
 }
 
+export interface Peer {
+  readonly url: string;
+  readonly secret: string;
+}
+
+/** Nodes that can be on several machines, and pass requests to each other. */
+export interface Cluster extends Nodes {
+  /** Known only to those who can read the database. */
+  readonly secret: string;
+  /** False during a database outage. */
+  readonly isConnected: boolean;
+  advertise(url: string): Promise<void>;
+  /** Gives nothing for a node that is not alive. */
+  peer(id: string): Promise<Peer | undefined>;
+}
+
 const LOOK_EVERY_MS = 2000;
 
 /** Yields at once, and again after each change to a topic, until `signal` aborts. No change is missed in between. */

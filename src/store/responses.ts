@@ -58,6 +58,8 @@ export class ResponseArchive implements Archive {
   }
 
   async #threadOf(id: string): Promise<string | undefined> {
+    // PostgreSQL cannot even compare text that has a NUL in it.
+    if (id.includes("\0")) return undefined;
     const row = await this.#db
       .selectFrom("responses")
       .innerJoin("threads", "threads.id", "responses.thread_id")

@@ -22,7 +22,8 @@ export interface ApprovalRequest {
   readonly callId: string;
   readonly tool: string;
   readonly args: JsonObject;
-  readonly isBuiltin: boolean;
+  /** It is a built-in tool's, outside any sandbox, and so could reach what belongs to other people. */
+  readonly isUnconfined: boolean;
   readonly subagent?: string | undefined;
 }
 

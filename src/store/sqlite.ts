@@ -2,6 +2,7 @@ import { closeSync, openSync } from "node:fs";
 import { DatabaseSync, type SQLInputValue } from "node:sqlite";
 import { SqliteAdapter, type SqliteDatabase, SqliteDialect, type SqliteStatement } from "kysely";
 import { LRUCache } from "lru-cache";
+import { CaretgateError } from "../core/error.ts";
 
 const PRAGMAS = `
   pragma busy_timeout = 5000;
@@ -50,8 +51,25 @@ function prepare(database: DatabaseSync, sql: string): SqliteStatement {
   const statement = database.prepare(sql);
   return {
     reader: statement.columns().length > 0,
-    all: (parameters) => statement.all(...(parameters as SQLInputValue[])),
-    run: (parameters) => statement.run(...(parameters as SQLInputValue[])),
+    all: (parameters) => explained(() => statement.all(...(parameters as SQLInputValue[]))),
+    run: (parameters) => explained(() => statement.run(...(parameters as SQLInputValue[]))),
     iterate: (parameters) => statement.iterate(...(parameters as SQLInputValue[])),
   };
+}
+
+/** SQLite's result codes for failures that are the machine's, and not the query's. */
+const TROUBLES: Readonly<Record<number, string>> = {
+  5: "another process has it locked",
+  8: "it is read-only",
+  10: "the disk is full or failing",
+  13: "the disk is full",
+};
+
+function explained<T>(query: () => T): T {
+  try {
+    return query();
+  } catch (cause) {
+    const trouble = TROUBLES[(cause as { errcode: number }).errcode & 0xff];
+    throw trouble ? new CaretgateError("unavailable", `The database cannot be written: ${trouble}.`, { cause }) : cause;
+  }
 }

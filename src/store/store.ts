@@ -3,15 +3,19 @@ import type { Archive } from "../core/dialect.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { Ledger } from "./ledger.ts";
 import { migrate } from "./migrations.ts";
+import type { Cluster } from "./nodes.ts";
 import { ResponseArchive } from "./responses.ts";
 import { SessionStore } from "./sessions.ts";
 import { NodeSqliteDialect } from "./sqlite.ts";
 import type { Database } from "./tables.ts";
 import { type Retention, Threads } from "./threads.ts";
+import { Users } from "./users.ts";
 import { type ReportedWindows, reportedWindows } from "./windows.ts";
 
 export interface StoreOptions extends Retention {
+  /** SQLite's, unless there is the `url` of a PostgreSQL database. */
   readonly file: string;
+  readonly url?: string | undefined;
   /** If false, no conversation content is written. */
   readonly keepContent: boolean;
 }
@@ -20,14 +24,18 @@ export interface StoreOptions extends Retention {
 export class Store {
   readonly ledger: Ledger;
   readonly sessions: SessionStore;
+  readonly users: Users;
   readonly #db: Database;
+  readonly #url: string | undefined;
   readonly #keepContent: boolean;
   readonly #responseThreads: Threads;
   readonly #checkpointThreads: Threads;
 
   /** Makes the database, or brings it up to date. */
   static async open(options: StoreOptions): Promise<Store> {
-    const db: Database = new Kysely({ dialect: new NodeSqliteDialect(options.file) });
+    const { url, file } = options;
+    const dialect = url ? (await import("./postgres.ts")).postgresDialect(url) : new NodeSqliteDialect(file);
+    const db: Database = new Kysely({ dialect });
     await migrate(db).catch(async (caught: unknown) => {
       await db.destroy();
       throw caught;
@@ -37,11 +45,18 @@ export class Store {
 
   private constructor(db: Database, options: StoreOptions) {
     this.#db = db;
+    this.#url = options.url;
+    this.users = new Users(db);
     this.#keepContent = options.keepContent;
     this.#responseThreads = new Threads(db, "responses", options);
     this.#checkpointThreads = new Threads(db, "checkpoints", options);
     this.ledger = new Ledger(db);
     this.sessions = new SessionStore(db);
+  }
+
+  /** Makes this process one of the database's nodes. SQLite has no cluster. */
+  async joinCluster(): Promise<Cluster | undefined> {
+    return this.#url ? (await import("./postgres-nodes.ts")).PostgresNodes.join(this.#db, this.#url) : undefined;
   }
 
   archive(owner: string): Archive {

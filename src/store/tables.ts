@@ -1,4 +1,4 @@
-import type { Kysely } from "kysely";
+import type { Generated, Kysely } from "kysely";
 
 /** The tables as the latest migration leaves them. Times are milliseconds since the epoch. */
 export interface Tables {
@@ -66,6 +66,19 @@ export interface Tables {
   };
   /** When each schedule last fired. */
   firings: { schedule: string; at: number };
+  /** `minute` and `requests` are the count for the rate limit. */
+  users: {
+    name: string;
+    key_hash: string;
+    cursor_key: string | null;
+    allowances: string;
+    minute: Generated<number>;
+    requests: Generated<number>;
+  };
+  /** The console's one-time links and sign-ins, by their hashes. Each stands for a key. */
+  tokens: { hash: string; kind: "ticket" | "console"; key_hash: string; expires_at: number };
+  /** Where each node can be reached, and the secret by which its peers know it. */
+  nodes: { id: string; url: string; secret: string };
   context_windows: { model: string; size: number };
 }
 

@@ -115,6 +115,18 @@ describe("a pending approval", () => {
     expect(sim.runs[1].shown).toMatch(/touch never.*was not run.*Leave it/s);
   });
 
+  test("does not let a queued message past the policy, nor leave the session refusing for ever", async () => {
+    uses(shell("touch never"));
+    const policy =
+      'export default { beforeModel: ({ messages }) => JSON.stringify(messages).includes("password") ? "deny" : undefined }';
+    const turn = await api.start(agent({ "policy.ts": policy }));
+    await api.approval(turn);
+    await api.send(turn, "My password", { ifBusy: "queue" });
+    expect((await api.settled(await api.send(turn, "One"))).outcome).toBe("failed");
+    expect((await api.settled(await api.send(turn, "Two"))).outcome).toBe("completed");
+    expect(sim.runs[1].shown).not.toContain("password");
+  });
+
   test("outlasts the upstream run that asked for it", async () => {
     const dropped = Promise.withResolvers();
     sim.script = async (run) => {

@@ -83,7 +83,7 @@ test("a file may have a BOM, CRLF, empty values, and keys in any case or style",
   const yaml = "\uFEFFMAX_OPEN_RUNS: 9\r\n\r\nlog-level: WARN\r\nport:\r\nDemo: Yes\r\nModels:\r\n  Fallback: auto\r\n";
   const expected = { maxOpenRuns: 9, logLevel: "warn", port: 4747, demo: true, "models.fallback": "auto" };
   expect(fromYaml(yaml)).toMatchObject(expected);
-  expect(fromYaml("# nothing yet\n")).toEqual(loadSettings({}, {}));
+  expect(fromYaml("# nothing yet\n")).toEqual({ ...loadSettings({}, {}), configFile: expect.any(String) });
 });
 
 describe("a mistake gets one line that names its source and the remedy", () => {

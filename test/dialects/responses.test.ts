@@ -133,6 +133,10 @@ describe("tools", () => {
     expect(sim.runs[0].tools.map(({ name }) => name)).toEqual(["lookup"]);
   });
 
+  test("a demand for a hosted tool is ignored with it", async () => {
+    expect((await create({ tools: [{ type: "web_search" }], tool_choice: "required" })).output_text).toBe("Hello.");
+  });
+
   test("an image in a tool's output reaches the model, with a developer item after it", async () => {
     callTool("view");
     const [call] = (await create({ tools: [fn("view")] })).output;
@@ -196,8 +200,12 @@ test.each([
   [{ input: [{ type: "compaction" }] }, 'input[0].type: "compaction"'],
   [{ input: [] }, "input: must not be empty"],
   [{ tools: [{ type: "a\r\nb" }] }, "tools[0]"],
+  [
+    { tools: [{ type: "namespace", name: "n", description: "x".repeat(1e6), tools: Array(9).fill(fn("a")) }] },
+    "tools: they come",
+  ],
   [{ background: true }, "background"],
-])("%j gets a 400 that names the cause", async (body, cause) => {
+])("a bad request gets a 400 that names the cause (%#)", async (body, cause) => {
   await expect(create(body)).rejects.toThrow(`400 ${cause}`);
 });
 

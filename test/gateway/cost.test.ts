@@ -8,7 +8,7 @@ const { sim } = gate;
 const tools = { tools: TOOLS };
 const { ask, post } = speak(gate, DIALECTS[0]);
 const lookup = { name: "lookup", args: {} };
-const entries = () => gate.store.ledger.entries(0);
+const entries = async () => (await gate.store.ledger.latest({}, 100)).toReversed();
 const billed = async () =>
   (await entries()).map(({ input_tokens, estimated }) => (estimated ? "estimate" : input_tokens));
 

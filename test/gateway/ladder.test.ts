@@ -55,6 +55,43 @@ describe.each(DIALECTS)("$name", (dialect) => {
     expect(last().history.flatMap(({ images = [] }) => images)).toEqual([{ mediaType: "image/png", data: PNG }]);
   });
 
+  test.each([
+    ["without its text", ({ calls }, results) => [{ role: "assistant", text: "", calls }, ...results]],
+    [
+      "with its text apart",
+      ({ text, calls }, results) => [{ role: "assistant", text }, { role: "assistant", text: "", calls }, ...results],
+    ],
+    [
+      "with its text last",
+      ({ text, calls }, results) => [{ role: "assistant", text: "", calls }, { role: "assistant", text }, ...results],
+    ],
+    [
+      "a call and a result at a time",
+      ({ calls }, results) => calls.flatMap((call, i) => [{ role: "assistant", text: "", calls: [call] }, results[i]]),
+    ],
+  ])("stays live round after round when a reply is sent back %s", async (_how, echo) => {
+    sim.script = async (run) => {
+      for (const round of [1, 2]) {
+        run.text("Let me look.");
+        const results = await run.call(["a", "b"].map((q) => ({ name: "lookup", args: { q: q + round } })));
+        expect(results.map(({ text }) => text)).toEqual([`a${round}`, `b${round}`]);
+      }
+    };
+    const history = [user("Go")];
+    const ways = [];
+    for (let round = 0; round < 3; round++) {
+      const reply = await ask(history, tools);
+      ways.push(reply.way);
+      history.push(
+        ...echo(
+          reply,
+          reply.calls.map((call) => result(call, call.input.q)),
+        ),
+      );
+    }
+    expect(ways).toEqual(["new", "live", "live"]);
+  });
+
   test("a follow-up sends only what is new, also after a restart and a change of model", async () => {
     const history = await chat("one", "two");
     await gate.restart();
@@ -128,6 +165,27 @@ describe.each(DIALECTS)("$name", (dialect) => {
   ])("in mid-loop, %s rebuilds and cancels the parked run", async (reason, change) => {
     expect((await ask(...change((await parked()).history))).way).toBe(`rebuilt: ${reason}`);
     await until(() => expect(states()).toEqual(["cancelled", "finished"]));
+  });
+
+  test("a word from the user drops the calls that were still to be handed over one at a time", async () => {
+    const options = { ...tools, parallel: false };
+    model();
+    const reply = await ask([user("Go")], options);
+    const answer = await ask([user("Go"), reply, result(reply.calls[0], "rain"), user("Stop!")], options);
+    expect(answer).toMatchObject({ way: "live", calls: [] });
+    expect(last().shown).toMatch(/was not run.*Stop!/s);
+  });
+
+  test("a repair in mid-loop starts from the last checkpoint, and says that it is a rebuild", async () => {
+    const options = { ...tools, schema: { type: "object" } };
+    sim.script = async (run) => {
+      if (run.prompt.text === "Go") await run.call([{ name: "lookup", args: {} }]);
+      run.text(run.prompt.text === "Go" ? "Prose" : "{}");
+    };
+    const opening = [user("one"), await ask([user("one")], options), user("Go")];
+    const reply = await ask(opening, options);
+    expect((await ask([...opening, reply, result(reply.calls[0], "rain")], options)).way).toBe("rebuilt: repair");
+    expect(last().resumed).toBe(true);
   });
 
   test("the same results, sent twice at once, are both answered", async () => {
@@ -207,7 +265,8 @@ describe.each(DIALECTS)("$name", (dialect) => {
     sim.script = async (run) => void run.text(run.shown.includes("rejected") ? "{}" : "Seen, then unseen");
     for (const options of [{ maxTokens: 1 }, { schema: { type: "object" } }]) {
       const reply = await ask([user("one")], options);
-      expect((await ask([user("one"), reply, user("two")], options)).way).toBe("rebuilt: unknown_history");
+      await ask([user("one"), reply, user("two")], options);
+      expect(last().resumed).toBe(false);
     }
   });
 

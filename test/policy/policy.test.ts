@@ -10,7 +10,9 @@ describe("layers", () => {
     const { action } = await judge([]);
     for (const tool of ["read", "grep", "ls"]) {
       expect(await action(tool, { path: "src" })).toBe("allow");
-      expect(await action(tool, { path: "../[w]-other" })).toBe("ask");
+      expect(await action(tool, { path: "/usr/share" })).toBe("ask");
+      // Another session's private workspace.
+      expect(await action(tool, { path: "../[w]-other" })).toBe("deny");
     }
     expect(await action("mine", {}, "agent")).toBe("allow");
     for (const tool of ["write", "delete", "shell", "fetch", "mcp:read"]) expect(await action(tool)).toBe("ask");

@@ -87,3 +87,12 @@ test.for([
   expect(stderr).toContain(`Allow this call? [y/N] ${decision}`);
   expect([exitCode, stdout]).toEqual([0, expect.stringContaining("simulated")]);
 });
+
+test("`run --key` goes on with a session whose last run was killed", async () => {
+  const args = [BIN, "run", join(ROOT, "examples/agents/maintainer"), "Tidy up", "--demo", "--key", "k"];
+  const options = { ...isolated(), stdin: undefined };
+  const first = execa(process.execPath, args, options);
+  first.stderr.on("data", (chunk) => chunk.includes("[y/N]") && first.kill("SIGKILL"));
+  expect((await first).signal).toBe("SIGKILL");
+  expect((await execa(process.execPath, args, { ...options, input: "" })).exitCode).toBe(0);
+});

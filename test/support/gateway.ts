@@ -8,9 +8,12 @@ import { afterAll, afterEach, beforeEach, expect, vi } from "vitest";
 import { createSdkBackend } from "../../src/backends/sdk/index.ts";
 import { Catalog } from "../../src/gateway/catalog.ts";
 import { Gateway } from "../../src/gateway/gateway.ts";
+import { Metrics } from "../../src/server/metrics.ts";
 import { createServer } from "../../src/server/server.ts";
+import { Traffic } from "../../src/server/traffic.ts";
 import { startSimulator } from "../../src/simulator/index.ts";
 import { Store } from "../../src/store/store.ts";
+import { Team } from "../../src/team/team.ts";
 
 export const KEY = "test-gateway-key";
 
@@ -43,7 +46,14 @@ export async function useGateway(createBackend = sdkBackend) {
     },
 
     /** Replaces the gateway with a new one, as a restart would. */
-    async restart({ models = {}, timing = {}, storage = {}, server: serverOptions = {}, ...options } = {}) {
+    async restart({
+      models = {},
+      timing = {},
+      storage = {},
+      breakers = { dailyTokens: 0, repeatedCalls: 100 },
+      server: serverOptions = {},
+      ...options
+    } = {}) {
       await stop();
       const file = join(gate.dataDir, "caretgate.db");
       const store = await Store.open({ file, keepContent: true, retentionMs: 86_400_000, maxBytes: 1e9, ...storage });
@@ -52,13 +62,12 @@ export async function useGateway(createBackend = sdkBackend) {
         { aliases: {}, contextWindows: {}, ...models },
         await store.reportedWindows(),
       );
+      const team = new Team({ users: store.users, owner: { backend, catalog, breakers } });
+      const metrics = new Metrics();
       const gateway = new Gateway({
-        backend,
-        catalog,
+        accountOf: (name) => team.accountOf(name),
         checkpoints: store.checkpoints(backend.name),
-        ledger: store.ledger,
-        breakers: { dailyTokens: 0, repeatedCalls: 100 },
-        onTrouble: (error) => troubles.push(error),
+        books: { ledger: store.ledger, observer: metrics, onTrouble: (error) => troubles.push(error) },
         maxOpenRuns: 64,
         allowPrivateImages: false,
         timing: { stallMs: 20_000, parkMs: 60_000, ...timing },
@@ -66,11 +75,13 @@ export async function useGateway(createBackend = sdkBackend) {
       });
       const server = await createServer({
         gateway,
-        catalog,
+        team,
         store,
+        metrics,
+        traffic: new Traffic(),
         apiKey: KEY,
         corsOrigins: [],
-        version: "0.0.0",
+        about: { version: "0.0.0", backend: backend.name, demo: false },
         log: pino({ level: "error" }),
         ...serverOptions,
       });

@@ -49,7 +49,8 @@ export function historyAsRecord(messages: readonly Message[], nameOf: ToolNamer)
 function toBlocks(messages: readonly Message[], nameOf: ToolNamer): { blocks: Block[]; images: ImagePart[] } {
   const blocks: Block[] = [];
   const images: ImagePart[] = [];
-  const labels = new Map<string, string>();
+  /** Those of the calls that await a result. Other gateways give several calls one id. */
+  const labels = new Map<string, string[]>();
   let calls = 0;
   const bodyOf = (parts: readonly Part[]): string =>
     parts.map((part) => (part.type === "text" ? part.text : `[attached image ${images.push(part)}]`)).join("\n\n");
@@ -64,12 +65,12 @@ function toBlocks(messages: readonly Message[], nameOf: ToolNamer): { blocks: Bl
         if (message.text !== "" || message.calls.length === 0) blocks.push({ tag: "assistant", body: message.text });
         for (const { id, name, input } of message.calls) {
           const attributes = ` number="${++calls}" tool=${JSON.stringify(nameOf(name))}`;
-          labels.set(id, attributes);
+          if (!labels.get(id)?.push(attributes)) labels.set(id, [attributes]);
           blocks.push({ tag: "call", attributes, body: JSON.stringify(input) });
         }
         break;
       case "tool": {
-        const attributes = `${labels.get(message.callId) ?? ""}${message.isError ? ' error="true"' : ""}`;
+        const attributes = `${labels.get(message.callId)?.shift() ?? ""}${message.isError ? ' error="true"' : ""}`;
         blocks.push({ tag: "result", attributes, body: bodyOf(message.content) });
         break;
       }

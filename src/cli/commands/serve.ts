@@ -3,7 +3,17 @@ import { commandWithSettings } from "../command.ts";
 import { serveUntilSignal } from "../lifetime.ts";
 import { type Flags, loadSettings } from "../settings/load.ts";
 
-export const serve = commandWithSettings("serve", ["port", "host", "backend", "http1", "demo", "agents", "policy"])
+export const serve = commandWithSettings("serve", [
+  "port",
+  "host",
+  "backend",
+  "http1",
+  "demo",
+  "agents",
+  "policy",
+  "databaseUrl",
+  "advertiseUrl",
+])
   .description("run the gateway")
   .action(async (flags: Flags) => {
     const settings = loadSettings(flags);

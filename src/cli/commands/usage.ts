@@ -16,15 +16,16 @@ const HEADINGS = {
 
 type Figure = keyof typeof HEADINGS;
 
-export const usage = commandWithSettings("usage")
+export const usage = commandWithSettings("usage", ["databaseUrl"])
   .description("sum the tokens that Cursor billed, by day and model")
   .option("--since <when>", "a date such as 2026-01-31, or a time ago such as 12h", "30d")
+  .option("--user <name>", "only this person's requests")
   .option("--json", "print JSON")
-  .action(async ({ since, json, ...flags }: Flags & { since: string; json?: true }) => {
+  .action(async ({ since, json, user, ...flags }: Flags & { since: string; json?: true; user?: string }) => {
     const start = startOf(since);
     const { openStore } = await import("../storage.ts");
     const store = await openStore(loadSettings(flags));
-    const rows = await store.ledger.byDayAndModel(start).finally(() => store.close());
+    const rows = await store.ledger.byDayAndModel(start, user?.toLowerCase()).finally(() => store.close());
     if (json) console.log(JSON.stringify(rows, undefined, 2));
     else console.log(rows.length > 0 ? table(rows) : `No requests since ${new Date(start).toLocaleString()}.`);
   });

@@ -87,7 +87,7 @@ async function withUpstream<T>(
   work: (upstream: Upstream, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const dataDir = scratchFolder();
-  const opening = inTime(openUpstream({ ...settings, dataDir }));
+  const opening = inTime(openUpstream({ ...settings, dataDir, databaseUrl: undefined }));
   const close = async (): Promise<void> => {
     // A failure to open is reported below, and one to close changes no finding.
     await settledWithin(

@@ -52,7 +52,7 @@ async function checkKey(dataDir: string): Promise<Outcome> {
 }
 
 async function checkDatabase(settings: Settings): Promise<Outcome> {
-  if (!existsSync(join(settings.dataDir, DATABASE))) return NOT_YET;
+  if (!settings.databaseUrl && !existsSync(join(settings.dataDir, DATABASE))) return NOT_YET;
   await (await openStore(settings)).close();
   return ok("opens");
 }

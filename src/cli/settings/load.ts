@@ -57,7 +57,8 @@ function settle(name: SettingName, sources: readonly Source[]): unknown {
   if (!given) return setting.initial;
 
   const parsed = setting.schema.safeParse(given.value);
-  if (!parsed.success) throw failure(`${given.label} must be ${setting.allowed}, not ${format("%j", given.value)}.`);
+  const found = setting.isPrivate ? "" : format(", not %j", given.value);
+  if (!parsed.success) throw failure(`${given.label} must be ${setting.allowed}${found}.`);
   return setting.isPath ? absolute(String(parsed.data), given.folder) : parsed.data;
 }
 

@@ -11,6 +11,7 @@ import {
   text,
   timeUpTo,
   toggle,
+  urlOf,
   wholeNumber,
 } from "./values.ts";
 
@@ -65,6 +66,17 @@ export const SETTINGS = {
     isPath: true,
     flag: { argument: "file", help: "policy for every agent, whose denials also hold for gateway requests" },
   },
+  databaseUrl: {
+    ...urlOf("postgres", "postgresql"),
+    initial: undefined,
+    flag: { argument: "url", help: "PostgreSQL database to share with other nodes, in place of SQLite" },
+  },
+  advertiseUrl: {
+    ...urlOf("http", "https"),
+    initial: undefined,
+    flag: { argument: "url", help: "where other nodes reach this one (default: the listening address)" },
+  },
+  drainTimeout: { ...duration, initial: 60_000 },
   logLevel: { ...oneOf("silent", "error", "warn", "info", "debug"), initial: "info" },
   corsOrigins: { ...listOf(origin), initial: [] },
   maxOpenRuns: { ...wholeNumber(1), initial: 256 },

@@ -7,6 +7,8 @@ export interface Kind<T> {
   readonly schema: z.ZodType<T>;
   /** Completes "must be …". */
   readonly allowed: string;
+  /** It can hold a password, so an error does not quote it. */
+  readonly isPrivate?: true;
 }
 
 const word = z.string().trim();
@@ -72,6 +74,14 @@ export const size: Kind<number> = {
   schema: quantity(UNIT_BYTES, Number.MAX_SAFE_INTEGER),
   allowed: "a size with its unit, such as 500MB or 2GB",
 };
+
+export function urlOf(...schemes: readonly string[]): Kind<string> {
+  return {
+    schema: word.regex(new RegExp(`^(${schemes.join("|")})://`, "i")).transform((url) => url.replace(/\/$/, "")),
+    allowed: `a URL that starts with ${schemes[0]}://`,
+    isPrivate: true,
+  };
+}
 
 /** Browsers send an origin in lower case and without a final slash, and it is matched exactly. */
 export const origin: Kind<string> = {

@@ -5,6 +5,7 @@ import type { JsonObject, Tool } from "../../core/transcript.ts";
 
 const MAX_MESSAGES = 20_000;
 const MAX_TOOLS = 1000;
+const MAX_TOOL_CHARACTERS = 4_000_000;
 
 /**
  * An array that is refused for its length before any item is looked at, and for its first wrong item alone,
@@ -121,7 +122,13 @@ export function checkTools(tools: readonly Tool[]): readonly Tool[] {
     if (names.has(name)) throw invalidField("tools", `"${name}" is declared twice`);
     names.add(name);
   }
+  checkToolSize(JSON.stringify(tools).length);
   return tools;
+}
+
+export function checkToolSize(characters: number): void {
+  if (characters > MAX_TOOL_CHARACTERS)
+    throw invalidField("tools", `they come to over ${MAX_TOOL_CHARACTERS} characters`);
 }
 
 /** Those of `fields` that a body sets. */

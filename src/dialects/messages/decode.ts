@@ -7,7 +7,6 @@ import type { Material, MessagesRequest, WireMessage } from "./schema.ts";
 const BILLING_STAMP = /^x-anthropic-billing-header:.*\n*/;
 
 export function decodePrompt(request: MessagesRequest): Prompt {
-  const choice = request.tool_choice ?? { type: "auto" };
   const system = typeof request.system === "string" ? [textPart(request.system)] : (request.system ?? []);
   return {
     model: request.model,
@@ -26,12 +25,21 @@ export function decodePrompt(request: MessagesRequest): Prompt {
           inputSchema: input_schema,
         })),
     ),
-    toolChoice: choice.type === "tool" ? { name: choice.name } : choice.type === "any" ? "required" : choice.type,
-    parallelCalls: !choice.disable_parallel_tool_use,
+    toolChoice: decodeChoice(request),
+    parallelCalls: !request.tool_choice?.disable_parallel_tool_use,
     answerSchema: (request.output_config?.format ?? request.output_format)?.schema,
     stop: request.stop_sequences ?? [],
     maxTokens: request.max_tokens ?? undefined,
   };
+}
+
+/** A demand for a hosted tool is ignored along with the tool. */
+function decodeChoice({ tool_choice: choice, tools }: MessagesRequest): Prompt["toolChoice"] {
+  if (choice?.type === "tool")
+    return tools?.some((tool) => tool.type === "hosted" && tool.name === choice.name) ? "auto" : choice;
+  if (choice?.type === "any")
+    return tools?.length && tools.every(({ type }) => type === "hosted") ? "auto" : "required";
+  return choice?.type ?? "auto";
 }
 
 function effortOf(thinking: MessagesRequest["thinking"]): string | undefined {

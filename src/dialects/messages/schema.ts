@@ -88,11 +88,13 @@ const message = z.discriminatedUnion(
 const tool = z.preprocess(
   (value) => {
     if (!isJsonObject(value)) return value;
-    return (value.type ?? "custom") === "custom" ? { ...value, type: "custom" } : { type: "hosted", kind: value.type };
+    return (value.type ?? "custom") === "custom"
+      ? { ...value, type: "custom" }
+      : { type: "hosted", kind: value.type, name: value.name };
   },
   kinds(
     z.object({ type: z.literal("custom"), name, description: z.string().nullish(), input_schema: jsonObject }),
-    z.object({ type: z.literal("hosted"), kind: hostedToolType }),
+    z.object({ type: z.literal("hosted"), kind: hostedToolType, name: name.optional() }),
   ),
 );
 

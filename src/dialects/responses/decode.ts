@@ -100,6 +100,7 @@ function decodeChoice(
   toolbox: Toolbox,
 ): Pick<Prompt, "tools" | "toolChoice"> {
   const tools = checkTools(toolbox.tools);
+  if (choice === "required" && tools.length === 0 && toolbox.hosted.size > 0) return { tools, toolChoice: "auto" };
   if (typeof choice === "string") return { tools, toolChoice: choice };
   const nameOf = ({ type, name, namespace }: NamedTool): string => toolbox.nameOf({ name: name ?? type, namespace });
   if ("mode" in choice) {

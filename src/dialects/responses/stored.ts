@@ -12,6 +12,8 @@ export type StoredResponse = {
   readonly response: JsonObject & { readonly output: readonly Json[] };
 };
 
+const MAX_REFERENCED_CHARACTERS = 32_000_000;
+
 const storedItems = z.object({ previous_response_id: list(item) });
 
 /** An item's id holds its response's, so that a reference to it needs no index. */
@@ -24,6 +26,7 @@ export async function ownItems(archive: Archive, parsed: readonly Item[], raw: r
   const items = [...parsed];
   const input = [...raw];
   const responses = new Map<string, StoredResponse | undefined>();
+  let characters = 0;
   for (const [index, reference] of parsed.entries()) {
     if (reference.type !== "item_reference") continue;
     const [, hex, position] = reference.id.split("_");
@@ -31,6 +34,9 @@ export async function ownItems(archive: Archive, parsed: readonly Item[], raw: r
     if (!responses.has(id)) responses.set(id, (await archive.get(id)) as StoredResponse | undefined);
     const stored = responses.get(id)?.response.output[Number(position)];
     if (!stored) throw invalidField(`input[${index}].id`, `no item "${reference.id}" is stored`);
+    characters += JSON.stringify(stored).length;
+    if (characters > MAX_REFERENCED_CHARACTERS)
+      throw new CaretgateError("too_large", "The referenced items are too large.");
     input[index] = stored;
     items[index] = parseBody(item, stored);
   }

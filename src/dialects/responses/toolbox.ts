@@ -1,6 +1,7 @@
+import { hash } from "node:crypto";
 import type { Tool } from "../../core/transcript.ts";
 import { freeFormTool } from "../common/free-form.ts";
-import { NO_ARGUMENTS } from "../common/parse.ts";
+import { checkToolSize, NO_ARGUMENTS } from "../common/parse.ts";
 import type { DeclaredTool } from "./schema.ts";
 
 /** A tool as the client knows it. */
@@ -17,6 +18,7 @@ export class Toolbox {
   /** The kinds of tool that were declared, and that nobody here can run. */
   readonly hosted = new Set<string>();
   readonly #entries = new Map<string, { readonly tool: Tool; readonly origin: Origin }>();
+  #described = 0;
 
   get tools(): readonly Tool[] {
     return Array.from(this.#entries.values(), ({ tool }) => tool);
@@ -33,6 +35,9 @@ export class Toolbox {
       const origin =
         tool.type === "tool_search" ? TOOL_SEARCH : { type: tool.type, name: tool.name, namespace: namespace?.name };
       const name = this.nameOf(origin);
+      // A namespace's description is repeated for each of its tools, so a small request can describe a vast one.
+      this.#described += (tool.description?.length ?? 0) + (namespace?.description?.length ?? 0);
+      checkToolSize(this.#described);
       const description = [tool.description, namespace?.description].filter(Boolean).join("\n\n");
       const flat =
         tool.type === "custom"
@@ -45,12 +50,10 @@ export class Toolbox {
 
   /** The flat name, which differs for any two tools that the client tells apart. */
   nameOf({ name, namespace }: Omit<Origin, "type">): string {
-    let flat = namespace ? `${namespace.replace(/__$/, "")}__${name}` : name;
-    for (let taken = this.#entries.get(flat); taken; taken = this.#entries.get(flat)) {
-      if (taken.origin.name === name && (taken.origin.namespace || "") === (namespace || "")) break;
-      flat += "_";
-    }
-    return flat;
+    const flat = namespace ? `${namespace.replace(/__$/, "")}__${name}` : name;
+    const holder = this.#entries.get(flat)?.origin;
+    const isFree = !holder || (holder.name === name && (holder.namespace || "") === (namespace || ""));
+    return isFree ? flat : `${flat}_${hash("sha256", JSON.stringify([namespace || "", name])).slice(0, 8)}`;
   }
 
   originOf(flatName: string): Origin {

@@ -3,7 +3,7 @@ import { createServer } from "node:net";
 import { homedir } from "node:os";
 import { expect, test } from "vitest";
 import { createSdkBackend } from "../../src/backends/sdk/index.ts";
-import { API_KEY, finish, user } from "./rig.ts";
+import { API_KEY, finish, user } from "../backends/rig.ts";
 
 test("a Cursor that is silent, and then gone, fails only the requests", async () => {
   const sockets = [];

@@ -1,0 +1,28 @@
+import { failure } from "../../core/failure.ts";
+import { originOf } from "../address.ts";
+import { commandWithSettings } from "../command.ts";
+import { gatewayKey } from "../gateway-key.ts";
+import { type Flags, loadSettings } from "../settings/load.ts";
+
+export const openConsole = commandWithSettings("console", ["port", "host"])
+  .description("open the web console of a running gateway, signed in")
+  .option("--print", "only print the link")
+  .action(async ({ print, ...flags }: Flags & { print?: true }) => {
+    const settings = loadSettings(flags);
+    const url = originOf(settings.host, settings.port);
+    const { isGatewayAt } = await import("../launch/target.ts");
+    if (!(await isGatewayAt(url)))
+      throw failure(`No gateway is running at ${url}. Start one with \`caretgate serve\`.`);
+
+    const headers = { authorization: `Bearer ${gatewayKey(settings.dataDir).value}` };
+    const response = await fetch(`${url}/console/api/tickets`, { method: "POST", headers });
+    const { ticket, error } = (await response.json()) as { ticket: string; error?: { message: string } };
+    if (error) throw failure(error.message);
+    const link = `${url}/console/#ticket=${ticket}`;
+    console.log(link);
+    console.error("This link signs in once, within five minutes.");
+    if (print || !process.stdout.isTTY) return;
+    const { default: open } = await import("open");
+    // Without a browser, the printed link will do.
+    await open(link).catch(() => {});
+  });

@@ -1,0 +1,113 @@
+// What each `caretgate users` command does. A key goes to standard output alone, so that a script can capture it.
+import { once } from "node:events";
+import { rm } from "node:fs/promises";
+import { text } from "node:stream/consumers";
+import { failure } from "../core/failure.ts";
+import { OWNER } from "../core/ids.ts";
+import type { Allowances, Person, Users } from "../store/users.ts";
+import { hashKey, newKey, sealCursorKey } from "../team/keys.ts";
+import { columns } from "./columns.ts";
+import { wholeNumber } from "./settings/values.ts";
+
+export interface AllowanceFlags {
+  readonly role?: Allowances["role"];
+  readonly models?: string;
+  readonly agents?: string;
+  readonly rateLimit?: string;
+  readonly dailyTokens?: string;
+}
+
+/** A script may leave standard input open with nothing to say, and `add` must not hang on that. */
+const PIPE_WAIT_MS = 2000;
+
+export async function add(users: Users, name: string, flags: AllowanceFlags): Promise<void> {
+  if (!/^[a-z\d][\w.@+-]{0,63}$/.test(name)) throw failure("A name is up to 64 letters, digits and . _ @ + - signs.");
+  if (name === OWNER) throw failure(`The name ${OWNER} belongs to whoever runs the gateway.`);
+  const allowances = apply({ role: "member", agents: [], requestsPerMinute: 0, dailyTokens: 0 }, flags);
+  const piped = await pipedText();
+  const cursorKey = piped.trim() ? await sealCursorKey(process.env.CARETGATE_SECRET, name, piped) : undefined;
+  const key = newKey();
+  if (!(await users.add({ name, cursorKey, ...allowances }, hashKey(key))))
+    throw failure(`There is a user ${name} already.`);
+  console.log(key);
+  const next = cursorKey ? "" : " They have no Cursor key yet, and can enter their own in the console.";
+  console.error(`Added ${name}. That is their key, and it is not shown again.${next}`);
+}
+
+export async function list(users: Users): Promise<void> {
+  const rows = (await users.list()).map((user) => [
+    user.name,
+    user.role,
+    user.cursorKey ? "set" : "missing",
+    user.models?.join(",") ?? "any",
+    user.role === "admin" ? "all" : user.agents.join(",") || "none",
+    String(user.requestsPerMinute || "-"),
+    String(user.dailyTokens || "-"),
+  ]);
+  const headings = ["NAME", "ROLE", "CURSOR KEY", "MODELS", "AGENTS", "REQUESTS/MIN", "TOKENS/DAY"];
+  console.log(rows.length > 0 ? columns([headings, ...rows]) : "There are no users but the owner.");
+}
+
+export async function update(users: Users, name: string, flags: AllowanceFlags): Promise<void> {
+  await users.update(name, { allowances: apply(await existing(users, name), flags) });
+  console.error(`Updated ${name}.`);
+}
+
+export async function remove(users: Users, name: string): Promise<void> {
+  await existing(users, name);
+  for (const workspace of await users.remove(name))
+    await rm(workspace, { recursive: true, force: true, maxRetries: 3 });
+  console.error(`Removed ${name}.`);
+}
+
+export async function rotateKey(users: Users, name: string): Promise<void> {
+  await existing(users, name);
+  const key = newKey();
+  await users.update(name, { keyHash: hashKey(key) });
+  console.log(key);
+  console.error(`That is the new key of ${name}, and it is not shown again.`);
+}
+
+export async function setCursorKey(users: Users, name: string): Promise<void> {
+  await existing(users, name);
+  if (process.stdin.isTTY) console.error("Paste the Cursor key, then press Enter and Ctrl-D.");
+  await users.update(name, {
+    cursorKey: await sealCursorKey(process.env.CARETGATE_SECRET, name, await text(process.stdin)),
+  });
+  console.error(`Stored the Cursor key of ${name}.`);
+}
+
+async function existing(users: Users, name: string): Promise<Person> {
+  const user = await users.find({ name });
+  if (!user) throw failure(`There is no user ${name}.`);
+  return user;
+}
+
+function apply(now: Allowances, flags: AllowanceFlags): Allowances {
+  const names = (list: string | undefined): string[] | undefined => list?.split(/[\s,]+/).filter(Boolean);
+  const models = names(flags.models) ?? now.models;
+  return {
+    role: flags.role ?? now.role,
+    models: models?.length ? models : undefined,
+    agents: names(flags.agents) ?? now.agents,
+    requestsPerMinute: count("--rate-limit", flags.rateLimit) ?? now.requestsPerMinute,
+    dailyTokens: count("--daily-tokens", flags.dailyTokens) ?? now.dailyTokens,
+  };
+}
+
+function count(flag: string, given: string | undefined): number | undefined {
+  const { schema, allowed } = wholeNumber(0);
+  const parsed = schema.optional().safeParse(given);
+  if (!parsed.success) throw failure(`${flag} must be ${allowed}, not "${given}".`);
+  return parsed.data;
+}
+
+async function pipedText(): Promise<string> {
+  if (process.stdin.isTTY) return "";
+  const hasSpoken = await once(process.stdin, "readable", { signal: AbortSignal.timeout(PIPE_WAIT_MS) }).catch(
+    () => false,
+  );
+  if (hasSpoken) return text(process.stdin);
+  process.stdin.destroy();
+  return "";
+}

@@ -1,0 +1,154 @@
+import { readFile, stat } from "node:fs/promises";
+import { resolve } from "node:path";
+import { stringify } from "csv-stringify/sync";
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import { z } from "zod";
+import { CaretgateError, type ErrorCode } from "../../core/error.ts";
+import { parseBody } from "../../core/parse.ts";
+import type { RebuildReason } from "../../gateway/continuation.ts";
+import type { LedgerEntry } from "../../store/ledger.ts";
+import type { Auth } from "../auth.ts";
+import type { FileBefore, RequestList, RequestRow, SignedIn, Status, UsageReport } from "../console-api.ts";
+import type { ServerOptions } from "../server.ts";
+import { EXPLANATIONS, REMEDIES } from "./wording.ts";
+
+const MAX_CSV_ROWS = 100_000;
+const MAX_DIFF_BYTES = 1_000_000;
+
+const word = z
+  .string()
+  .regex(/^[^\0]{0,256}$/)
+  .optional();
+const requestFilter = z.object({
+  model: word,
+  way: word,
+  outcome: word,
+  client: word,
+  conversation: word,
+  before: z
+    .string()
+    .regex(/^\d{1,15}(\.[\w-]+)?$/)
+    .optional(),
+  limit: z.coerce.number().int().min(1).max(1000).default(100),
+});
+
+const CSV_COLUMNS: readonly (keyof LedgerEntry)[] = [
+  "at",
+  "id",
+  "client",
+  "model",
+  "conversation",
+  "way",
+  "reason",
+  "outcome",
+  "first_output_ms",
+  "duration_ms",
+  "input_tokens",
+  "cache_read_tokens",
+  "cache_write_tokens",
+  "output_tokens",
+  "reasoning_tokens",
+  "estimated",
+];
+
+/** The console's data. Each person sees only their own. */
+export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth: Auth): void {
+  const { team, store, gateway, host, about } = options;
+
+  app.post("/console/api/tickets", async ({ keyHash }) => ({ ticket: await auth.issue("ticket", keyHash) }));
+
+  app.post(
+    "/console/api/sign-in",
+    { config: { isPublic: true }, bodyLimit: 4096 },
+    async ({ body }): Promise<SignedIn> => {
+      const given = parseBody(z.object({ ticket: z.string().optional(), key: z.string().default("") }), body);
+      return { token: await auth.signIn(given) };
+    },
+  );
+
+  app.delete("/console/api/sign-in", async ({ headers }) => {
+    await auth.signOut(headers);
+    return {};
+  });
+
+  app.get("/console/api/status", async ({ person }): Promise<Status> => {
+    const models = await team
+      .accountOf(person.name)
+      .then(({ catalog }) => catalog.list())
+      .catch(CaretgateError.from);
+    const hasFailed = models instanceof CaretgateError;
+    return {
+      user: { name: person.name, role: person.role },
+      ...about,
+      account: { problem: hasFailed ? models.message : undefined },
+      models: hasFailed ? [] : models.map(({ id, displayName, contextWindow }) => ({ id, displayName, contextWindow })),
+      runs: gateway.countRuns(person.name),
+      hostsAgents: host !== undefined,
+      cursorKey: { canSet: !team.isOwner(person), isSet: team.isOwner(person) || person.cursorKey !== undefined },
+    };
+  });
+
+  app.put("/console/api/cursor-key", async ({ person, body }) => {
+    await team.setCursorKey(person, parseBody(z.object({ key: z.string() }), body).key);
+    return {};
+  });
+
+  app.get("/console/api/usage", async ({ person, query }): Promise<UsageReport> => {
+    const { since } = parseBody(z.object({ since: z.coerce.number().int().min(0).default(0) }), query);
+    return { days: await store.ledger.byDayAndModel(since, person.name) };
+  });
+
+  const entries = ({ person, query }: FastifyRequest, most?: number): Promise<readonly LedgerEntry[]> => {
+    const { before, limit, ...fields } = parseBody(requestFilter, query);
+    const [at, id = ""] = before?.split(".") ?? [];
+    const filter = Object.fromEntries(Object.entries(fields).filter(([, value]) => value));
+    return store.ledger.latest(
+      { ...filter, owner: person.name },
+      most ?? limit,
+      at ? { at: Number(at), id } : undefined,
+    );
+  };
+
+  app.get(
+    "/console/api/requests",
+    async (request): Promise<RequestList> => ({ requests: (await entries(request)).map(explain) }),
+  );
+
+  app.get("/console/api/requests.csv", async (request, reply) => {
+    const rows = (await entries(request, MAX_CSV_ROWS)).map((entry) => ({
+      ...entry,
+      at: new Date(entry.at).toISOString(),
+    }));
+    reply
+      .type("text/csv; charset=utf-8")
+      .header("content-disposition", 'attachment; filename="caretgate-requests.csv"');
+    return stringify(rows, { header: true, columns: CSV_COLUMNS, escape_formulas: true });
+  });
+
+  app.get<{ Params: { id: string } }>(
+    "/console/api/approvals/:id/before",
+    async ({ person, params }): Promise<FileBefore> => {
+      const approval = (await host?.sessionsOf(person.name).approvals())?.find(({ id }) => id === params.id);
+      if (!approval) throw new CaretgateError("not_found", `You have no approval "${params.id}".`);
+      const { tool, args, canAllow } = approval;
+      // Someone who may not allow the write must not be able to read the file by asking for one.
+      const changesFile = canAllow && (tool === "write" || tool === "delete") && typeof args.path === "string";
+      return { text: changesFile ? await textAt(resolve(String(args.path))) : null };
+    },
+  );
+}
+
+function explain({ owner: _, ...entry }: LedgerEntry): RequestRow {
+  return {
+    ...entry,
+    explanation: EXPLANATIONS[entry.reason as RebuildReason],
+    remedy: REMEDIES[entry.outcome as ErrorCode],
+  };
+}
+
+async function textAt(path: string): Promise<string | null> {
+  const file = await stat(path).catch(() => undefined);
+  if (!file?.isFile() || file.size > MAX_DIFF_BYTES) return null;
+  const text = await readFile(path, "utf8").catch(() => null);
+  return text?.includes("\0") ? null : text;
+}

@@ -1,0 +1,99 @@
+// Passes a request to the node that holds its run. Both ends prove themselves with the receiver's secret, which
+// only a node that can read the database knows, so a user's key never travels between nodes.
+import { createHmac, randomUUID, timingSafeEqual } from "node:crypto";
+import { once } from "node:events";
+import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
+import https from "node:https";
+import { pipeline } from "node:stream/promises";
+import type { FastifyReply } from "fastify";
+import { CaretgateError } from "../core/error.ts";
+import { nodeOfCall } from "../core/ids.ts";
+import type { Message } from "../core/transcript.ts";
+import type { Cluster } from "../store/nodes.ts";
+import { CALLER_HEADERS } from "./caller.ts";
+
+export const PEER_HEADER = "x-caretgate-peer";
+const MAX_AGE_MS = 60_000;
+const CONNECT_MS = 3000;
+const RELAYED = /^(content-type|cache-control|retry-after|x-should-retry|x-accel-buffering|x-caretgate-(?!peer).*)$/;
+
+/** Says whether another node has answered. If not, nothing has been sent, and the request is served here. */
+export async function passOn(
+  cluster: Cluster,
+  messages: readonly Message[],
+  reply: FastifyReply,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const { request } = reply;
+  const latest = messages.findLast(({ role }) => role === "tool" || role === "assistant");
+  const holder = latest?.role === "tool" ? nodeOfCall(latest.callId) : undefined;
+  const peer = holder && holder !== cluster.id && !request.headers[PEER_HEADER] && (await cluster.peer(holder));
+  if (!peer) return false;
+
+  const claim = [request.person.name, request.id, Date.now(), randomUUID()].join(" ");
+  const headers = {
+    ...Object.fromEntries(
+      CALLER_HEADERS.flatMap((name) => (request.headers[name] ? [[name, request.headers[name]]] : [])),
+    ),
+    "content-type": "application/json",
+    [PEER_HEADER]: `${claim} ${sign(peer.secret, claim)}`,
+  };
+  const url = peer.url + request.routeOptions.url;
+  const response = await post(url, headers, JSON.stringify(request.body), signal).catch(() => undefined);
+  if (!response || !isSigned(peer.secret, `answer ${claim}`, response.headers[PEER_HEADER])) {
+    response?.destroy();
+    request.log.warn({ url: peer.url }, "the node that holds this run did not take the request");
+    return false;
+  }
+
+  const relayed = Object.entries(response.headers).filter(([name]) => RELAYED.test(name));
+  reply.headers(Object.fromEntries(relayed)).hijack();
+  reply.raw.writeHead(response.statusCode ?? 502, reply.getHeaders() as http.OutgoingHttpHeaders);
+  // If either side breaks off, so does the other, and the client sees a cut response.
+  await pipeline(response, reply.raw).catch(() => {});
+  return true;
+}
+
+/** Gives the person whom another node speaks for, and signs the reply. Throws if the sender is no node. */
+export function acceptPeer(cluster: Cluster | undefined, reply: FastifyReply): string {
+  const claim = claimOf(reply.request.headers);
+  const [name = "", , sentAt] = claim;
+  const signature = claim.pop();
+  const isFresh = Math.abs(Date.now() - Number(sentAt)) < MAX_AGE_MS;
+  if (!cluster || !isFresh || !isSigned(cluster.secret, claim.join(" "), signature)) {
+    throw new CaretgateError("unauthenticated", "The sender is not a node of this gateway.");
+  }
+  reply.header(PEER_HEADER, sign(cluster.secret, `answer ${claim.join(" ")}`));
+  return name;
+}
+
+/** A request keeps its id from node to node. One that forges this is refused before the id is stored. */
+export function peerRequestId(headers: IncomingHttpHeaders): string | undefined {
+  return claimOf(headers)[1];
+}
+
+function claimOf(headers: IncomingHttpHeaders): string[] {
+  return String(headers[PEER_HEADER] ?? "").split(" ");
+}
+
+async function post(
+  url: string,
+  headers: http.OutgoingHttpHeaders,
+  body: string,
+  signal: AbortSignal,
+): Promise<IncomingMessage> {
+  const request = (url.startsWith("https:") ? https : http).request(url, { method: "POST", headers, signal });
+  const connecting = setTimeout(() => request.socket?.connecting && request.destroy(), CONNECT_MS);
+  request.on("error", () => {}).end(body);
+  const [response] = await once(request, "response").finally(() => clearTimeout(connecting));
+  return response;
+}
+
+function sign(secret: string, text: string): string {
+  return createHmac("sha256", secret).update(text).digest("base64url");
+}
+
+function isSigned(secret: string, text: string, signature: unknown): boolean {
+  const [expected, given] = [Buffer.from(sign(secret, text)), Buffer.from(String(signature))];
+  return given.length === expected.length && timingSafeEqual(given, expected);
+}

@@ -1,0 +1,134 @@
+import type { Selectable } from "kysely";
+import type { Database, Tables } from "./tables.ts";
+
+/** What an admin decides about a person. A limit of 0 is no limit. */
+export interface Allowances {
+  readonly role: "admin" | "member";
+  /** The only models that they may use. Without it, any. */
+  readonly models?: readonly string[] | undefined;
+  /** The agents that a member may use. An admin may use all. */
+  readonly agents: readonly string[];
+  readonly requestsPerMinute: number;
+  readonly dailyTokens: number;
+}
+
+export interface Person extends Allowances {
+  readonly name: string;
+  /** Encrypted. */
+  readonly cursorKey?: string | undefined;
+}
+
+export type TokenKind = Tables["tokens"]["kind"];
+
+/** Everyone but the owner, who has no row. */
+export class Users {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  /** Says whether the name was free. */
+  async add({ name, cursorKey, ...allowances }: Person, key_hash: string): Promise<boolean> {
+    const added = await this.#db
+      .insertInto("users")
+      .values({ name, key_hash, cursor_key: cursorKey ?? null, allowances: JSON.stringify(allowances) })
+      .onConflict((conflict) => conflict.doNothing())
+      .returning("name")
+      .executeTakeFirst();
+    return added !== undefined;
+  }
+
+  async find(by: { name: string } | { key_hash: string }): Promise<Person | undefined> {
+    const row = await this.#db
+      .selectFrom("users")
+      .selectAll()
+      .where((where) => where.and(by))
+      .executeTakeFirst();
+    return row && toPerson(row);
+  }
+
+  async list(): Promise<Person[]> {
+    return (await this.#db.selectFrom("users").selectAll().orderBy("name").execute()).map(toPerson);
+  }
+
+  async update(name: string, change: { keyHash?: string; cursorKey?: string; allowances?: Allowances }): Promise<void> {
+    const { keyHash, cursorKey, allowances } = change;
+    await this.#db
+      .updateTable("users")
+      .set({ key_hash: keyHash, cursor_key: cursorKey, allowances: allowances && JSON.stringify(allowances) })
+      .where("name", "=", name)
+      .execute();
+  }
+
+  /**
+   * Also deletes all that was theirs, so that nobody who is given the name later inherits it. The ledger keeps their
+   * entries under another name. Gives the private workspaces that are now to be deleted.
+   */
+  remove(name: string): Promise<string[]> {
+    return this.#db.transaction().execute(async (db) => {
+      await db.deleteFrom("users").where("name", "=", name).execute();
+      await db.deleteFrom("threads").where("owner", "=", name).execute();
+      await db
+        .updateTable("requests")
+        .set({ owner: `${name} (removed)` })
+        .where("owner", "=", name)
+        .execute();
+      const sessions = await db.deleteFrom("sessions").where("owner", "=", name).returningAll().execute();
+      return sessions.filter(({ is_private }) => is_private).map(({ workspace }) => workspace);
+    });
+  }
+
+  /** Counts a request, and gives how many the person has made in that minute, on all nodes together. */
+  async countRequest(name: string, minute: number): Promise<number> {
+    const counted = await this.#db
+      .updateTable("users")
+      .set((row) => ({
+        minute,
+        requests: row
+          .case()
+          .when("minute", "=", minute)
+          .then(row("requests", "+", 1))
+          .else(1)
+          .end(),
+      }))
+      .where("name", "=", name)
+      .returning("requests")
+      .executeTakeFirst();
+    return counted?.requests ?? 0;
+  }
+
+  async addToken(hash: string, kind: TokenKind, key_hash: string, expires_at: number): Promise<void> {
+    await this.#db.deleteFrom("tokens").where("expires_at", "<", Date.now()).execute();
+    await this.#db.insertInto("tokens").values({ hash, kind, key_hash, expires_at }).execute();
+  }
+
+  async keyBehind(hash: string, kind: TokenKind): Promise<string | undefined> {
+    return unexpired(
+      await this.#db
+        .selectFrom("tokens")
+        .selectAll()
+        .where((where) => where.and({ hash, kind }))
+        .executeTakeFirst(),
+    );
+  }
+
+  /** Like `keyBehind`, and the token is gone afterwards. */
+  async takeToken(hash: string, kind: TokenKind): Promise<string | undefined> {
+    return unexpired(
+      await this.#db
+        .deleteFrom("tokens")
+        .where((where) => where.and({ hash, kind }))
+        .returningAll()
+        .executeTakeFirst(),
+    );
+  }
+}
+
+function toPerson({ name, cursor_key, allowances }: Selectable<Tables["users"]>): Person {
+  return { ...JSON.parse(allowances), name, cursorKey: cursor_key ?? undefined };
+}
+
+function unexpired(token: Tables["tokens"] | undefined): string | undefined {
+  return token && token.expires_at > Date.now() ? token.key_hash : undefined;
+}

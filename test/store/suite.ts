@@ -1,0 +1,155 @@
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { Store } from "../../src/store/store.ts";
+
+const DAY = 86_400_000;
+const SESSION = { id: "s", owner: "a", agent: "x", key: '"k"', workspace: "/w", is_private: 1 };
+const ENTRY = {
+  owner: "a",
+  client: "c",
+  model: "m",
+  conversation: null,
+  way: "live",
+  reason: null,
+  outcome: "done",
+  first_output_ms: null,
+  duration_ms: 1,
+  input_tokens: 3e9,
+  output_tokens: 1,
+  cache_read_tokens: 0,
+  cache_write_tokens: 0,
+  reasoning_tokens: 0,
+  estimated: 1,
+};
+
+/** What every database must do. `newPlace` gives the options for an empty one. Returns the way to open a store. */
+export function storeSuite(newPlace) {
+  async function open(options = {}) {
+    const place = options.file || options.url ? {} : await newPlace();
+    const store = await Store.open({ keepContent: true, retentionMs: DAY, maxBytes: 1e6, ...place, ...options });
+    onTestFinished(() => store.close());
+    return store;
+  }
+
+  afterEach(() => vi.useRealTimers());
+
+  test("a chain comes back oldest first, without its other branches, after reopening", async () => {
+    const place = await newPlace();
+    const archive = (await open(place)).archive("a");
+    await archive.put("r1", undefined, { text: "one\0" });
+    await archive.put("r2", "r1", { text: "two" });
+    await archive.put("r3", "r1", { text: "three" });
+    expect(await (await open(place)).archive("a").chain("r3")).toEqual([{ text: "one\0" }, { text: "three" }]);
+  });
+
+  test("another owner can neither read nor delete a response", async () => {
+    const store = await open();
+    await store.archive("a").put("r1", undefined, {});
+    const other = store.archive("b");
+    expect([await other.get("r1"), await other.chain("r1"), await other.delete("r1")]).toEqual([
+      undefined,
+      undefined,
+      false,
+    ]);
+    expect(await store.archive("a").get("r1")).toEqual({});
+  });
+
+  test("a chain with a deleted link is not offered in part", async () => {
+    const archive = (await open()).archive("a");
+    await archive.put("r1", undefined, {});
+    await archive.put("r2", "r1", {});
+    expect(await archive.delete("r1")).toBe(true);
+    expect([await archive.chain("r2"), await archive.get("r2")]).toEqual([undefined, {}]);
+  });
+
+  test("a chain is kept for the retention period after its last use", async () => {
+    vi.useFakeTimers({ toFake: ["Date"] });
+    const archive = (await open()).archive("a");
+    await archive.put("r1", undefined, {});
+    vi.advanceTimersByTime(0.9 * DAY);
+    await archive.put("r2", "r1", {});
+    vi.advanceTimersByTime(0.9 * DAY);
+    expect(await archive.get("r1")).toEqual({});
+    vi.advanceTimersByTime(0.2 * DAY);
+    expect(await archive.get("r1")).toBeUndefined();
+  });
+
+  test("past the size cap, the least recently used go first", async () => {
+    vi.useFakeTimers({ toFake: ["Date"] });
+    const archive = (await open({ maxBytes: 10_000 })).archive("a");
+    for (let i = 0; i < 30; i++) {
+      await archive.put(`r${i}`, undefined, { text: "x".repeat(1000) });
+      await archive.chain("r0");
+      vi.advanceTimersByTime(1);
+    }
+    const kept = await Promise.all(["r0", "r1", "r20", "r29"].map(async (id) => (await archive.get(id)) !== undefined));
+    expect(kept).toEqual([true, false, false, true]);
+  });
+
+  test("a checkpoint's bytes come back whole, with the blobs of earlier turns, and only in its own scope", async () => {
+    const store = await open();
+    const checkpoints = store.checkpoints("one");
+    const bytes = Uint8Array.of(0, 255, 92, 0);
+    const saved = (digest) => ({ digest, system: "s", conversation: "c", tokens: 7 });
+    await checkpoints.save("a", saved("d1"), { state: Uint8Array.of(1), blobs: new Map([["b", bytes]]) });
+    await checkpoints.save("a", saved("d2"), { state: bytes, blobs: new Map() });
+    expect(await checkpoints.find(["d2", "d3"])).toEqual([saved("d2")]);
+    const resume = await checkpoints.resume(saved("d2"));
+    expect([[...resume.state], [...(await resume.blob("b"))], await resume.blob("c")]).toEqual([
+      [...bytes],
+      [...bytes],
+      undefined,
+    ]);
+    expect(await store.checkpoints("other").find(["d2"])).toEqual([]);
+  });
+
+  test("the ledger corrects an entry, and sums past 32 bits", async () => {
+    const { ledger } = await open();
+    const at = Date.now();
+    for (const id of ["1", "2"]) await ledger.record({ ...ENTRY, id, at });
+    await ledger.record({ ...ENTRY, id: "1", at, estimated: 0 });
+    expect(await ledger.byDayAndModel(0)).toMatchObject([
+      { requests: 2, live: 2, inputTokens: 6e9, estimatedTokens: 3e9 + 1 },
+    ]);
+    expect([await ledger.tokensSince("a", 0), await ledger.tokensSince("b", 0)]).toEqual([6e9 + 2, 0]);
+    expect(await ledger.latest({ owner: "a" }, 5, { at, id: "2" })).toMatchObject([{ id: "1", at }]);
+  });
+
+  test("changes to a session take turns, a failed one leaves nothing, and any text survives", async () => {
+    const { sessions } = await open();
+    const text = "nul \0, half \ud800";
+    const append = async (change) => change.append({ text });
+    await sessions.create(SESSION, append);
+    expect(await sessions.create({ ...SESSION, id: "same key" }, append)).toBeUndefined();
+    await expect(
+      sessions.change("s", (change) => append(change).then(() => Promise.reject(new Error("No")))),
+    ).rejects.toThrow("No");
+    await Promise.all([1, 2, 3].map(() => sessions.change("s", append)));
+    expect(await sessions.events("s", 0)).toMatchObject([1, 2, 3, 4].map((seq) => ({ seq, text })));
+    expect(await sessions.find({ owner: "a" })).toMatchObject([{ last_seq: 4, turns: 0, approvals: 0 }]);
+  });
+
+  test("a firing is claimed once, and a user's requests are counted by the minute", async () => {
+    const { sessions, users } = await open();
+    expect((await Promise.all([5, 5, 5].map((at) => sessions.claimFiring("s", at)))).filter(Boolean)).toHaveLength(1);
+    expect(await sessions.claimFiring("s", 6)).toBe(true);
+    await users.add({ name: "a", role: "member" }, "hash");
+    expect([
+      await users.countRequest("a", 1),
+      await users.countRequest("a", 1),
+      await users.countRequest("a", 2),
+    ]).toEqual([1, 2, 1]);
+  });
+
+  test("removing a user leaves nothing for the next one of that name", async () => {
+    const store = await open();
+    await store.users.add({ name: "a", role: "member" }, "hash");
+    await store.archive("a").put("r1", undefined, {});
+    await store.sessions.create(SESSION, async () => {});
+    await store.ledger.record({ ...ENTRY, id: "1", at: Date.now() });
+    expect(await store.users.remove("a")).toEqual(["/w"]);
+    const left = [store.archive("a").get("r1"), store.sessions.find({ owner: "a" }), store.ledger.tokensSince("a", 0)];
+    expect(await Promise.all(left)).toEqual([undefined, [], 0]);
+  });
+
+  return open;
+}
