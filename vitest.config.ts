@@ -27,7 +27,14 @@ export default defineConfig({
           ...shared,
           name: "source",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/cli/**", "test/clients/**", "test/install/**", "test/slow/**", "test/cluster/**"],
+          exclude: [
+            "test/cli/**",
+            "test/clients/**",
+            "test/install/**",
+            "test/slow/**",
+            "test/cluster/**",
+            "test/console/**",
+          ],
         },
       },
       {

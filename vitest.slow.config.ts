@@ -1,4 +1,4 @@
-// The suites outside `npm test`: `npm run test:slow`, `test:install` and `test:clients`.
+// The suites outside `npm test`, each of which has a `test:` script of its own.
 import { defineConfig } from "vitest/config";
 import { onConsoleLog, shared } from "./vitest.config.ts";
 
@@ -6,7 +6,7 @@ export default defineConfig({
   test: {
     ...shared,
     onConsoleLog,
-    include: ["test/{clients,cluster,install,slow}/*.test.ts"],
+    include: ["test/{clients,cluster,console,install,slow}/*.test.ts"],
     globalSetup: ["scripts/build-before-tests.js"],
     testTimeout: 300_000,
     reporters: ["verbose"],

@@ -1,0 +1,28 @@
+export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
+export const whole = new Intl.NumberFormat("en").format;
+export const percent = new Intl.NumberFormat("en", { style: "percent" }).format;
+export const shortDate = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" }).format;
+export const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" }).format;
+
+const relative = new Intl.RelativeTimeFormat("en");
+
+export function fromNow(time: number): string {
+  const minutes = Math.round((time - Date.now()) / 60_000);
+  if (minutes === 0) return "just now";
+  if (Math.abs(minutes) < 60) return relative.format(minutes, "minute");
+  const hours = Math.round(minutes / 60);
+  return Math.abs(hours) < 48 ? relative.format(hours, "hour") : relative.format(Math.round(hours / 24), "day");
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${ms} ms`;
+  return ms < 120_000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.round(ms / 60_000)} min`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function sum<T>(items: readonly T[], value: (item: T) => number): number {
+  return items.reduce((total, item) => total + value(item), 0);
+}

@@ -1,0 +1,7 @@
+/** The ways in which a request continues its conversation, the cheapest first. */
+export const WAYS = [
+  { way: "live", label: "Live", meaning: "Only tool results were sent" },
+  { way: "checkpoint", label: "Checkpoint", meaning: "Only the new messages were sent" },
+  { way: "new", label: "New", meaning: "The start of a conversation" },
+  { way: "rebuilt", label: "Rebuilt", meaning: "History had to be sent again" },
+] as const;

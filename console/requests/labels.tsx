@@ -1,0 +1,53 @@
+// The parts of a request that the table and the timeline both show.
+import type { ReactNode } from "react";
+import type { RequestRow } from "../../src/server/console-api.ts";
+import { WAYS } from "../lib/ways.ts";
+
+interface Props {
+  readonly request: RequestRow;
+}
+
+/** The outcomes that are not errors. Any other is an error's code. */
+export const ENDINGS = new Map([
+  ["done", "Answered"],
+  ["calls", "Called tools"],
+  ["stop", "Stop sequence"],
+  ["length", "Token limit"],
+  ["cancelled", "Cancelled"],
+]);
+
+export function Way({ request }: Props): ReactNode {
+  const found = WAYS.find(({ way }) => way === request.way);
+  return (
+    found && (
+      <span className={`badge way ${found.way}`} title={found.meaning}>
+        {found.label}
+      </span>
+    )
+  );
+}
+
+export function Outcome({ request }: Props): ReactNode {
+  return ENDINGS.get(request.outcome) ?? <span className="badge bad">Failed</span>;
+}
+
+export function isExplained({ reason, outcome }: RequestRow): boolean {
+  return !!reason || !ENDINGS.has(outcome);
+}
+
+export function Why({ request: { reason, explanation, outcome, remedy } }: Props): ReactNode {
+  return (
+    <>
+      {reason && (
+        <p className="why warn">
+          <strong>{reason}</strong> {explanation}
+        </p>
+      )}
+      {!ENDINGS.has(outcome) && (
+        <p className="why bad">
+          <strong>{outcome}</strong> {remedy}
+        </p>
+      )}
+    </>
+  );
+}

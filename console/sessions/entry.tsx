@@ -1,0 +1,51 @@
+import { memo, type ReactNode } from "react";
+import { Problem } from "../ui/states.tsx";
+import { Markdown } from "./markdown.tsx";
+import { ToolCall } from "./tool-call.tsx";
+import type { Entry } from "./transcript.ts";
+
+interface Props {
+  readonly entry: Entry;
+  readonly workspace: string;
+}
+
+export const EntryView = memo(({ entry, workspace }: Props): ReactNode => {
+  if (!entry.subagent) return body(entry, workspace);
+  return (
+    <div className="subagent">
+      <span className="muted small">Subagent {entry.subagent}</span>
+      {body(entry, workspace)}
+    </div>
+  );
+});
+
+function body(entry: Entry, workspace: string): ReactNode {
+  switch (entry.type) {
+    case "history.imported":
+      return entry.messages.map(({ role, text }, index) =>
+        role === "user" ? (
+          <p key={index} className="said">
+            {text}
+          </p>
+        ) : (
+          <Markdown key={index} text={text} />
+        ),
+      );
+    case "turn.started":
+      return <p className="said">{entry.message}</p>;
+    case "text":
+      return <Markdown text={entry.text} />;
+    case "reasoning":
+      return (
+        <details className="reasoning">
+          <summary>Reasoning</summary>
+          <Markdown text={entry.text} />
+        </details>
+      );
+    case "tool.started":
+      return <ToolCall call={entry} workspace={workspace} />;
+    case "turn.settled":
+      if (entry.outcome === "cancelled") return <p className="divider">Interrupted</p>;
+      return entry.error && <Problem>The turn failed. {entry.error.message}</Problem>;
+  }
+}

@@ -1,0 +1,46 @@
+import { type ReactNode, useState } from "react";
+import type { SessionInfo } from "../../src/agents/requests.ts";
+import { fromNow } from "../lib/format.ts";
+import { useQuery } from "../lib/use-query.ts";
+import { Loaded } from "../ui/states.tsx";
+
+const PAGE_SIZE = 50;
+
+export function SessionList({ current }: { readonly current: string | undefined }): ReactNode {
+  const [offset, setOffset] = useState(0);
+  const query = useQuery<{ sessions: readonly SessionInfo[] }>(
+    `/v1/sessions?limit=${PAGE_SIZE}&offset=${offset}`,
+    2000,
+  );
+  return (
+    <Loaded query={query}>
+      {({ sessions }) => (
+        <nav aria-label="Your sessions">
+          {offset > 0 && (
+            <button type="button" className="button quiet" onClick={() => setOffset(offset - PAGE_SIZE)}>
+              Newer
+            </button>
+          )}
+          {sessions.length === 0 && <p className="muted small">Sessions that you start are listed here.</p>}
+          {sessions.map(({ id, agent, key, status, updatedAt }) => (
+            <a key={id} href={`#/sessions/${id}`} aria-current={id === current ? "page" : undefined}>
+              <span className="row">
+                <strong className="grows clipped">{agent}</strong>
+                {status === "running" && <span className="badge info">Running</span>}
+                {status === "waiting" && <span className="badge warn">Waiting</span>}
+              </span>
+              <span className="muted small clipped">
+                {fromNow(updatedAt)} · {key ?? id.slice(-6)}
+              </span>
+            </a>
+          ))}
+          {sessions.length === PAGE_SIZE && (
+            <button type="button" className="button quiet" onClick={() => setOffset(offset + PAGE_SIZE)}>
+              Older
+            </button>
+          )}
+        </nav>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,39 @@
+import type { ReactNode } from "react";
+import type { SessionInfo } from "../../src/agents/requests.ts";
+import { ApiError } from "../lib/api.ts";
+import { useQuery } from "../lib/use-query.ts";
+import { Icon } from "../ui/icon.tsx";
+import { Empty, Loaded } from "../ui/states.tsx";
+import { Chat } from "./chat.tsx";
+import { NewSession } from "./new-session.tsx";
+import { SessionList } from "./session-list.tsx";
+
+/** A narrow screen shows the list or, once there is an `id`, what was chosen from it. */
+export function Sessions({ id }: { readonly id: string | undefined }): ReactNode {
+  return (
+    <div className={id ? "sessions chosen" : "sessions"}>
+      <aside>
+        <header className="row">
+          <h1 className="grows">Sessions</h1>
+          <a className="button" href="#/sessions/new">
+            <Icon name="plus" /> New
+          </a>
+        </header>
+        <SessionList current={id} />
+      </aside>
+      <div className="detail">{id && id !== "new" ? <Session key={id} id={id} /> : <NewSession />}</div>
+    </div>
+  );
+}
+
+function Session({ id }: { readonly id: string }): ReactNode {
+  const query = useQuery<SessionInfo>(`/v1/sessions/${id}`, 5000);
+  if (query.error instanceof ApiError && query.error.status === 404) {
+    return (
+      <Empty icon="sessions" title="No such session">
+        It may have been deleted. <a href="#/sessions/new">Start a new one</a>.
+      </Empty>
+    );
+  }
+  return <Loaded query={query}>{(session) => <Chat session={session} />}</Loaded>;
+}

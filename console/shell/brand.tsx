@@ -1,0 +1,10 @@
+import type { ReactNode } from "react";
+import logo from "../logo.svg";
+
+export function Brand(): ReactNode {
+  return (
+    <div className="brand">
+      <img src={logo} alt="" width={26} height={26} /> Caretgate
+    </div>
+  );
+}

@@ -1,0 +1,29 @@
+import { expect, test } from "vitest";
+import { caretgate } from "../support/command.ts";
+import { openConsole, soon } from "./browser.ts";
+
+test("a member enters their own Cursor key, and their command waits for an admin", async () => {
+  const { page, gateway, signIn, button, messageBox, log } = await openConsole({
+    script: (run) => run.builtin("shellStream", { command: "echo hi" }),
+  });
+  const { stdout: key } = await caretgate(["users", "add", "member", "--agents", "helper"], gateway.env);
+  await signIn("", key);
+  await page.getByText("Needed").waitFor();
+  await page.getByLabel("Cursor API key").fill(gateway.env.CURSOR_API_KEY);
+  await button("Save").click();
+  await page.getByText("Connected").waitFor();
+  expect(await page.getByLabel("Cursor API key").inputValue()).toBe("");
+
+  await page.getByRole("link", { name: "Sessions" }).click();
+  await messageBox.fill("Go");
+  await button("Start").click();
+  await log.getByText("Only an admin can allow this call").waitFor();
+  expect(await button("Allow").isDisabled()).toBe(true);
+
+  await button("Sign out").click();
+  await page.getByLabel("Gateway key").waitFor();
+  await signIn("#/approvals");
+  await soon(() => page.getByRole("region", { name: "Approval" }).innerText()).toContain("member's helper asked");
+  await button("Allow").click();
+  await page.getByText("Nothing is waiting for you").waitFor();
+});
