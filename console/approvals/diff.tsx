@@ -1,5 +1,6 @@
 import { structuredPatch } from "diff";
 import { type ReactNode, useMemo, useState } from "react";
+import type { FileBefore } from "../../src/server/console-api.ts";
 import { counted } from "../lib/format.ts";
 import { Exact } from "../ui/exact.tsx";
 
@@ -8,12 +9,11 @@ const FIRST_LINES = 400;
 const KINDS: Readonly<Record<string, string>> = { "+": "added", "-": "removed", " ": "kept" };
 
 interface Props {
-  /** Null if there is no such file, or it cannot be shown. */
-  readonly before: string | null;
+  readonly file: FileBefore;
   readonly after: string;
 }
 
-export function Diff({ before, after }: Props): ReactNode {
+export function Diff({ file: { text: before, isNew }, after }: Props): ReactNode {
   const lines = useMemo(() => unified(before ?? "", after), [before, after]);
   const [isWhole, setWhole] = useState(false);
   const shown = isWhole ? lines : lines.slice(0, FIRST_LINES);
@@ -23,7 +23,9 @@ export function Diff({ before, after }: Props): ReactNode {
     <figure className="snippet diff">
       <figcaption>
         {before === null
-          ? "The whole file. It is new, or replaces one that cannot be shown"
+          ? isNew
+            ? "A new file"
+            : "The whole file. What it replaces cannot be shown"
           : lines.length > 0
             ? "Changes"
             : "No lines change"}

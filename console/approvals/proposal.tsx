@@ -46,7 +46,7 @@ function FileChange({ id, tool, args, after }: ProposedCall & { readonly after: 
   return (
     <>
       <Arguments args={tool === "write" ? besideContent : args} />
-      {data ? isDiffable && <Diff before={data.text} after={after} /> : <Loading />}
+      {data ? isDiffable && <Diff file={data} after={after} /> : <Loading />}
     </>
   );
 }

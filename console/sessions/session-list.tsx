@@ -22,15 +22,15 @@ export function SessionList({ current }: { readonly current: string | undefined 
             </button>
           )}
           {sessions.length === 0 && <p className="muted small">Sessions that you start are listed here.</p>}
-          {sessions.map(({ id, agent, key, status, updatedAt }) => (
+          {sessions.map(({ id, agent, title, key, status, updatedAt }) => (
             <a key={id} href={`#/sessions/${id}`} aria-current={id === current ? "page" : undefined}>
               <span className="row">
-                <strong className="grows clipped">{agent}</strong>
+                <strong className="grows clipped">{title}</strong>
                 {status === "running" && <span className="badge info">Running</span>}
                 {status === "waiting" && <span className="badge warn">Waiting</span>}
               </span>
               <span className="muted small clipped">
-                {fromNow(updatedAt)} · {key ?? id.slice(-6)}
+                {[agent, key, fromNow(updatedAt)].filter(Boolean).join(" · ")}
               </span>
             </a>
           ))}

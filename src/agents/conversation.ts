@@ -56,9 +56,10 @@ export class Conversation {
 
   /** Rejects with a `CaretgateError`, or with the reason of the actor's signal. */
   async run(opening: Opening): Promise<Answer> {
-    const { gate, recorder, receipt } = this.#stage;
+    const { services, gate, recorder, receipt } = this.#stage;
     const { agent, subagent, signal } = this.#actor;
     const turn = await this.#start(opening);
+    services.runs.set(turn, gate.scene.caller);
     const cancel = (): void => turn.cancel();
     signal.addEventListener("abort", cancel);
     try {
@@ -83,6 +84,7 @@ export class Conversation {
     } finally {
       this.#over.abort(new Error("The turn has ended."));
       signal.removeEventListener("abort", cancel);
+      services.runs.delete(turn);
     }
   }
 

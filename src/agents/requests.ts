@@ -44,6 +44,7 @@ export const sessionInfo = z.object({
   id: z.string(),
   agent: z.string(),
   key: z.string().optional(),
+  title: z.string().describe("The start of its first message."),
   workspace: z.string(),
   status: z.enum(["idle", "running", "waiting"]).describe("A session that is waiting needs an approval."),
   lastSeq: z.number(),

@@ -1,3 +1,4 @@
+import type { Turn } from "../core/turn.ts";
 import type { Books } from "../gateway/receipt.ts";
 import type { Checkpoints } from "../store/checkpoints.ts";
 import type { Nodes } from "../store/nodes.ts";
@@ -33,5 +34,7 @@ export interface HostOptions {
 /** What the parts of the host share. */
 export interface Services extends HostOptions {
   readonly journal: Journal;
+  /** The runs that are open upstream, each with its owner. */
+  readonly runs: Map<Turn, string>;
   senderFor(caller: string): ToolContext["send"];
 }

@@ -40,6 +40,7 @@ export interface Sessions {
 }
 
 const MAX_EVENTS = 10_000;
+const TITLE_LENGTH = 80;
 const FOLLOW_PAGE = 100;
 
 export class CallerSessions implements Sessions {
@@ -216,6 +217,7 @@ export class CallerSessions implements Sessions {
       owner: this.#owner,
       agent: agent.name,
       key: key ?? null,
+      title: JSON.stringify(task.message.trim().slice(0, TITLE_LENGTH).toWellFormed()),
       workspace: path,
       is_private: isPrivate ? 1 : 0,
     } as const;
@@ -242,6 +244,7 @@ function describe({ id, agent, key, workspace, turns, approvals, ...row }: Sessi
     id,
     agent,
     key: key === null ? undefined : JSON.parse(key),
+    title: JSON.parse(row.title),
     workspace,
     status: turns > 0 ? busy : "idle",
     lastSeq: row.last_seq,

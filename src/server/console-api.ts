@@ -37,6 +37,8 @@ export interface RequestList {
 }
 
 export interface FileBefore {
-  /** Null if there is no such file, or it is too large or not text. */
+  /** Null if there is no such file, or it is too large, not text or not this person's to see. */
   readonly text: string | null;
+  /** True only if it is known that there is no such file. */
+  readonly isNew: boolean;
 }

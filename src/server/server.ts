@@ -22,6 +22,7 @@ import { MAX_BODY_MIB, reportError, sendError } from "./errors.ts";
 import type { StreamTiming } from "./event-stream.ts";
 import { dialectOf, gatewayRoutes } from "./gateway-routes.ts";
 import type { Metrics } from "./metrics.ts";
+import { metricsRoute } from "./metrics-route.ts";
 import { modelRoutes } from "./models.ts";
 import { acceptPeer, PEER_HEADER, peerRequestId } from "./peers.ts";
 import { sessionRoutes } from "./session-routes.ts";
@@ -101,18 +102,6 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   consoleRoutes(app, options, auth);
   await app.register(consoleFiles);
   return app;
-}
-
-function metricsRoute(app: FastifyInstance, { metrics, gateway, store }: ServerOptions): void {
-  metrics.gauge("caretgate_open_runs", "Gateway runs that are open upstream.", () => gateway.countRuns().open);
-  metrics.gauge("caretgate_parked_runs", "Open runs that wait for tool results.", () => gateway.countRuns().parked);
-  const approvals = async (): Promise<number> => (await store.sessions.pendingApprovals({})).length;
-  metrics.gauge("caretgate_pending_approvals", "Approvals that wait for a decision, on all nodes.", approvals);
-  app.get("/metrics", async ({ person }, reply) => {
-    if (person.role !== "admin") throw new CaretgateError("forbidden", "Only an admin may read the metrics.");
-    reply.type(metrics.registry.contentType);
-    return metrics.registry.metrics();
-  });
 }
 
 /** One line a request, without the query, where some clients put their key. The console's polling is not news. */

@@ -96,6 +96,7 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
         .addColumn("owner", "text", required)
         .addColumn("agent", "text", required)
         .addColumn("key", "text")
+        .addColumn("title", "text", required)
         .addColumn("workspace", "text", required)
         .addColumn("is_private", "smallint", required)
         .addColumn("created_at", "bigint", required)

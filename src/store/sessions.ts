@@ -9,7 +9,7 @@ import {
 } from "./session-change.ts";
 import type { Database } from "./tables.ts";
 
-export type NewSession = Pick<SessionRow, "id" | "owner" | "agent" | "key" | "workspace" | "is_private">;
+export type NewSession = Pick<SessionRow, "id" | "owner" | "agent" | "key" | "title" | "workspace" | "is_private">;
 
 /** A session, with how many of its turns are unsettled and how many approvals wait for a decision. */
 export type SessionSummary = SessionRow & { readonly turns: number; readonly approvals: number };

@@ -36,6 +36,7 @@ export interface Tables {
     owner: string;
     agent: string;
     key: string | null;
+    title: string;
     workspace: string;
     /** 1 if the workspace was made for this session, and goes with it. */
     is_private: 0 | 1;

@@ -2,7 +2,7 @@ import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { Store } from "../../src/store/store.ts";
 
 const DAY = 86_400_000;
-const SESSION = { id: "s", owner: "a", agent: "x", key: '"k"', workspace: "/w", is_private: 1 };
+const SESSION = { id: "s", owner: "a", agent: "x", key: '"k"', title: '"t"', workspace: "/w", is_private: 1 };
 const ENTRY = {
   owner: "a",
   client: "c",

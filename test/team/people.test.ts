@@ -93,6 +93,7 @@ test("on every route, a second user gets nothing by the first user's ids", async
     1,
   );
   expect((await second.api.get("/console/api/status")).runs).toEqual({ open: 0, parked: 0 });
+  expect((await first.api.get("/console/api/status")).runs).toEqual({ open: 2, parked: 2 });
   await expect(second.api.get("/metrics")).rejects.toThrow("403");
 
   const reference = { input: [{ type: "item_reference", id: response.output[0].id }] };

@@ -9,6 +9,7 @@ import type { RebuildReason } from "../../gateway/continuation.ts";
 import type { LedgerEntry } from "../../store/ledger.ts";
 import type { Auth } from "../auth.ts";
 import type { FileBefore, RequestList, RequestRow, SignedIn, Status, UsageReport } from "../console-api.ts";
+import { countRuns } from "../metrics-route.ts";
 import type { ServerOptions } from "../server.ts";
 import { EXPLANATIONS, REMEDIES } from "./wording.ts";
 
@@ -53,7 +54,7 @@ const CSV_COLUMNS: readonly (keyof LedgerEntry)[] = [
 
 /** The console's data. Each person sees only their own. */
 export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth: Auth): void {
-  const { team, store, gateway, host, about } = options;
+  const { team, store, host, about } = options;
 
   app.post("/console/api/tickets", async ({ keyHash }) => ({ ticket: await auth.issue("ticket", keyHash) }));
 
@@ -82,7 +83,7 @@ export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth
       ...about,
       account: { problem: hasFailed ? models.message : undefined },
       models: hasFailed ? [] : models.map(({ id, displayName, contextWindow }) => ({ id, displayName, contextWindow })),
-      runs: gateway.countRuns(person.name),
+      runs: countRuns(options, person.name),
       hostsAgents: host !== undefined,
       cursorKey: { canSet: !team.isOwner(person), isSet: team.isOwner(person) || person.cursorKey !== undefined },
     };
@@ -133,7 +134,7 @@ export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth
       const { tool, args, canAllow } = approval;
       // Someone who may not allow the write must not be able to read the file by asking for one.
       const changesFile = canAllow && (tool === "write" || tool === "delete") && typeof args.path === "string";
-      return { text: changesFile ? await textAt(resolve(String(args.path))) : null };
+      return changesFile ? fileAt(resolve(String(args.path))) : { text: null, isNew: false };
     },
   );
 }
@@ -146,9 +147,8 @@ function explain({ owner: _, ...entry }: LedgerEntry): RequestRow {
   };
 }
 
-async function textAt(path: string): Promise<string | null> {
+async function fileAt(path: string): Promise<FileBefore> {
   const file = await stat(path).catch(() => undefined);
-  if (!file?.isFile() || file.size > MAX_DIFF_BYTES) return null;
-  const text = await readFile(path, "utf8").catch(() => null);
-  return text?.includes("\0") ? null : text;
+  const text = file?.isFile() && file.size <= MAX_DIFF_BYTES ? await readFile(path, "utf8").catch(() => null) : null;
+  return { text: text?.includes("\0") ? null : text, isNew: !file };
 }
