@@ -20,7 +20,7 @@ export interface CaretgateOptions {
 export interface Caretgate {
   /** The owner's sessions, which are also those of the gateway's key. */
   readonly sessions: Sessions;
-  /** Another principal's sessions. They run on the owner's Cursor account. */
+  /** A user's sessions. While the gateway has no users, any name will do, and runs on the owner's account. */
   sessionsOf(caller: string): Sessions;
   close(): Promise<void>;
 }

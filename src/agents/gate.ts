@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { CaretgateError } from "../core/error.ts";
 import { denial } from "../policy/enforce.ts";
+import { isInside, locate } from "../policy/paths.ts";
 import type { Scene, ToolUse } from "../policy/policy.ts";
 import { changes } from "../store/nodes.ts";
 import type { Approval } from "../store/session-change.ts";
@@ -59,7 +60,13 @@ export class Gate {
     );
     const [grant] = granted < 0 ? [] : this.grants.splice(granted, 1);
     if (!grant && verdict.action === "allow" && !needsApproval) return undefined;
-    const request = { callId, tool, args, subagent, isUnconfined: use.kind === "builtin" && !agent.sandbox };
+    const request = {
+      callId,
+      tool,
+      args,
+      subagent,
+      isUnconfined: use.kind === "builtin" && !(agent.sandbox && staysWithin(use, this.#turn.session.workspace)),
+    };
     signal.throwIfAborted();
     const approval =
       grant ??
@@ -85,4 +92,11 @@ export class Gate {
 
 export function denialOf({ decision, reason }: Approval): string | undefined {
   return decision === "allow" ? undefined : `The approval for this call was denied.${reason ? ` ${reason}` : ""}`;
+}
+
+/** The sandbox holds only the shell. A file tool is as safe as its path, and nothing holds any other tool. */
+export function staysWithin({ tool, args }: ToolUse, workspace: string): boolean {
+  if (tool === "shell") return true;
+  const isFileTool = ["read", "write", "delete", "grep", "ls"].includes(tool);
+  return isFileTool && locate(String(args.path ?? "."), workspace).real.every((path) => isInside(path, workspace));
 }

@@ -158,10 +158,7 @@ export class CallerSessions implements Sessions {
     const [own] = approval ? await store.find({ id: approval.sessionId, owner: this.#owner }) : [];
     if (!approval || !(own || open)) throw new CaretgateError("not_found", `You have no approval "${approvalId}".`);
     if (open && !open.canAllow && decision.decision === "allow") {
-      throw new CaretgateError(
-        "forbidden",
-        "Only an admin can allow a built-in tool of an agent that is not sandboxed.",
-      );
+      throw new CaretgateError("forbidden", "Only an admin can allow a built-in tool that acts outside a sandbox.");
     }
     if (!open || !(await journal.decide(approval, decision))) {
       throw new CaretgateError(

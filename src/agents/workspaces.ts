@@ -1,6 +1,8 @@
 import { cp, mkdir, realpath, stat } from "node:fs/promises";
-import { isAbsolute, join, relative, sep } from "node:path";
+import { isAbsolute, join, sep } from "node:path";
 import { CaretgateError, invalidField } from "../core/error.ts";
+import { isId } from "../core/ids.ts";
+import { isInside } from "../policy/paths.ts";
 import type { Agent } from "./agent.ts";
 
 export interface Place {
@@ -36,13 +38,9 @@ async function borrow({ name, workspaceRoots }: Agent, asked: string): Promise<s
   if (workspaceRoots.length === 0) throw invalidField("workspace", `the agent ${name} has no workspaceRoots`);
   const path = isAbsolute(asked) && (await realFolder(asked));
   const roots = await Promise.all(workspaceRoots.map(realFolder));
-  if (path && roots.some((root) => root && isInside(root, path))) return path;
+  // A private workspace is named by its session.
+  if (path && !path.split(sep).some(isId) && roots.some((root) => root && isInside(path, root))) return path;
   throw invalidField("workspace", `must be the absolute path of a folder inside ${workspaceRoots.join(" or ")}`);
-}
-
-function isInside(root: string, path: string): boolean {
-  const way = relative(root, path);
-  return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }
 
 async function realFolder(path: string): Promise<string | undefined> {

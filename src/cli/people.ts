@@ -30,7 +30,9 @@ export async function add(users: Users, name: string, flags: AllowanceFlags): Pr
   if (!(await users.add({ name, cursorKey, ...allowances }, hashKey(key))))
     throw failure(`There is a user ${name} already.`);
   console.log(key);
-  const next = cursorKey ? "" : " They have no Cursor key yet, and can enter their own in the console.";
+  const next = cursorKey
+    ? ""
+    : " No Cursor key came on standard input: use `users set-cursor-key`, or they can enter it in the console.";
   console.error(`Added ${name}. That is their key, and it is not shown again.${next}`);
 }
 

@@ -98,6 +98,9 @@ export async function startGateway(settings: Settings): Promise<RunningGateway> 
     });
     const { address, port } = server.server.address() as AddressInfo;
     const url = originOf(address, port);
+    if (cluster && !settings.advertiseUrl && ["0.0.0.0", "::"].includes(address)) {
+      log.warn(`This node advertises ${url}, which other machines cannot reach. Set --advertise-url.`);
+    }
     await cluster?.advertise(settings.advertiseUrl ?? url);
     await host?.serve(OWNER);
     return { url, key, close, drain: () => Promise.all([traffic.drain(), host?.drain()]) };

@@ -1,5 +1,6 @@
 // What no rule can allow.
-import { resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
+import { isId } from "../core/ids.ts";
 import { folded, followLinks, isInside, type Place, PROC } from "./paths.ts";
 
 export interface ProtectedPaths {
@@ -18,12 +19,15 @@ export function offLimits(
   workspace: string | undefined,
 ): string | undefined {
   const actual = (path: string): string => followLinks(resolve(path));
-  const exceptions = workspace && paths.except.some((open) => isInside(workspace, actual(open))) ? [workspace] : [];
+  // A private workspace is named by its session, and those beside it are other sessions', wherever the agent keeps them.
+  const neighbours = workspace && isId(basename(workspace)) ? [dirname(workspace)] : [];
+  const isExcepted = workspace && [...paths.except, ...neighbours].some((open) => isInside(workspace, actual(open)));
+  const exceptions = isExcepted ? [workspace] : [];
   const covers = (root: string, path: string): boolean =>
     isInside(folded(path), folded(root)) && !exceptions.some((open) => isInside(open, root) && isInside(path, open));
 
   const changes = tool === "write" || tool === "delete";
-  for (const root of [PROC, ...paths.secret, ...(changes ? paths.readOnly : [])].map(actual)) {
+  for (const root of [PROC, ...paths.secret, ...neighbours, ...(changes ? paths.readOnly : [])].map(actual)) {
     if (real.some((path) => covers(root, path))) return "This path belongs to the gateway, and is off limits.";
     if (reachesBelow(tool) && real.some((path) => isInside(folded(root), folded(path)))) {
       return "This folder holds files that belong to the gateway. Name a narrower one.";

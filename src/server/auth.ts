@@ -13,6 +13,8 @@ declare module "fastify" {
   }
   interface FastifyContextConfig {
     isPublic?: boolean;
+    /** Another node may pass a request to it. */
+    takesPeers?: boolean;
   }
 }
 

@@ -17,7 +17,9 @@ type ById = { Params: { id: string } };
 
 export function gatewayRoutes(app: FastifyInstance, options: ServerOptions): void {
   for (const [path, dialect] of Object.entries(DIALECTS)) {
-    app.post(path, (_request, reply) => options.traffic.track(generate(options, dialect, reply)));
+    app.post(path, { config: { takesPeers: true } }, (_request, reply) =>
+      options.traffic.track(generate(options, dialect, reply)),
+    );
   }
   app.post("/v1/messages/count_tokens", async ({ body }) => countTokens(body));
 

@@ -6,15 +6,19 @@ import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http"
 import https from "node:https";
 import { pipeline } from "node:stream/promises";
 import type { FastifyReply } from "fastify";
+import { LRUCache } from "lru-cache";
 import { CaretgateError } from "../core/error.ts";
 import { nodeOfCall } from "../core/ids.ts";
 import type { Message } from "../core/transcript.ts";
-import type { Cluster } from "../store/nodes.ts";
+import type { Cluster, Peer } from "../store/nodes.ts";
 import { CALLER_HEADERS } from "./caller.ts";
 
 export const PEER_HEADER = "x-caretgate-peer";
 const MAX_AGE_MS = 60_000;
 const CONNECT_MS = 3000;
+const LOOK_EVERY_MS = 2000;
+/** The claims that have been used, for as long as they could pass as fresh. */
+const used = new LRUCache<string, true>({ max: 100_000, ttl: 2 * MAX_AGE_MS });
 const RELAYED = /^(content-type|cache-control|retry-after|x-should-retry|x-accel-buffering|x-caretgate-(?!peer).*)$/;
 
 /** Says whether another node has answered. If not, nothing has been sent, and the request is served here. */
@@ -30,6 +34,15 @@ export async function passOn(
   const peer = holder && holder !== cluster.id && !request.headers[PEER_HEADER] && (await cluster.peer(holder));
   if (!peer) return false;
 
+  // A node that has frozen keeps its connections open, and only its lock shows that it is gone.
+  const gone = new AbortController();
+  const look = async (): Promise<void> => ((await cluster.isAlive(holder)) ? undefined : gone.abort());
+  const looking = setInterval(() => look().catch(() => {}), LOOK_EVERY_MS);
+  return relay(peer, reply, AbortSignal.any([signal, gone.signal])).finally(() => clearInterval(looking));
+}
+
+async function relay(peer: Peer, reply: FastifyReply, signal: AbortSignal): Promise<boolean> {
+  const { request } = reply;
   const claim = [request.person.name, request.id, Date.now(), randomUUID()].join(" ");
   const headers = {
     ...Object.fromEntries(
@@ -57,12 +70,13 @@ export async function passOn(
 /** Gives the person whom another node speaks for, and signs the reply. Throws if the sender is no node. */
 export function acceptPeer(cluster: Cluster | undefined, reply: FastifyReply): string {
   const claim = claimOf(reply.request.headers);
-  const [name = "", , sentAt] = claim;
+  const [name = "", , sentAt, nonce = ""] = claim;
   const signature = claim.pop();
-  const isFresh = Math.abs(Date.now() - Number(sentAt)) < MAX_AGE_MS;
+  const isFresh = Math.abs(Date.now() - Number(sentAt)) < MAX_AGE_MS && !used.has(nonce);
   if (!cluster || !isFresh || !isSigned(cluster.secret, claim.join(" "), signature)) {
     throw new CaretgateError("unauthenticated", "The sender is not a node of this gateway.");
   }
+  used.set(nonce, true);
   reply.header(PEER_HEADER, sign(cluster.secret, `answer ${claim.join(" ")}`));
   return name;
 }

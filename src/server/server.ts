@@ -80,9 +80,11 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   app.addHook("onRequest", async (request, reply) => {
     // OpenAI's libraries read the first, and Anthropic's the second.
     reply.headers({ "x-request-id": request.id, "request-id": request.id });
-    if (request.routeOptions.config.isPublic) return;
-    checkReady();
-    if (request.headers[PEER_HEADER]) request.person = await team.person(acceptPeer(cluster, reply));
+    const { config, url } = request.routeOptions;
+    if (config.isPublic) return;
+    if (url !== "/metrics") checkReady();
+    if (config.takesPeers && request.headers[PEER_HEADER])
+      request.person = await team.person(acceptPeer(cluster, reply));
     else Object.assign(request, await auth.identify(request.headers));
   });
   app.addHook("onResponse", async (request, reply) => logResponse(request, reply));
@@ -98,7 +100,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   metricsRoute(app, options);
   modelRoutes(app, team);
   gatewayRoutes(app, options);
-  sessionRoutes(app, options);
+  sessionRoutes(app, options, auth);
   consoleRoutes(app, options, auth);
   await app.register(consoleFiles);
   return app;

@@ -5,6 +5,8 @@ import type { Sessions } from "../agents/sessions.ts";
 import { CaretgateError } from "../core/error.ts";
 import { parseBody } from "../core/parse.ts";
 import { sse } from "../dialects/common/wire.ts";
+import type { Auth } from "./auth.ts";
+import { reportError } from "./errors.ts";
 import { EventStream, type StreamTiming, whenClientLeaves } from "./event-stream.ts";
 import { type Operation, openApiDocument } from "./openapi.ts";
 import type { ServerOptions } from "./server.ts";
@@ -16,8 +18,15 @@ interface Input {
   readonly body: never;
 }
 
+interface Streaming {
+  readonly timing: StreamTiming | undefined;
+  readonly auth: Auth;
+}
+
+const RECHECK_KEY_MS = 1000;
+
 interface Route extends Operation {
-  handle(sessions: Sessions, input: Input, reply: FastifyReply, timing: StreamTiming | undefined): Promise<unknown>;
+  handle(sessions: Sessions, input: Input, reply: FastifyReply, streaming: Streaming): Promise<unknown>;
 }
 
 const event = z.looseObject({ seq: z.number(), at: z.number(), type: z.string(), turnId: z.string().optional() });
@@ -93,11 +102,11 @@ const ROUTES: readonly Route[] = [
     summary: "Read up to 10,000 events. With Accept: text/event-stream, follow them live from Last-Event-ID",
     query: requests.eventFilter,
     response: z.object({ events: z.array(event) }),
-    async handle(sessions, { params, query }, reply, timing) {
+    async handle(sessions, { params, query }, reply, streaming) {
       const { accept, "last-event-id": lastSeen } = reply.request.headers;
       const { after } = parseBody(requests.eventFilter, lastSeen ? { after: lastSeen } : query);
       if (!accept?.includes("text/event-stream")) return { events: await sessions.events(params.id, after) };
-      return follow(sessions, params.id, after, reply, timing);
+      return follow(sessions, params.id, after, reply, streaming);
     },
   },
   {
@@ -117,12 +126,15 @@ const ROUTES: readonly Route[] = [
   },
 ];
 
-export function sessionRoutes(app: FastifyInstance, { host, about, streamTiming }: ServerOptions): void {
+export function sessionRoutes(app: FastifyInstance, { host, about, streamTiming }: ServerOptions, auth: Auth): void {
   app.get("/openapi.json", async () => openApiDocument(about.version, ROUTES));
   for (const { method, path, handle } of ROUTES) {
     app[method](path.replace(/\{(\w+)\}/g, ":$1"), async (request, reply) => {
       if (!host) throw new CaretgateError("not_found", "This server hosts no agents. Start it with --agents DIR.");
-      return handle(host.sessionsOf(request.person.name), request as unknown as Input, reply, streamTiming);
+      return handle(host.sessionsOf(request.person.name), request as unknown as Input, reply, {
+        timing: streamTiming,
+        auth,
+      });
     });
   }
 }
@@ -133,18 +145,24 @@ async function follow(
   id: string,
   after: number,
   reply: FastifyReply,
-  timing: StreamTiming | undefined,
+  streaming: Streaming,
 ): Promise<void> {
   await sessions.get(id);
-  const stream = new EventStream(reply, { open: () => ": open\n\n", keepAlive: () => ": alive\n\n" }, timing);
+  const stream = new EventStream(reply, { open: () => ": open\n\n", keepAlive: () => ": alive\n\n" }, streaming.timing);
   stream.begin();
+  let checkedAt = Date.now();
   try {
     for await (const event of sessions.follow(id, { after, signal: whenClientLeaves(reply) })) {
+      // A stream can outlast the key that opened it.
+      if (Date.now() - checkedAt > RECHECK_KEY_MS) {
+        await streaming.auth.identify(reply.request.headers);
+        checkedAt = Date.now();
+      }
       await stream.write(`id: ${event.seq}\n${sse(event)}`);
     }
-  } catch (err) {
+  } catch (caught) {
     // The client reconnects from the last event that it saw.
-    reply.log.error({ err }, "events could not be read");
+    reportError(reply.request, caught);
   } finally {
     stream.end();
   }

@@ -36,6 +36,8 @@ export class Users {
       .onConflict((conflict) => conflict.doNothing())
       .returning("name")
       .executeTakeFirst();
+    // A request of an earlier user of this name may have been recorded after their removal.
+    if (added) await disown(this.#db, name);
     return added !== undefined;
   }
 
@@ -68,12 +70,7 @@ export class Users {
   remove(name: string): Promise<string[]> {
     return this.#db.transaction().execute(async (db) => {
       await db.deleteFrom("users").where("name", "=", name).execute();
-      await db.deleteFrom("threads").where("owner", "=", name).execute();
-      await db
-        .updateTable("requests")
-        .set({ owner: `${name} (removed)` })
-        .where("owner", "=", name)
-        .execute();
+      await disown(db, name);
       const sessions = await db.deleteFrom("sessions").where("owner", "=", name).returningAll().execute();
       return sessions.filter(({ is_private }) => is_private).map(({ workspace }) => workspace);
     });
@@ -83,11 +80,12 @@ export class Users {
   async countRequest(name: string, minute: number): Promise<number> {
     const counted = await this.#db
       .updateTable("users")
+      // A node whose clock is behind counts in the minute that the others have reached.
       .set((row) => ({
-        minute,
+        minute: row.case().when("minute", ">=", minute).then(row.ref("minute")).else(minute).end(),
         requests: row
           .case()
-          .when("minute", "=", minute)
+          .when("minute", ">=", minute)
           .then(row("requests", "+", 1))
           .else(1)
           .end(),
@@ -123,6 +121,15 @@ export class Users {
         .executeTakeFirst(),
     );
   }
+}
+
+async function disown(db: Database, name: string): Promise<void> {
+  await db.deleteFrom("threads").where("owner", "=", name).execute();
+  await db
+    .updateTable("requests")
+    .set({ owner: `${name} (removed)` })
+    .where("owner", "=", name)
+    .execute();
 }
 
 function toPerson({ name, cursor_key, allowances }: Selectable<Tables["users"]>): Person {

@@ -14,7 +14,7 @@ export interface TeamOptions {
   readonly openBackend?: ((cursorKey: string) => Promise<Backend>) | undefined;
   readonly catalogOf: (backend: Backend, models: Person["models"]) => Catalog;
   readonly secret: string | undefined;
-  /** Takes a name that is no user's for a principal of the owner's own program, instead of refusing it. */
+  /** While there are no users, takes any name for a principal of the owner's own program. */
   readonly hasGuests?: boolean | undefined;
 }
 
@@ -42,7 +42,8 @@ export class Team {
     const { users, hasGuests } = this.#options;
     const user = name === OWNER ? undefined : await users.find({ name });
     if (user) return user;
-    if (name === OWNER || hasGuests)
+    // Once there are users, an unknown name may be one that was misspelt or removed, and must not get the owner's key.
+    if (name === OWNER || (hasGuests && (await users.list()).length === 0))
       return { name: OWNER, role: "admin", agents: [], requestsPerMinute: 0, dailyTokens: 0 };
     throw new CaretgateError("unauthenticated", `${name} is not a user of this gateway.`);
   }

@@ -258,6 +258,24 @@ describe("the workspace", () => {
     expect(readdirSync(places[0])).toEqual(["a.txt"]);
   });
 
+  test("of another session can be neither borrowed nor read, wherever it is kept", async () => {
+    says("Hello.");
+    const cwd = scratchDir();
+    const name = agent({
+      "files/a.txt": "Mine",
+      "policy.yaml": "default: allow",
+      ...config({ cwd, workspaceRoots: [cwd] }),
+    });
+    const first = await api.start(name);
+    await api.settled(first);
+    await expect(api.start(name, "Go", { workspace: join(cwd, first.id) })).rejects.toThrow("400 workspace");
+    sim.script = async (run) => {
+      for (const path of ["a.txt", `../${first.id}/a.txt`])
+        run.text(`${(await run.builtin("read", { path })).refused} `);
+    };
+    expect((await api.settled(await api.start(name))).text).toBe("false\n\ntrue");
+  });
+
   test("cannot be outside the roots, by any spelling", async () => {
     const base = tree({ "root/a.txt": "", "root-beside/a.txt": "" });
     symlinkSync(join(base, "root-beside"), join(base, "root/link"));

@@ -143,7 +143,7 @@ test.for([0, 1])("kill -9 of node %i, in mid-loop and during a pending approval,
   expect(await notesOf(survivor.api, turn)).toBe("once\n");
 });
 
-test("any node interrupts a session, and a frozen node loses it and cannot write to it", async () => {
+test("any node interrupts a session, and a frozen node loses its runs and cannot write to its sessions", async () => {
   const { sim, gate, nodes } = await startCluster();
   const [a, b] = nodes;
   const first = await a.api.start("plain", "Wait");
@@ -153,13 +153,17 @@ test("any node interrupts a session, and a frozen node loses it and cannot write
 
   const turn = await a.api.start("plain", "Wait");
   await b.api.event(turn, "text");
+  const history = [user("Go")];
+  await rounds(history, 1, [a]);
   a.child.kill("SIGSTOP");
+  const passedOn = rounds(history, 1, [b]);
   onTestFinished(() => a.child.kill("SIGCONT"));
   gate.resolve();
   await vi.waitFor(async () => expect((await b.api.session(turn)).status).toBe("idle"), {
     timeout: 30_000,
     interval: 200,
   });
+  expect(await passedOn).toEqual(["rebuilt: run_gone"]);
   const events = await b.api.events(turn);
   a.child.kill("SIGCONT");
   const next = await vi.waitFor(() => a.api.send(turn, "Again"), { timeout: 20_000 });

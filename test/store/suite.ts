@@ -138,6 +138,7 @@ export function storeSuite(newPlace) {
       await users.countRequest("a", 1),
       await users.countRequest("a", 2),
     ]).toEqual([1, 2, 1]);
+    expect([await users.countRequest("a", 1), await users.countRequest("a", 2)]).toEqual([2, 3]);
   });
 
   test("removing a user leaves nothing for the next one of that name", async () => {

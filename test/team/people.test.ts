@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import OpenAI from "openai";
 import { afterAll, expect, test, vi } from "vitest";
 import { loadSettings } from "../../src/cli/settings/load.ts";
@@ -149,6 +150,21 @@ test("only an admin allows a member's built-in tool call, and sees no other appr
   expect(existsSync(join((await member.api.session(shell)).workspace, "made"))).toBe(true);
   await member.api.decide(own, "deny");
   await member.api.settled(note);
+});
+
+test("an event stream ends when its key has been rotated", async () => {
+  model();
+  const { name, api } = await person();
+  const turn = await api.start("plain");
+  await api.settled(turn);
+  const stream = await api.request("GET", `/v1/sessions/${turn.id}/events`, undefined, {
+    headers: { accept: "text/event-stream" },
+  });
+  await store.users.update(name, { keyHash: hashKey("rotated") });
+  await sleep(1100);
+  const rotated = sessionsClient({ url, apiKey: "rotated" });
+  await rotated.settled(await rotated.send(turn, "After the rotation"));
+  expect(await stream.text()).not.toContain("After the rotation");
 });
 
 test("removing a user ends their open runs", async () => {

@@ -10,8 +10,14 @@ function subcommand(name: string, action: Action, description: string): Command 
   if (action !== "list") command.argument("<name>");
   return command.action(async () => {
     const { dataDir, databaseUrl, config, ...allowances } = command.opts<Flags & AllowanceFlags>();
-    const [people, { openStore }] = await Promise.all([import("../people.ts"), import("../storage.ts")]);
-    const store = await openStore(loadSettings({ dataDir, databaseUrl, config }));
+    const [people, { nameOfDatabase, openStore }] = await Promise.all([
+      import("../people.ts"),
+      import("../storage.ts"),
+    ]);
+    const settings = loadSettings({ dataDir, databaseUrl, config });
+    const store = await openStore(settings);
+    // With the wrong folder or URL, a change would succeed, and mean nothing to the server.
+    if (action === "add") console.error(`Using the database ${nameOfDatabase(settings)}.`);
     await people[action](store.users, command.args[0]?.toLowerCase() ?? "", allowances).finally(() => store.close());
   });
 }

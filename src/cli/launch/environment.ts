@@ -2,7 +2,9 @@ import type { Client, Setup, Target } from "./client.ts";
 
 /** The inherited variables that the client must not see. */
 export function withheld({ conflicts }: Client): string[] {
-  return Object.keys(process.env).filter((name) => /^CURSOR_API_KEY$/i.test(name) || conflicts?.test(name));
+  return Object.keys(process.env).filter(
+    (name) => /^(CURSOR_API_KEY|CARETGATE_(SECRET|DATABASE_URL))$/i.test(name) || conflicts?.test(name),
+  );
 }
 
 /** The variables to set, besides the key. A proxy could not reach the gateway, and would see the key. */
