@@ -2,10 +2,13 @@
 import { startSimulator } from "../src/simulator/index.ts";
 import type { Order } from "./chat.ts";
 
+/** A hosted agent's prompt has its instructions too. */
+const ORDER = /\{"tag".*\}/;
+
 const simulator = await startSimulator({
   record: false,
   async script(run) {
-    const { tag, deltas = 0, steps = [] } = JSON.parse(run.prompt.text) as Order;
+    const { tag, deltas = 0, steps = [] } = JSON.parse(ORDER.exec(run.prompt.text)?.[0] ?? "") as Order;
     let read = 0;
     for (const [step, of] of steps.entries()) {
       const paths = Array.from({ length: of }, (_, index) => `${tag}/${step}/${index}`);

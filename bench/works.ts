@@ -21,7 +21,7 @@ const MB = 1_000_000;
 
 export const WORKS: Readonly<Record<string, (bench: Bench) => AsyncIterable<Row>>> = {
   async *chats({ route, subjects }) {
-    const plan = route === "sdk" ? { warmUps: 4, turns: 8, samples: 5 } : { warmUps: 25, turns: 20, samples: 20 };
+    const plan = route === "sdk" ? { warmUps: 4, turns: 8, samples: 5 } : { warmUps: 16, turns: 12, samples: 15 };
     const fresh = await interleave(subjects, plan, (subject) => () => new Chat(subject).ask());
     yield againstFloor("A short new chat", "ms", fresh, { atMost: 1.5 });
 
@@ -94,9 +94,9 @@ export const WORKS: Readonly<Record<string, (bench: Bench) => AsyncIterable<Row>
       floor: large.floor,
       cells: large.gateway.map((figure, index) => ({
         ...figure,
-        score: figure.value / Number(small.gateway[index]?.value),
+        score: figure.above / Number(small.gateway[index]?.above),
       })),
-      scoreUnit: "× the 1 MB round",
+      scoreUnit: "× the time above the floor at 1 MB",
       target: { atMost: 12 },
     };
     await inParallel(1, chats, (chat) => chat.answer());

@@ -43,7 +43,7 @@ relay(({ key, system, text, tools }, client) => {
     client.park(id, name, input, (text) => execs.answer(id, { content: [{ type: "text", text }], isError: false }));
   }
 
-  const end = (): unknown => stream.writableEnded || [client.end(), stream.end()];
+  const end = (error: unknown): unknown => error ?? client.end();
   stream.on("response", (headers) => readReply(200, headers, stream, { message, end }));
   const opening = { state: states.get(key) ?? new Uint8Array(), prompt: { text, images: [] }, earlierTokens: 0 };
   send(briefing.runRequest(opening, { modelId: "sim-plain" }));

@@ -14,12 +14,22 @@ const SESSION_OPTIONS = { maxSessionMemory: 1024 };
 const LINGER_MS = 1000;
 /** Both ends hold resets against a connection. After this many it takes no new runs. */
 const MAX_RESETS = 50;
+/**
+ * So is the end of our side of a stream, if it crosses the reset with which a server ends its own. A server on nghttp2
+ * drops the connection after a thousand such frames in quick succession, so none carries that many runs.
+ */
+const MAX_RUNS = 900;
 const CANCEL = encode({ case: "action", value: { action: { case: "cancel", value: { reason: "Cancelled." } } } });
 
 interface Lane {
   readonly manager: Http2SessionManager;
   streams: number;
   resets: number;
+  runs: number;
+}
+
+function isWorn({ resets, runs }: Lane): boolean {
+  return resets >= MAX_RESETS || runs >= MAX_RUNS;
 }
 
 /** Runs share a connection. Past the server's limit a stream would queue behind parked ones, so another is opened. */
@@ -42,6 +52,7 @@ export class Http2Transport implements Transport {
     if (this.#closed) throw connectionFault("the backend is closed", true);
     const lane = this.#freeLane();
     const place = ++lane.streams;
+    lane.runs++;
     const stream = await lane.manager
       .request("POST", this.#url.pathname, { ...headers, ...STREAM_HEADERS, te: "trailers" }, {})
       .catch((caught: unknown) => {
@@ -66,15 +77,16 @@ export class Http2Transport implements Transport {
   }
 
   #freeLane(): Lane {
-    const free = [...this.#lanes].find(({ streams, resets }) => streams < this.#limit && resets < MAX_RESETS);
+    const free = [...this.#lanes].find((lane) => lane.streams < this.#limit && !isWorn(lane));
     if (free) return free;
-    const lane = { manager: new Http2SessionManager(this.#url, PINGS, SESSION_OPTIONS), streams: 0, resets: 0 };
+    const manager = new Http2SessionManager(this.#url, PINGS, SESSION_OPTIONS);
+    const lane = { manager, streams: 0, resets: 0, runs: 0 };
     this.#lanes.add(lane);
     return lane;
   }
 
   #leave(lane: Lane): void {
-    if (--lane.streams > 0 || lane.resets < MAX_RESETS) return;
+    if (--lane.streams > 0 || !isWorn(lane)) return;
     this.#lanes.delete(lane);
     lane.manager.abort();
   }
