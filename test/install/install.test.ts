@@ -58,7 +58,7 @@ describe("from npm pack", () => {
     const folders = readdirSync(join(project, "node_modules/caretgate"), { withFileTypes: true })
       .filter((entry) => entry.isDirectory() && entry.name !== "node_modules")
       .map(({ name }) => name);
-    expect(folders).toEqual(["dist", "docs"]);
+    expect(folders).toEqual(["dist", "docs", "examples"]);
   });
 
   test("on an old Node it prints one line, with a command that works there", async () => {
