@@ -40,7 +40,7 @@ export function startGateway(
     "../dist/cli/bin.js",
     ["serve", "--port", "0", "--backend", route, ...flags],
     { CURSOR_BACKEND_URL: model.url, CURSOR_API_KEY: "key", CARETGATE_API_KEY: GATEWAY_KEY, ...env },
-    BENCH_PROFILES ? ["--cpu-prof", `--cpu-prof-dir=${BENCH_PROFILES}`] : [],
+    BENCH_PROFILES ? ["--cpu-prof", "--cpu-prof-interval=200", `--cpu-prof-dir=${BENCH_PROFILES}`] : [],
   );
 }
 

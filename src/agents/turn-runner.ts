@@ -159,21 +159,15 @@ export class TurnRunner {
     const run = (opening: Opening): Promise<Answer> =>
       new Conversation(stage, { agent, subagent: undefined, signal: this.#signal }).run(opening);
 
-    const key = this.#keyOf(agent, completed_seq);
-    const saved = completed_seq > 0 ? await checkpoints.find([key.digest]) : [];
-    const match = saved.find(({ system }) => system === key.system);
-    const resume = match && (await checkpoints.resume(match));
-    let reason: RebuildReason = saved.length > 0 ? "system_changed" : "unknown_history";
-    if (resume) {
+    const found = completed_seq > 0 ? await checkpoints.find(this.#keyOf(agent, completed_seq)) : undefined;
+    let reason: RebuildReason = found === "other_system" ? "system_changed" : "unknown_history";
+    if (typeof found === "object") {
       this.#receipt.continuation = { way: "checkpoint" };
       try {
-        return await run({
-          messages: messagesOf(await this.#events(completed_seq)),
-          from: { resume, tokens: match.tokens },
-        });
+        return await run({ messages: messagesOf(await this.#events(completed_seq)), from: found });
       } catch (caught) {
         if (!(caught instanceof CaretgateError) || caught.code !== "conversation_lost") throw caught;
-        await checkpoints.drop(match);
+        await checkpoints.drop(found);
         reason = "checkpoint_lost";
       }
     }

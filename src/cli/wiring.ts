@@ -45,6 +45,8 @@ export async function startGateway(settings: Settings): Promise<RunningGateway> 
     const { backend, store, checkpoints } = upstream;
     const team = teamOf(settings, upstream);
     opened.push(upstream.close, () => team.close());
+    // The first request should not wait for the catalog. On `acp` fetching it takes a process, so there it does.
+    if (backend.name !== "acp") upstream.catalog.list().catch(() => {});
     const cluster = await store.joinCluster();
     const prune = (): Promise<void> => store.prune().catch(onTrouble);
     const pruning = setInterval(prune, PRUNE_EVERY_MS);

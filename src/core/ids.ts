@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 
 /** The principal who runs the gateway. */
 export const OWNER = "owner";
@@ -8,11 +8,11 @@ const OWN_CALL_ID = /^call_cg[\w-]{22}([\da-f]{8})?$/;
 
 /** With several nodes, the id also says which of them holds the call's run. */
 export function newCallId(nodeId = ""): string {
-  return `call_cg${randomBytes(16).toString("base64url")}${nodeId}`;
+  return `call_cg${Buffer.from(randomHex(), "hex").toString("base64url")}${nodeId}`;
 }
 
 export function newNodeId(): string {
-  return randomBytes(4).toString("hex");
+  return randomHex().slice(0, 8);
 }
 
 export function nodeOfCall(id: string): string | undefined {
@@ -25,10 +25,15 @@ export function isOwnCallId(id: string): boolean {
 }
 
 export function newId(prefix: string): string {
-  return prefix + randomBytes(16).toString("hex");
+  return prefix + randomHex();
 }
 
 /** Whether `newId` could have made this, for text from outside that is about to be looked up. */
 export function isId(text: string): boolean {
   return /^[a-z]+_[\da-f]{32}$/.test(text);
+}
+
+/** 32 digits. Node keeps a stock of randomness for UUIDs, which makes them far quicker than `randomBytes`. */
+function randomHex(): string {
+  return randomUUID().replaceAll("-", "");
 }

@@ -1,6 +1,5 @@
-import type { Resume } from "../core/backend.ts";
 import { isOwnCallId } from "../core/ids.ts";
-import type { Checkpoints, SavedCheckpoint } from "../store/checkpoints.ts";
+import type { Checkpoints, FoundCheckpoint } from "../store/checkpoints.ts";
 import type { Request } from "./request.ts";
 
 /** Why upstream had to be sent history. docs/conversations.md explains each. */
@@ -22,9 +21,8 @@ export type Continuation =
   | { readonly way: "rebuilt"; readonly reason: RebuildReason };
 
 /** A checkpoint that covers the first `length` messages of a request. */
-export interface Base extends SavedCheckpoint {
+export interface Base extends FoundCheckpoint {
   readonly length: number;
-  readonly resume: Resume;
 }
 
 export interface Start {
@@ -43,24 +41,18 @@ export async function findStart(
 ): Promise<Start> {
   if (request.news === 0) return { continuation: { way: "new" } };
   const marks = request.digest.marks.filter(({ length }) => length < request.messages.length);
-  const saved = (marks.length > 0 && (await checkpoints?.find(marks.map(({ digest }) => digest)))) || [];
-
   let base: Base | undefined;
-  for (const { digest, length } of marks) {
-    const match = saved.find(
-      (checkpoint) => checkpoint.digest === digest && checkpoint.system === request.setup.system,
-    );
-    const resume = match && (await checkpoints?.resume(match));
-    if (resume) {
-      base = { ...match, length, resume };
+  let isKnownOtherwise = false;
+  for (const mark of marks) {
+    const found = await checkpoints?.find({ digest: mark.digest, system: request.setup.system });
+    isKnownOtherwise ||= found === "other_system" && mark === marks[0];
+    if (typeof found === "object") {
+      base = { ...found, length: mark.length };
       break;
     }
   }
   if (base && base.length >= request.news) return { base, continuation: { way: "checkpoint" } };
 
-  const isKnownOtherwise = saved.some(
-    ({ digest, system }) => digest === marks[0]?.digest && system !== request.setup.system,
-  );
   const reason = notLive ?? whyNoCheckpoint(request, checkpoints !== undefined, isKnownOtherwise);
   return { base, continuation: { way: "rebuilt", reason } };
 }

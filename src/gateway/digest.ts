@@ -1,4 +1,4 @@
-import { createHash, type Hash } from "node:crypto";
+import { hash } from "node:crypto";
 import { isOwnCallId } from "../core/ids.ts";
 import type { AssistantMessage, Message } from "../core/transcript.ts";
 
@@ -12,38 +12,38 @@ export interface Mark {
 const MAX_MARKS = 32;
 
 /**
- * Identifies a normalised history, and its owner, by a running digest over every message. What clients rewrite when
+ * Identifies a normalised history, and its owner, by a digest chained over every message. What clients rewrite when
  * they echo a reply is left out: the space around its text, and the name and arguments of a call with an id of ours.
  */
 export class HistoryDigest {
   /** The places where an earlier reply may have ended, latest first. */
   readonly marks: readonly Mark[];
-  readonly #hash: Hash;
+  readonly #whole: string;
 
   constructor(owner: string, messages: readonly Message[]) {
     const lastReply = messages.findLastIndex(({ role }) => role === "assistant");
     const ends = messages.flatMap((_, index) => (index === lastReply || endsTurn(messages, index) ? [index] : []));
     const marked = new Set(ends.slice(-MAX_MARKS));
     const marks: Mark[] = [];
-    this.#hash = createHash("sha256").update(field(owner));
+    let digest = digestOf(owner);
     messages.forEach((message, index) => {
-      this.#hash.update(serialise(message));
-      if (marked.has(index)) marks.unshift({ length: index + 1, digest: this.#hash.copy().digest("base64url") });
+      digest = digestOf(digest + serialise(message));
+      if (marked.has(index)) marks.unshift({ length: index + 1, digest });
     });
     this.marks = marks;
+    this.#whole = digest;
   }
 
   /** The mark that the next request will have, if it is this history and then `reply`. */
   after(reply: Omit<AssistantMessage, "role">): string {
-    const hash = this.#hash.copy();
     // An empty reply is dropped from a normalised history.
-    if (reply.calls.length > 0 || reply.text.trim()) hash.update(serialise({ ...reply, role: "assistant" }));
-    return hash.digest("base64url");
+    if (reply.calls.length === 0 && !reply.text.trim()) return this.#whole;
+    return digestOf(this.#whole + serialise({ ...reply, role: "assistant" }));
   }
 }
 
 export function digestOf(text: string): string {
-  return createHash("sha256").update(text).digest("base64url");
+  return hash("sha256", text, "base64url");
 }
 
 /** A turn ends with an answer or, if the model had nothing to add, with the results of its last calls. */

@@ -84,7 +84,7 @@ export class Exchange {
       const { reply, checkpoint } = this.#request.demands.any ? await this.#enforceDemands(first) : first;
       if (this.#isHeld) await this.#releaseHeld(reply);
       if (reply.calls.length > 0) this.#park(reply);
-      else if (checkpoint) await this.#save(reply, checkpoint);
+      else if (checkpoint) this.#save(reply, checkpoint);
       return reply;
     } finally {
       this.#client.signal.removeEventListener("abort", release);
@@ -238,10 +238,9 @@ export class Exchange {
     this.#run = undefined;
   }
 
-  /** Comes before the response ends, because the follow-up can arrive at once. */
-  async #save(reply: Reply, checkpoint: Checkpoint): Promise<void> {
+  /** It is committed before the response ends, because the follow-up can arrive at once. */
+  #save(reply: Reply, checkpoint: Checkpoint): void {
     if (!this.#run?.isFaithful) return;
-    const { checkpoints, books } = this.#services;
     const { setup, conversation, turn } = this.#run;
     const saved = {
       digest: this.#request.digest.after(reply),
@@ -249,7 +248,7 @@ export class Exchange {
       conversation,
       tokens: turn.meter.context,
     };
-    await checkpoints?.save(setup.owner, saved, checkpoint).catch(books.onTrouble);
+    this.#receipt.include(this.#services.checkpoints?.save(setup.owner, saved, checkpoint));
   }
 
   #release(): void {

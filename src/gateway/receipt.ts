@@ -37,6 +37,7 @@ export class Receipt {
   readonly #bills: Bill[] = [];
   #firstOutputMs: number | undefined;
   #ending: Ending | undefined;
+  #write: Promise<unknown> | undefined;
 
   constructor(books: Books, caller: Omit<Caller, "branch">) {
     this.#books = books;
@@ -48,29 +49,31 @@ export class Receipt {
   }
 
   charge(bill: Bill): void {
-    const count = (): void => this.#books.observer?.bill(this.model, bill);
+    const { ledger, observer, onTrouble } = this.#books;
+    const count = (): void => observer?.bill(this.model, bill);
     this.#bills.push(bill);
     if (bill.isFinal) count();
     bill.onFinal = () => {
       count();
-      if (this.#ending && !bill.estimated) void this.#record(this.#entry(this.#ending));
+      if (this.#ending && !bill.estimated) ledger.correct(this.#entry(this.#ending)).catch(onTrouble);
     };
   }
 
+  /** Makes `close` wait for another write of the request's too, so that it can share the entry's commit. */
+  include(write: Promise<unknown> | undefined): void {
+    this.#write = write?.catch(this.#books.onTrouble);
+  }
+
   /** Never rejects: a reply that has been paid for is not withheld for want of a record. */
-  close(outcome: Ending["outcome"]): Promise<void> {
+  async close(outcome: Ending["outcome"]): Promise<void> {
     this.#ending = { outcome, durationMs: this.#elapsedMs };
     const entry = this.#entry(this.#ending);
     this.#books.observer?.request(entry);
-    return this.#record(entry);
+    await Promise.all([this.#books.ledger.record(entry).catch(this.#books.onTrouble), this.#write]);
   }
 
   get #elapsedMs(): number {
     return Math.round(performance.now() - this.#started);
-  }
-
-  #record(entry: LedgerEntry): Promise<void> {
-    return this.#books.ledger.record(entry).catch(this.#books.onTrouble);
   }
 
   #entry({ outcome, durationMs }: Ending): LedgerEntry {

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { ModelChoice } from "../core/backend.ts";
 import type { Prompt } from "../core/dialect.ts";
 import type { Message, Tool } from "../core/transcript.ts";
@@ -52,8 +53,18 @@ export function prepare(prompt: Prompt, choice: ModelChoice, { owner, branch }: 
   };
 }
 
+/** An agent sends the same tools with every request, and putting them in order is slow. */
+const toolDigests = new LRUCache<string, string, readonly Tool[]>({
+  max: 1000,
+  memoMethod: (_key, _stale, { context }) => digestShapes(context),
+});
+
 /** Leaves out order and wording, which clients change from one request to the next. */
 export function digestTools(tools: readonly Tool[]): string {
+  return toolDigests.memo(digestOf(JSON.stringify(tools)), { context: tools });
+}
+
+function digestShapes(tools: readonly Tool[]): string {
   const withoutWording = (key: string, value: unknown): unknown => {
     if (key === "description" && typeof value === "string") return undefined;
     const isRecord = typeof value === "object" && value !== null && !Array.isArray(value);

@@ -19,6 +19,8 @@ export function sendError(reply: FastifyReply, dialect: Pick<Dialect, "error">, 
   const retryAfter = error.retryAfterSeconds ?? (status === 429 ? DEFAULT_RETRY_AFTER_SECONDS : undefined);
   if (!error.retryable) reply.header("x-should-retry", "false");
   else if (retryAfter !== undefined) reply.header("retry-after", Math.ceil(retryAfter));
+  // Hanging up on a client that is still sending would show it a broken pipe, and it would send the body again.
+  if (error.code === "too_large") reply.removeHeader("connection");
   // opencode retries every 429, whatever it says.
   const isSpent = error.code === "quota" && reply.request.headers["user-agent"]?.includes("opencode");
   return reply.code(isSpent ? 402 : status).send(body);

@@ -21,6 +21,7 @@ export class EventStream {
   readonly #keepAliveMs: number;
   #timer: NodeJS.Timeout;
   #begun = false;
+  #unsent = "";
 
   constructor(reply: FastifyReply, frames: Frames, { holdMs, keepAliveMs } = STREAM_TIMING) {
     this.#reply = reply;
@@ -44,19 +45,24 @@ export class EventStream {
       "cache-control": "no-cache",
       "x-accel-buffering": "no",
     });
-    raw.write(this.#frames.open());
     clearTimeout(this.#timer);
     this.#timer = setInterval(() => {
-      if (!raw.writableNeedDrain) raw.write(this.#frames.keepAlive());
+      if (!raw.writableNeedDrain) void this.write(this.#frames.keepAlive());
     }, this.#keepAliveMs);
+    void this.write(this.#frames.open());
   }
 
-  /** Returns a promise only if the client is behind. It resolves when the client has caught up, or left. */
+  /**
+   * What arrived from upstream together leaves together, at the end of this turn of the event loop. Returns a promise
+   * only if the client is behind. It resolves when the client has caught up, or left.
+   */
   write(events: string): Promise<void> | undefined {
     if (!events) return undefined;
     const { raw } = this.#reply;
-    this.#timer.refresh();
-    if (raw.write(events) || raw.destroyed) return undefined;
+    if (!this.#unsent) setImmediate(() => this.#send());
+    this.#unsent += events;
+    if (this.#unsent.length >= raw.writableHighWaterMark) this.#send();
+    if (!raw.writableNeedDrain) return undefined;
     return new Promise((resolve) => {
       const done = (): void => {
         raw.off("drain", done).off("close", done);
@@ -69,7 +75,15 @@ export class EventStream {
   /** Ends the stream if it has begun. Otherwise the reply is still free for an ordinary response. */
   end(events = ""): void {
     clearTimeout(this.#timer);
-    if (this.#begun) this.#reply.raw.end(events);
+    if (this.#begun) this.#reply.raw.end(this.#unsent + events);
+    this.#unsent = "";
+  }
+
+  #send(): void {
+    if (!this.#unsent) return;
+    this.#reply.raw.write(this.#unsent);
+    this.#unsent = "";
+    this.#timer.refresh();
   }
 }
 

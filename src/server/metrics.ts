@@ -44,7 +44,8 @@ export class Metrics implements Observer {
 
   /** Adds the process's own memory, CPU time and event-loop delay. They are sampled for as long as it lives. */
   withProcess(): this {
-    collectDefaultMetrics({ register: this.registry });
+    // At the default of 10 ms, an idle gateway would wake a hundred times a second.
+    collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 200 });
     return this;
   }
 

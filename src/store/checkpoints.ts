@@ -1,5 +1,6 @@
 import type { Checkpoint, Resume } from "../core/backend.ts";
-import type { Database } from "./tables.ts";
+import { type Prepared, prepare } from "./prepared.ts";
+import type { Database, Tables } from "./tables.ts";
 import type { Threads } from "./threads.ts";
 
 export interface CheckpointKey {
@@ -14,6 +15,10 @@ export interface SavedCheckpoint extends CheckpointKey {
   readonly tokens: number;
 }
 
+export interface FoundCheckpoint extends SavedCheckpoint {
+  readonly resume: Resume;
+}
+
 const BYTES_PER_ROW = 200;
 
 /** A conversation's checkpoints share its blobs, so that each turn stores only what it added. */
@@ -21,34 +26,52 @@ export class Checkpoints {
   readonly #db: Database;
   readonly #threads: Threads;
   readonly #scope: string;
+  readonly #find: Prepared<{ digest: string; horizon: number }, SavedCheckpoint & Pick<Resume, "state">>;
+  readonly #blob: Prepared<Omit<Tables["blobs"], "data">, Pick<Tables["blobs"], "data">>;
+  readonly #addBlob: Prepared<Tables["blobs"]>;
+  readonly #add: Prepared<Omit<Tables["checkpoints"], "scope">>;
 
   constructor(db: Database, threads: Threads, scope: string) {
     this.#db = db;
     this.#threads = threads;
     this.#scope = scope;
+    this.#find = prepare(db, ({ digest, horizon }) =>
+      db
+        .selectFrom("checkpoints")
+        .innerJoin("threads", "threads.id", "thread_id")
+        .select(["digest", "system", "thread_id as conversation", "tokens", "state"])
+        .where("digest", "=", digest)
+        .where("scope", "=", scope)
+        .where("used_at", ">=", horizon),
+    );
+    this.#blob = prepare(db, ({ thread_id, id }) =>
+      db.selectFrom("blobs").select("data").where("thread_id", "=", thread_id).where("id", "=", id),
+    );
+    this.#addBlob = prepare(db, ({ thread_id, id, data }) =>
+      db
+        .insertInto("blobs")
+        .values({ thread_id, id, data })
+        .onConflict((conflict) => conflict.doNothing()),
+    );
+    this.#add = prepare(db, ({ digest, system, thread_id, state, tokens }) =>
+      db
+        .insertInto("checkpoints")
+        .values({ digest, system, scope, thread_id, state, tokens })
+        .onConflict((conflict) =>
+          conflict.columns(["digest", "scope", "system"]).doUpdateSet({ thread_id, state, tokens }),
+        ),
+    );
   }
 
-  /** Those of any of these histories, under any system prompt. */
-  find(digests: readonly string[]): Promise<readonly SavedCheckpoint[]> {
-    return this.#db
-      .selectFrom("checkpoints")
-      .innerJoin("threads", "threads.id", "thread_id")
-      .select(["digest", "system", "thread_id as conversation", "tokens"])
-      .where("digest", "in", digests)
-      .where("scope", "=", this.#scope)
-      .where("used_at", ">=", this.#threads.horizon)
-      .execute();
-  }
-
-  async resume({ digest, system, conversation }: SavedCheckpoint): Promise<Resume | undefined> {
-    await this.#threads.touch(conversation);
-    const row = await this.#db
-      .selectFrom("checkpoints")
-      .select("state")
-      .where((where) => where.and({ digest, system, scope: this.#scope, thread_id: conversation }))
-      .executeTakeFirst();
-    const blobs = this.#db.selectFrom("blobs").select("data").where("thread_id", "=", conversation);
-    return row && { state: row.state, blob: async (id) => (await blobs.where("id", "=", id).executeTakeFirst())?.data };
+  /** Gives `other_system` if the history has checkpoints, but only under other system prompts. */
+  async find({ digest, system }: CheckpointKey): Promise<FoundCheckpoint | "other_system" | undefined> {
+    const rows = await this.#find({ digest, horizon: this.#threads.horizon });
+    const match = rows.find((row) => row.system === system);
+    if (!match) return rows.length > 0 ? "other_system" : undefined;
+    const { state, ...saved } = match;
+    const thread_id = saved.conversation;
+    this.#threads.touch(thread_id);
+    return { ...saved, resume: { state, blob: async (id) => (await this.#blob({ thread_id, id }))[0]?.data } };
   }
 
   /** A later checkpoint of the same history takes the place of an earlier one. */
@@ -56,20 +79,8 @@ export class Checkpoints {
     const { digest, system, conversation: thread_id, tokens } = saved;
     const bytes = [state, ...blobs.values()].reduce((sum, data) => sum + data.length + BYTES_PER_ROW, 0);
     await this.#threads.write(thread_id, owner, bytes, async (db) => {
-      for (const [id, data] of blobs) {
-        await db
-          .insertInto("blobs")
-          .values({ thread_id, id, data })
-          .onConflict((conflict) => conflict.doNothing())
-          .execute();
-      }
-      await db
-        .insertInto("checkpoints")
-        .values({ digest, system, scope: this.#scope, thread_id, state, tokens })
-        .onConflict((conflict) =>
-          conflict.columns(["digest", "scope", "system"]).doUpdateSet({ thread_id, state, tokens }),
-        )
-        .execute();
+      for (const [id, data] of blobs) await this.#addBlob({ thread_id, id, data }, db);
+      await this.#add({ digest, system, thread_id, state, tokens }, db);
     });
   }
 

@@ -1,4 +1,6 @@
 import { type RawBuilder, sql } from "kysely";
+import type { Commits } from "./commits.ts";
+import { type Prepared, prepare } from "./prepared.ts";
 import type { Database, Tables } from "./tables.ts";
 
 export type LedgerEntry = Omit<Tables["requests"], "day">;
@@ -26,18 +28,45 @@ const KEPT_DAYS = 400;
 /** What each request cost. */
 export class Ledger {
   readonly #db: Database;
+  readonly #commits: Commits;
+  readonly #put: Prepared<Tables["requests"]>;
 
-  constructor(db: Database) {
+  constructor(db: Database, commits: Commits) {
     this.#db = db;
+    this.#commits = commits;
+    this.#put = prepare(db, (row) => {
+      const { id, at, day, owner, client, model, conversation, way, reason, outcome, first_output_ms, duration_ms } =
+        row;
+      const { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens, estimated } = row;
+      const cost = { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens, estimated };
+      return db
+        .insertInto("requests")
+        .values({
+          id,
+          at,
+          day,
+          owner,
+          client,
+          model,
+          conversation,
+          way,
+          reason,
+          outcome,
+          first_output_ms,
+          duration_ms,
+          ...cost,
+        })
+        .onConflict((conflict) => conflict.column("id").doUpdateSet(cost));
+    });
   }
 
-  /** Recording an id again corrects its entry. */
-  async record(entry: LedgerEntry): Promise<void> {
-    await this.#db
-      .insertInto("requests")
-      .values({ ...entry, day: localDay(new Date(entry.at)) })
-      .onConflict((conflict) => conflict.column("id").doUpdateSet(entry))
-      .execute();
+  record(entry: LedgerEntry): Promise<void> {
+    return this.#commits.now((db) => this.#put(toRow(entry), db));
+  }
+
+  /** Replaces the token counts of an entry that has been recorded. */
+  correct(entry: LedgerEntry): Promise<void> {
+    return this.#commits.withNext((db) => this.#put(toRow(entry), db));
   }
 
   /** Newest first, from just before an entry if one is given. */
@@ -105,6 +134,7 @@ function total(expression: string): RawBuilder<number> {
   return sql<number>`cast(coalesce(sum(${sql.raw(expression)}), 0) as bigint)`;
 }
 
-function localDay(date: Date): string {
-  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
+function toRow(entry: LedgerEntry): Tables["requests"] {
+  const local = new Date(entry.at - new Date(entry.at).getTimezoneOffset() * 60_000);
+  return { ...entry, day: local.toISOString().slice(0, 10) };
 }

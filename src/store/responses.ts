@@ -27,7 +27,7 @@ export class ResponseArchive implements Archive {
   async chain(id: string): Promise<readonly JsonObject[] | undefined> {
     const thread = await this.#threadOf(id);
     if (!thread) return undefined;
-    await this.#threads.touch(thread);
+    this.#threads.touch(thread);
     const { rows } = await sql<Pick<Tables["responses"], "previous_id" | "record">>`
       with recursive chain (previous_id, record, depth) as (
         select previous_id, record, 0 from responses where id = ${id}

@@ -8,6 +8,7 @@ const PRAGMAS = `
   pragma busy_timeout = 5000;
   pragma journal_mode = wal;
   pragma journal_size_limit = 16777216;
+  pragma wal_autocheckpoint = 4000;
   pragma synchronous = normal;
   pragma secure_delete = on;
   pragma foreign_keys = on;

@@ -1,6 +1,7 @@
 import { Kysely } from "kysely";
 import type { Archive } from "../core/dialect.ts";
 import { Checkpoints } from "./checkpoints.ts";
+import { Commits } from "./commits.ts";
 import { Ledger } from "./ledger.ts";
 import { migrate } from "./migrations.ts";
 import type { Cluster } from "./nodes.ts";
@@ -26,6 +27,7 @@ export class Store {
   readonly sessions: SessionStore;
   readonly users: Users;
   readonly #db: Database;
+  readonly #commits: Commits;
   readonly #url: string | undefined;
   readonly #keepContent: boolean;
   readonly #responseThreads: Threads;
@@ -45,12 +47,13 @@ export class Store {
 
   private constructor(db: Database, options: StoreOptions) {
     this.#db = db;
+    this.#commits = new Commits(db);
     this.#url = options.url;
     this.users = new Users(db);
     this.#keepContent = options.keepContent;
-    this.#responseThreads = new Threads(db, "responses", options);
-    this.#checkpointThreads = new Threads(db, "checkpoints", options);
-    this.ledger = new Ledger(db);
+    this.#responseThreads = new Threads(db, this.#commits, "responses", options);
+    this.#checkpointThreads = new Threads(db, this.#commits, "checkpoints", options);
+    this.ledger = new Ledger(db, this.#commits);
     this.sessions = new SessionStore(db);
   }
 
@@ -79,7 +82,8 @@ export class Store {
     await this.ledger.prune();
   }
 
-  close(): Promise<void> {
-    return this.#db.destroy();
+  async close(): Promise<void> {
+    await this.#commits.flush();
+    await this.#db.destroy();
   }
 }

@@ -1,4 +1,6 @@
-import type { Database, ThreadKind } from "./tables.ts";
+import type { Commits } from "./commits.ts";
+import { type Prepared, prepare } from "./prepared.ts";
+import type { Database, Tables, ThreadKind } from "./tables.ts";
 
 export interface Retention {
   /** How long a thread is kept after its last use. */
@@ -13,14 +15,27 @@ const SLACK = 0.1;
 /** Keeps one kind of thread within its retention period and size cap, forgetting the least recently used first. */
 export class Threads {
   readonly #db: Database;
+  readonly #commits: Commits;
   readonly #kind: ThreadKind;
   readonly #retention: Retention;
+  readonly #grow: Prepared<Omit<Tables["threads"], "kind">>;
+  readonly #touch: Prepared<Pick<Tables["threads"], "id" | "used_at">>;
   #unprunedBytes = 0;
 
-  constructor(db: Database, kind: ThreadKind, retention: Retention) {
+  constructor(db: Database, commits: Commits, kind: ThreadKind, retention: Retention) {
     this.#db = db;
+    this.#commits = commits;
     this.#kind = kind;
     this.#retention = retention;
+    this.#grow = prepare(db, ({ id, owner, used_at, bytes }) =>
+      db
+        .insertInto("threads")
+        .values({ id, kind, owner, used_at, bytes })
+        .onConflict((conflict) =>
+          conflict.column("id").doUpdateSet((row) => ({ used_at, bytes: row("threads.bytes", "+", bytes) })),
+        ),
+    );
+    this.#touch = prepare(db, ({ id, used_at }) => db.updateTable("threads").set({ used_at }).where("id", "=", id));
   }
 
   /** A thread last used before this time is gone, whether or not it has been pruned yet. */
@@ -30,27 +45,23 @@ export class Threads {
 
   /** Adds `bytes` of rows to a thread in one transaction, making the thread if it is not there. */
   async write(id: string, owner: string, bytes: number, insert: (db: Database) => Promise<unknown>): Promise<void> {
-    await this.#db.transaction().execute(async (db) => {
-      const used_at = Date.now();
-      await db
-        .insertInto("threads")
-        .values({ id, kind: this.#kind, owner, used_at, bytes })
-        .onConflict((conflict) =>
-          conflict.column("id").doUpdateSet((row) => ({ used_at, bytes: row("threads.bytes", "+", bytes) })),
-        )
-        .execute();
+    await this.#commits.now(async (db) => {
+      await this.#grow({ id, owner, used_at: Date.now(), bytes }, db);
       await insert(db);
     });
     this.#unprunedBytes += bytes;
     if (this.#unprunedBytes > SLACK * this.#retention.maxBytes) await this.prune();
   }
 
-  async touch(id: string): Promise<void> {
-    await this.#db.updateTable("threads").set({ used_at: Date.now() }).where("id", "=", id).execute();
+  /** Counts as a use. If that cannot be written, the thread is only forgotten a little sooner. */
+  touch(id: string): void {
+    const used_at = Date.now();
+    this.#commits.withNext((db) => this.#touch({ id, used_at }, db)).catch(() => {});
   }
 
   async prune(): Promise<void> {
     this.#unprunedBytes = 0;
+    await this.#commits.flush();
     const ranked = this.#db
       .selectFrom("threads")
       .where("kind", "=", this.#kind)

@@ -92,21 +92,31 @@ export function storeSuite(newPlace) {
     const saved = (digest) => ({ digest, system: "s", conversation: "c", tokens: 7 });
     await checkpoints.save("a", saved("d1"), { state: Uint8Array.of(1), blobs: new Map([["b", bytes]]) });
     await checkpoints.save("a", saved("d2"), { state: bytes, blobs: new Map() });
-    expect(await checkpoints.find(["d2", "d3"])).toEqual([saved("d2")]);
-    const resume = await checkpoints.resume(saved("d2"));
+    const { resume, ...found } = await checkpoints.find(saved("d2"));
+    expect(found).toEqual(saved("d2"));
+    expect(await checkpoints.find(saved("d3"))).toBeUndefined();
+    expect(await checkpoints.find({ digest: "d2", system: "t" })).toBe("other_system");
     expect([[...resume.state], [...(await resume.blob("b"))], await resume.blob("c")]).toEqual([
       [...bytes],
       [...bytes],
       undefined,
     ]);
-    expect(await store.checkpoints("other").find(["d2"])).toEqual([]);
+    expect(await store.checkpoints("other").find(saved("d2"))).toBeUndefined();
+  });
+
+  test("a write that fails takes none of those that share its commit with it", async () => {
+    const store = await open();
+    const record = (id, at) => store.ledger.record({ ...ENTRY, id, at, model: id === "bad" ? null : "m" });
+    const outcomes = await Promise.allSettled([record("1", 1), record("bad", 2), record("2", 3)]);
+    expect(outcomes.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "fulfilled"]);
+    expect(await store.ledger.latest({}, 5)).toMatchObject([{ id: "2" }, { id: "1" }]);
   });
 
   test("the ledger corrects an entry, and sums past 32 bits", async () => {
     const { ledger } = await open();
     const at = Date.now();
     for (const id of ["1", "2"]) await ledger.record({ ...ENTRY, id, at });
-    await ledger.record({ ...ENTRY, id: "1", at, estimated: 0 });
+    await ledger.correct({ ...ENTRY, id: "1", at, estimated: 0 });
     expect(await ledger.byDayAndModel(0)).toMatchObject([
       { requests: 2, live: 2, inputTokens: 6e9, estimatedTokens: 3e9 + 1 },
     ]);

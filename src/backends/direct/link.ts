@@ -35,6 +35,7 @@ export interface Transport {
 }
 
 export const STREAM_HEADERS = { "content-type": "application/connect+proto", "connect-protocol-version": "1" };
+const EMPTY_ENDING = Buffer.from("{}");
 const MAX_REFUSAL_LENGTH = 4096;
 
 export function encode(message: Outgoing): Uint8Array {
@@ -50,10 +51,13 @@ export function readReply(status: number, headers: IncomingHttpHeaders, body: Re
     readRefusal(status, headers, body, listener);
     return;
   }
+  let isWhole = false;
   const envelopes = new Envelopes((flags, data) => {
     if (flags === 0) return listener.message(fromBinary(AgentServerMessageSchema, data).message);
     if (flags !== endStreamFlag) throw new Error("Compression was not offered.");
-    const { error } = endStreamFromJson(data);
+    isWhole = true;
+    // The parser makes an error, with its stack, even for the usual empty ending.
+    const error = Buffer.compare(data, EMPTY_ENDING) === 0 ? undefined : endStreamFromJson(data).error;
     listener.end(error && connectFault(error));
   });
   body.on("data", (chunk: Buffer) => {
@@ -63,7 +67,7 @@ export function readReply(status: number, headers: IncomingHttpHeaders, body: Re
       listener.end(garbageFault("a message"));
     }
   });
-  body.on("end", () => listener.end(connectionFault("the stream was cut short", false)));
+  body.on("end", () => isWhole || listener.end(connectionFault("the stream was cut short", false)));
 }
 
 function readRefusal(status: number, headers: IncomingHttpHeaders, body: Readable, listener: Listener): void {

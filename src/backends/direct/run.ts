@@ -91,7 +91,8 @@ export class DirectRun implements Run {
     try {
       const transport = await endpoint.transport();
       await account.withToken((token) => this.#attempt(transport, token));
-      throw connectionFault("the stream ended before the turn did", false);
+      if (this.#trailing) this.#complete();
+      else this.#fail(connectionFault("the stream ended before the turn did", false));
     } catch (caught) {
       this.#fail(caught);
     }

@@ -6,6 +6,8 @@ import type { JsonObject, Tool } from "../../core/transcript.ts";
 const MAX_MESSAGES = 20_000;
 const MAX_TOOLS = 1000;
 const MAX_TOOL_CHARACTERS = 4_000_000;
+/** A schema travels as a protobuf value, which takes two of a parser's hundred levels for each of its own. */
+const MAX_SCHEMA_DEPTH = 48;
 
 /**
  * An array that is refused for its length before any item is looked at, and for its first wrong item alone,
@@ -118,12 +120,24 @@ export const NO_ARGUMENTS: JsonObject = { type: "object", properties: {} };
 export function checkTools(tools: readonly Tool[]): readonly Tool[] {
   if (tools.length > MAX_TOOLS) throw invalidField("tools", `there are ${tools.length}, and the limit is ${MAX_TOOLS}`);
   const names = new Set<string>();
-  for (const { name } of tools) {
+  for (const { name, inputSchema } of tools) {
     if (names.has(name)) throw invalidField("tools", `"${name}" is declared twice`);
+    checkSchema(name, inputSchema, 1);
     names.add(name);
   }
   checkToolSize(JSON.stringify(tools).length);
   return tools;
+}
+
+function checkSchema(tool: string, value: unknown, depth: number): void {
+  if (typeof value === "number" && !Number.isFinite(value)) {
+    throw invalidField("tools", `the schema of "${tool}" holds a number that is too large`);
+  }
+  if (typeof value !== "object" || value === null) return;
+  if (depth > MAX_SCHEMA_DEPTH) {
+    throw invalidField("tools", `the schema of "${tool}" is nested more than ${MAX_SCHEMA_DEPTH} deep`);
+  }
+  for (const inner of Object.values(value)) checkSchema(tool, inner, depth + 1);
 }
 
 export function checkToolSize(characters: number): void {
