@@ -1,0 +1,66 @@
+// `npm run stress`. docs/stress.md says what it checks.
+import { setTimeout as sleep } from "node:timers/promises";
+import { inspect, parseArgs } from "node:util";
+import { disk, kills } from "./crashes.ts";
+import { fuzz, oversized } from "./fuzz.ts";
+import { readers } from "./readers.ts";
+import { Rig } from "./rig.ts";
+import { soak } from "./soak.ts";
+import { cancels, garbage } from "./upstream.ts";
+
+const BRIEF_PARTS = { fuzz, oversized, garbage, cancels, readers, disk };
+const PARTS = { soak, kills, ...BRIEF_PARTS };
+/** For each backend. */
+const FULL = { seconds: 600, clients: 100, kills: 25, requests: 2000, waves: 5, dialects: 3 };
+const SHORT = { seconds: 10, clients: 20, kills: 2, requests: 150, waves: 3, dialects: 1 };
+/** How long the whole run may go on past the soak's own time. */
+const OVERTIME_MS = 300_000;
+
+const text = { type: "string" };
+const { values: flags, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { short: { type: "boolean" }, seed: text, backend: text, seconds: text, clients: text, kills: text },
+});
+const plan = { ...(flags.short ? SHORT : FULL), seed: flags.seed ?? String(flags.short ? 1 : Date.now() % 1e6) };
+for (const name of ["seconds", "clients", "kills"]) plan[name] = Number(flags[name] ?? plan[name]);
+const backends = flags.backend ? [flags.backend] : ["sdk", "direct"];
+const unknown = positionals.find((name) => !(name in PARTS));
+if (unknown) throw new Error(`There is no part "${unknown}". The parts are ${Object.keys(PARTS).join(", ")}.`);
+
+const rigs = new Set();
+const overtime = sleep(plan.seconds * 1000 + OVERTIME_MS).then(() => Promise.reject(new Error("Out of time.")));
+overtime.catch(() => {});
+let failures = 0;
+process.on("exit", () => {
+  for (const rig of rigs) rig.close();
+});
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+
+async function run(name, backend) {
+  const began = Date.now();
+  const report = (verdict, details) =>
+    console.log(`${verdict} ${name} on ${backend} (${Math.round((Date.now() - began) / 1000)} s): ${details}`);
+  const rig = new Rig(backend, plan.seed);
+  rigs.add(rig);
+  try {
+    const checked = PARTS[name](rig, plan).then((summary) => rig.checkHealth().then(() => summary));
+    report("ok  ", await Promise.race([checked, overtime]));
+  } catch (error) {
+    failures++;
+    const log = rig.log.replace(/^.*Ctrl-C.*?\n/s, "").slice(0, 2000);
+    report("FAIL", `${inspect(error, { maxStringLength: 500 }).slice(0, 4000)}\n${log}`);
+  } finally {
+    rigs.delete(rig);
+    rig.close();
+  }
+}
+
+async function inTurn(names, backend) {
+  for (const name of names) if (positionals.length === 0 || positionals.includes(name)) await run(name, backend);
+}
+
+console.log(`Seed ${plan.seed}`);
+const lanes = [["soak"], ["kills", ...Object.keys(BRIEF_PARTS)]];
+await Promise.all(backends.flatMap((backend) => lanes.map((names) => inTurn(names, backend))));
+console.log(failures ? `${failures} failed. Replay with --seed ${plan.seed}.` : "All passed.");
+process.exit(failures ? 1 : 0);
