@@ -144,7 +144,6 @@ export async function oversized(rig, { seed, dialects }) {
     const began = performance.now();
     const statuses = await besideBystander(rig, () => Promise.all(times(copies, () => send(rig, path, bytes, what))));
     const ms = Math.round(performance.now() - began);
-    if (process.env.V) console.log(rig.backend, path, what, statuses, ms);
     if (ms > slowest.ms) slowest = { ms, what };
     sent += copies;
     return statuses;
