@@ -1,5 +1,8 @@
 import type { NewEvent } from "./events.ts";
 
+/** Followers read the log a page of events at a time, so the size of an event bounds what a stuck one holds. */
+const JOINED_LENGTH = 8192;
+
 /** Writes a turn's events in order. Deltas that come faster than they can be committed are joined into one event. */
 export class Recorder {
   readonly #commit: (events: readonly NewEvent[]) => Promise<void>;
@@ -16,7 +19,7 @@ export class Recorder {
   add(event: NewEvent): void {
     const last = this.#waiting.at(-1);
     const isDelta = event.type === "text" || event.type === "reasoning";
-    if (isDelta && last?.type === event.type && last.subagent === event.subagent) {
+    if (isDelta && last?.type === event.type && last.subagent === event.subagent && last.text.length < JOINED_LENGTH) {
       this.#waiting[this.#waiting.length - 1] = { ...last, text: last.text + event.text };
     } else if (this.#waiting.push(event) === 1) {
       setImmediate(() => this.flush().catch(this.#onFailure));

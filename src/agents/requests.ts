@@ -11,12 +11,19 @@ export const newMessage = z.strictObject({ message, ifBusy });
 
 const pastMessage = z.strictObject({ role: z.enum(["user", "assistant"]), content: z.string() });
 
+const MAX_HISTORY = 20_000;
+/** Cut short first, because every item would be checked before the length is. */
+const history = z.preprocess(
+  (items: z.input<typeof pastMessage>[]) => (Array.isArray(items) ? items.slice(0, MAX_HISTORY + 1) : items),
+  z.array(pastMessage).max(MAX_HISTORY),
+);
+
 export const newSession = z.strictObject({
   agent: z.string().min(1).max(256),
   message,
   key: z.string().min(1).max(400).optional().describe("A key that is known already continues its session."),
   workspace: z.string().optional().describe("An absolute path inside one of the agent's workspaceRoots."),
-  history: z.array(pastMessage).max(20_000).optional().describe("Earlier messages, for a new session."),
+  history: history.optional().describe("Earlier messages, for a new session."),
   ifBusy,
 });
 

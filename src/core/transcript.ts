@@ -73,6 +73,8 @@ export function textOf(parts: readonly Part[]): string {
   return parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");
 }
 
+export const MAX_IMAGE_MIB = 20;
+
 export function inlineImage(mediaType: string, base64: string): ImagePart {
   return { type: "image", url: `data:${mediaType};base64,${base64}` };
 }

@@ -5,10 +5,9 @@ import https from "node:https";
 import type { LookupFunction } from "node:net";
 import ipaddr from "ipaddr.js";
 import { CaretgateError } from "../core/error.ts";
-import { type ImagePart, inlineImage, type Message, type Part } from "../core/transcript.ts";
+import { type ImagePart, inlineImage, MAX_IMAGE_MIB, type Message, type Part } from "../core/transcript.ts";
 
 const MIB = 1024 * 1024;
-const MAX_IMAGE_BYTES = 20 * MIB;
 const MAX_REQUEST_BYTES = 64 * MIB;
 const MAX_LINKS = 100;
 const MAX_REDIRECTS = 3;
@@ -91,7 +90,7 @@ async function read(response: AsyncIterable<Buffer>): Promise<Buffer> {
   let bytes = 0;
   for await (const chunk of response) {
     bytes += chunk.length;
-    if (bytes > MAX_IMAGE_BYTES) throw new Error(`it is larger than ${MAX_IMAGE_BYTES / MIB} MiB`);
+    if (bytes > MAX_IMAGE_MIB * MIB) throw new Error(`it is larger than ${MAX_IMAGE_MIB} MiB`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

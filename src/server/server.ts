@@ -9,13 +9,13 @@ import Fastify, {
 import type { Host } from "../agents/host.ts";
 import { CaretgateError } from "../core/error.ts";
 import { isId, newId } from "../core/ids.ts";
-import { parseJson } from "../core/json.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import { shuttingDown } from "../gateway/open-runs.ts";
 import type { Cluster } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
 import type { Team } from "../team/team.ts";
 import { Auth } from "./auth.ts";
+import { readBodies } from "./bodies.ts";
 import { consoleFiles } from "./console/files.ts";
 import { consoleRoutes } from "./console/routes.ts";
 import { MAX_BODY_MIB, reportError, sendError } from "./errors.ts";
@@ -59,11 +59,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     genReqId: ({ headers }) => [peerRequestId(headers) ?? ""].find(isId) ?? newId("req_"),
   });
 
-  // Every body is JSON, whatever it is labelled: `curl -d` calls it a form.
-  app.removeAllContentTypeParsers();
-  app.addContentTypeParser("*", { parseAs: "buffer" }, async (_request: unknown, body: Buffer) =>
-    body.length === 0 ? undefined : parseJson(new TextDecoder().decode(body)),
-  );
+  readBodies(app);
 
   if (corsOrigins.length > 0) {
     const origin = corsOrigins.includes("*") ? "*" : [...corsOrigins];

@@ -43,6 +43,8 @@ export class SimulatedRun extends Briefing {
   reportsStepUsage = true;
   /** Turn it on to send the checkpoint after `turn_ended`. */
   checkpointTrails = false;
+  /** Breaks the stream off after the end of the turn, instead of closing it. */
+  endsWithReset = false;
   /** What the script threw, such as a failed assertion. */
   error: unknown;
 
@@ -221,7 +223,7 @@ export class SimulatedRun extends Briefing {
     if (!this.checkpointTrails) await this.checkpoint();
     this.link.update({ case: "turnEnded", value: onWire(this.#total) });
     if (this.checkpointTrails) await this.checkpoint();
-    this.link.end("finished", "close");
+    this.link.end("finished", this.endsWithReset ? "reset" : "close");
   }
 
   async #callTool(call: Call): Promise<CallResult> {

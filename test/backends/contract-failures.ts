@@ -22,6 +22,14 @@ export function failureContract(rig: Rig, can: Can) {
       expect(rig.simulator.runs).toHaveLength(1);
     });
 
+    test("a stream that breaks after the end of the turn has lost nothing", async () => {
+      const { ending, text } = await rig.play((run) => {
+        run.endsWithReset = true;
+        run.text("Yes.");
+      });
+      expect([ending.type, text]).toEqual(["completed", "Yes."]);
+    });
+
     test("other words are passed on", async () => {
       const { ending } = await rig.play((run) => run.fail("internal", "Error", details(29, "The moon is full.")));
       expect(ending.error).toMatchObject({ code: "upstream", message: expect.stringContaining("The moon is full.") });

@@ -107,6 +107,7 @@ const TOO_MUCH = {
   "a huge message": (d) => bodyIn(d, [user("a".repeat(60 * MB))]),
   "a huge system prompt": (d) => bodyIn(d, [user("Hi")], { system: "a".repeat(60 * MB) }),
   "a huge result": (d) => bodyIn(d, loop("a".repeat(60 * MB)), { tools: TOOLS }),
+  "a huge image": (d) => bodyIn(d, [user("Hi", image(60 * MB))]),
   "a huge tool": (d) => bodyIn(d, [user("Hi")], { tools: [{ name: "a", description: "a".repeat(30 * MB) }] }),
   "tiny messages": (d) => bodyIn(d, Array(200_000).fill(user("a"))),
   "tiny calls": (d) => bodyIn(d, loop("a", callsOf(100_000))),
@@ -118,7 +119,7 @@ const TOO_MUCH = {
 
 /** Each may be answered or refused. */
 const HEAVY = {
-  "a huge image": (d) => bodyIn(d, [user("Hi", image(60 * MB))]),
+  "the largest images": (d) => bodyIn(d, Array(2).fill(user("Hi", image(27 * MB)))),
   "large images": (d) => bodyIn(d, Array(6).fill(user("Hi", image(4 * MB)))),
   "as many messages as are allowed": (d) => bodyIn(d, Array(19_000).fill(user("a"))),
   "as many calls as are allowed": (d) => bodyIn(d, loop("a", callsOf(19_000))),
@@ -154,7 +155,7 @@ export async function oversized(rig, { seed, dialects }) {
       if (what in TOO_MUCH) assert.ok(status >= 400, `${dialect.path} accepted ${what}.`);
     }
   }
-  for (const what of ["a huge message", "a huge image"]) {
+  for (const what of ["a huge message", "the largest images"]) {
     await timed(DIALECTS[first].path, (TOO_MUCH[what] ?? HEAVY[what])(DIALECTS[first]), `${what}, six at once`, 6);
   }
   for (const [path, what, make] of SESSION_BODIES) await timed(path, make(), what);

@@ -49,6 +49,7 @@ export class SdkRun implements Run {
   #heard = false;
   /** Upstream has sent text, reasoning or a call. */
   #answered = false;
+  #turnEnded = false;
 
   constructor(runtime: Runtime, request: RunRequest, placeFor: (run: RunLink) => Place) {
     this.#runtime = runtime;
@@ -136,8 +137,10 @@ export class SdkRun implements Run {
       if (this.events.closed) await this.#abort();
       // This also waits for the SDK's last write to the transcript, even after a cancel.
       const { status, error } = await this.#upstream.wait();
-      if (status === "finished") return { type: "completed", checkpoint: conversation.checkpoint() };
       if (status === "cancelled") return CANCELLED;
+      // However the stream stops after the end of the turn, the answer is whole. A server may reset a stream that it
+      // has finished, and a busy Node then reports a premature close.
+      if (status === "finished" || this.#turnEnded) return { type: "completed", checkpoint: conversation.checkpoint() };
       throw error ?? new Error("The run failed without a reason.");
     } catch (error) {
       if (error instanceof CaretgateError) throw error;
@@ -173,6 +176,7 @@ export class SdkRun implements Run {
 
   #onUpdate(update: InteractionUpdate): void {
     this.#heard = true;
+    if (update.type === "turn-ended") this.#turnEnded = true;
     if (update.type === "tool-call-started" || update.type === "tool-call-completed") this.#place.onToolUpdate(update);
     if (update.type === "model-call-completed" || update.type === "turn-ended") this.#place.onStepEnd?.();
     const event = toEvent(update);

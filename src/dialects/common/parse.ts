@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { invalidField } from "../../core/error.ts";
 import { MAX_DEPTH, MAX_VALUES, measureJson } from "../../core/json.ts";
-import type { JsonObject, Tool } from "../../core/transcript.ts";
+import { type JsonObject, MAX_IMAGE_MIB, type Tool } from "../../core/transcript.ts";
 
 const MAX_MESSAGES = 20_000;
 const MAX_TOOLS = 1000;
@@ -71,19 +71,25 @@ export const hostedToolType: z.ZodString = z.string().regex(/^[\w.-]{1,64}$/, "m
 
 export const stopSequences: z.ZodType<string[]> = list(z.string().max(1000), 64);
 
-export const imageUrl: z.ZodType<string> = z
-  .string()
-  .refine(
-    (url) => (url.startsWith("data:") ? isImageData(url) : /^https?:/i.test(url) && URL.canParse(url)),
-    "must be an http(s) URL, or a data URL of the form data:image/TYPE;base64,DATA",
-  );
+/** An image in base64, with room for the head of a data URL. */
+const imageText = z.string().max(Math.ceil(MAX_IMAGE_MIB * 1024 * 1024 * (4 / 3)) + 100, {
+  error: `is larger than ${MAX_IMAGE_MIB} MiB`,
+  abort: true,
+});
+
+export const imageBase64: z.ZodType<string> = imageText.refine(isBase64, "must be base64");
+
+export const imageUrl: z.ZodType<string> = imageText.refine(
+  (url) => (url.startsWith("data:") ? isImageData(url) : /^https?:/i.test(url) && URL.canParse(url)),
+  "must be an http(s) URL, or a data URL of the form data:image/TYPE;base64,DATA",
+);
 
 function isImageData(url: string): boolean {
   const header = /^data:image\/[\w.+-]+;base64,/.exec(url)?.[0];
   return header !== undefined && isBase64(url.slice(header.length));
 }
 
-export function isBase64(data: string): boolean {
+function isBase64(data: string): boolean {
   return data.length > 0 && !/[^\w+/=\s-]/.test(data);
 }
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import {
   hostedToolType,
+  imageBase64,
   imageUrl,
-  isBase64,
   isJsonObject,
   jsonObject,
   kinds,
@@ -21,7 +21,7 @@ const image = z.object({
     z.object({
       type: z.literal("base64"),
       media_type: z.string().regex(/^image\/[\w.+-]+$/, "must be the type of an image, such as image/png"),
-      data: z.string().refine(isBase64, "must be base64"),
+      data: imageBase64,
     }),
     z.object({ type: z.literal("url"), url: imageUrl }),
   ),

@@ -1,0 +1,26 @@
+import Fastify from "fastify";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { readBodies } from "../../src/server/bodies.ts";
+
+const MIB = 2 ** 20;
+
+test("large bodies share a budget, which small ones pass by and a client that leaves gives back", async () => {
+  const app = Fastify({ bodyLimit: 8 * MIB, forceCloseConnections: true });
+  onTestFinished(() => app.close());
+  readBodies(app, 3 * MIB);
+  const arrived = Promise.withResolvers();
+  app.setErrorHandler((error) => ({ refused: error.code }));
+  app.post("/slow", () => new Promise(() => arrived.resolve()));
+  app.post("/quick", async ({ body }) => ({ length: body.length }));
+  const url = await app.listen({ host: "127.0.0.1", port: 0 });
+  const post = async (path, length, signal) =>
+    (await fetch(url + path, { method: "POST", body: JSON.stringify("a".repeat(length)), signal })).json();
+
+  const leave = new AbortController();
+  post("/slow", 4 * MIB, leave.signal).catch(() => {});
+  await arrived.promise;
+  expect(await post("/quick", MIB)).toEqual({ refused: "rate_limited" });
+  expect(await post("/quick", 1000)).toEqual({ length: 1000 });
+  leave.abort();
+  await vi.waitFor(async () => expect(await post("/quick", 4 * MIB)).toEqual({ length: 4 * MIB }), 10_000);
+});
