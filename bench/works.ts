@@ -21,7 +21,7 @@ const MB = 1_000_000;
 
 export const WORKS: Readonly<Record<string, (bench: Bench) => AsyncIterable<Row>>> = {
   async *chats({ route, subjects }) {
-    const plan = route === "sdk" ? { warmUps: 4, turns: 8, samples: 5 } : { warmUps: 16, turns: 12, samples: 15 };
+    const plan = route === "sdk" ? { warmUps: 4, turns: 8, samples: 5 } : { warmUps: 16, turns: 24, samples: 15 };
     const fresh = await interleave(subjects, plan, (subject) => () => new Chat(subject).ask());
     yield againstFloor("A short new chat", "ms", fresh, { atMost: 1.5 });
 
@@ -34,7 +34,7 @@ export const WORKS: Readonly<Record<string, (bench: Bench) => AsyncIterable<Row>
   },
 
   async *rounds({ route, subjects }) {
-    const plan = route === "sdk" ? { warmUps: 4, turns: 11, samples: 1 } : { warmUps: 10, turns: 15, samples: 2 };
+    const plan = route === "sdk" ? { warmUps: 4, turns: 11, samples: 1 } : { warmUps: 15, turns: 40, samples: 2 };
     const figures = await interleave(subjects, plan, (subject) => async () => {
       const chat = new Chat(subject);
       let ms = await chat.ask({ steps: times(10, () => 3) });
@@ -64,7 +64,7 @@ export const WORKS: Readonly<Record<string, (bench: Bench) => AsyncIterable<Row>
 
   /** A wide step adds half a megabyte, in results of 8 kB. */
   async *history({ subjects }) {
-    const plan = { warmUps: 2, turns: 7, samples: 2 };
+    const plan = { warmUps: 3, turns: 15, samples: 2 };
     const narrow = times((plan.warmUps + plan.turns) * plan.samples, () => 1);
     const wide = (count: number): number[] => times(count, () => 60);
     const chats = subjects.map((subject) => new Chat(subject));

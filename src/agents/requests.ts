@@ -1,7 +1,10 @@
 // What can be asked of the host, and what it answers. These schemas give the types, the checks and the OpenAPI document.
 import { z } from "zod";
 
-const message = z.string().refine((text) => text.trim() !== "", "must not be empty");
+const message = z
+  .string()
+  .max(1_000_000)
+  .refine((text) => text.trim() !== "", "must not be empty");
 const ifBusy = z
   .enum(["interrupt", "queue", "reject"])
   .default("interrupt")

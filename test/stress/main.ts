@@ -1,4 +1,4 @@
-// `npm run stress`. docs/stress.md says what it checks.
+// `npm run stress`. docs/performance.md says what it checks.
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect, parseArgs } from "node:util";
 import { disk, kills } from "./crashes.ts";
@@ -11,10 +11,10 @@ import { cancels, garbage } from "./upstream.ts";
 const BRIEF_PARTS = { fuzz, oversized, garbage, cancels, readers, disk };
 const PARTS = { soak, kills, ...BRIEF_PARTS };
 /** For each backend. */
-const FULL = { seconds: 600, clients: 100, kills: 25, requests: 2000, waves: 5, dialects: 3 };
+const FULL = { seconds: 600, clients: 200, kills: 50, requests: 2000, waves: 5, dialects: 3 };
 const SHORT = { seconds: 10, clients: 20, kills: 2, requests: 150, waves: 3, dialects: 1 };
-/** How long the whole run may go on past the soak's own time. */
-const OVERTIME_MS = 300_000;
+/** How long one backend's parts may go on past the soak's own time. */
+const OVERTIME_MS = 600_000;
 
 const text = { type: "string" };
 const { values: flags, positionals } = parseArgs({
@@ -28,15 +28,13 @@ const unknown = positionals.find((name) => !(name in PARTS));
 if (unknown) throw new Error(`There is no part "${unknown}". The parts are ${Object.keys(PARTS).join(", ")}.`);
 
 const rigs = new Set();
-const overtime = sleep(plan.seconds * 1000 + OVERTIME_MS).then(() => Promise.reject(new Error("Out of time.")));
-overtime.catch(() => {});
 let failures = 0;
 process.on("exit", () => {
   for (const rig of rigs) rig.close();
 });
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
-async function run(name, backend) {
+async function run(name, backend, overtime) {
   const began = Date.now();
   const report = (verdict, details) =>
     console.log(`${verdict} ${name} on ${backend} (${Math.round((Date.now() - began) / 1000)} s): ${details}`);
@@ -55,12 +53,17 @@ async function run(name, backend) {
   }
 }
 
-async function inTurn(names, backend) {
-  for (const name of names) if (positionals.length === 0 || positionals.includes(name)) await run(name, backend);
-}
-
 console.log(`Seed ${plan.seed}`);
 const lanes = [["soak"], ["kills", ...Object.keys(BRIEF_PARTS)]];
-await Promise.all(backends.flatMap((backend) => lanes.map((names) => inTurn(names, backend))));
+const isChosen = (name) => positionals.length === 0 || positionals.includes(name);
+for (const backend of backends) {
+  const overtime = sleep(plan.seconds * 1000 + OVERTIME_MS).then(() => Promise.reject(new Error("Out of time.")));
+  overtime.catch(() => {});
+  await Promise.all(
+    lanes.map(async (names) => {
+      for (const name of names.filter(isChosen)) await run(name, backend, overtime);
+    }),
+  );
+}
 console.log(failures ? `${failures} failed. Replay with --seed ${plan.seed}.` : "All passed.");
 process.exit(failures ? 1 : 0);

@@ -66,23 +66,25 @@ const responseFormat = z.discriminatedUnion("type", [
 ]);
 
 /** Fields that are not listed are accepted, and dropped. */
-export const chatRequest = z.object({
-  model: name,
-  messages: list(message).refine((messages) => messages.length > 0, "must not be empty"),
-  stream: z.boolean().nullish(),
-  stream_options: z.object({ include_usage: z.boolean().nullish() }).nullish(),
-  tools: toolList(tool).nullish(),
-  tool_choice: toolChoice.nullish(),
-  parallel_tool_calls: z.boolean().nullish(),
-  response_format: responseFormat.nullish(),
-  reasoning_effort: name.nullish(),
-  stop: z.preprocess((stop) => (typeof stop === "string" ? [stop] : stop), stopSequences.nullish()).optional(),
-  max_tokens: z.int().positive().nullish(),
-  max_completion_tokens: z.int().positive().nullish(),
-  n: z.literal(1, "must be 1, since Cursor makes one reply at a time").nullish(),
-  audio: z.null("is not supported, since Cursor answers in text").optional(),
-  functions: z.null("is not supported; use tools").optional(),
-});
+export const chatRequest = z.compile(
+  z.object({
+    model: name,
+    messages: list(message).refine((messages) => messages.length > 0, "must not be empty"),
+    stream: z.boolean().nullish(),
+    stream_options: z.object({ include_usage: z.boolean().nullish() }).nullish(),
+    tools: toolList(tool).nullish(),
+    tool_choice: toolChoice.nullish(),
+    parallel_tool_calls: z.boolean().nullish(),
+    response_format: responseFormat.nullish(),
+    reasoning_effort: name.nullish(),
+    stop: z.preprocess((stop) => (typeof stop === "string" ? [stop] : stop), stopSequences.nullish()).optional(),
+    max_tokens: z.int().positive().nullish(),
+    max_completion_tokens: z.int().positive().nullish(),
+    n: z.literal(1, "must be 1, since Cursor makes one reply at a time").nullish(),
+    audio: z.null("is not supported, since Cursor answers in text").optional(),
+    functions: z.null("is not supported; use tools").optional(),
+  }),
+);
 
 export type ChatRequest = z.infer<typeof chatRequest>;
 export type ChatMessage = z.infer<typeof message>;

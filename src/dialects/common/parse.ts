@@ -14,6 +14,7 @@ const MAX_SCHEMA_DEPTH = 48;
  * so that a huge body costs no more to refuse than to read.
  */
 export function list<T>(item: z.ZodType<T>, max = MAX_MESSAGES): z.ZodType<T[]> {
+  const compiled = z.compile(item);
   return z.unknown().transform((values, context) => {
     if (!Array.isArray(values)) {
       context.issues.push({ code: "invalid_type", expected: "array", input: values });
@@ -29,7 +30,7 @@ export function list<T>(item: z.ZodType<T>, max = MAX_MESSAGES): z.ZodType<T[]> 
     }
     const items: T[] = [];
     for (const [index, value] of values.entries()) {
-      const result = item.safeParse(value);
+      const result = compiled.safeParse(value);
       if (!result.success) {
         const issues = result.error.issues.map((issue) => ({ ...issue, path: [index, ...issue.path], input: value }));
         context.issues.push(...(issues as z.core.$ZodRawIssue[]));

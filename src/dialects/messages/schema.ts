@@ -108,19 +108,21 @@ const toolChoice = z.discriminatedUnion("type", [
 const format = z.object({ type: z.literal("json_schema"), schema: jsonObject });
 
 /** Fields that are not listed are accepted, and dropped. */
-export const messagesRequest = z.object({
-  model: name,
-  system: textOrList(kinds(text)).nullish(),
-  messages: list(message).refine((messages) => messages.length > 0, "must not be empty"),
-  stream: z.boolean().nullish(),
-  max_tokens: z.int().positive().nullish(),
-  stop_sequences: stopSequences.nullish(),
-  tools: toolList(tool).nullish(),
-  tool_choice: toolChoice.nullish(),
-  thinking: z.object({ type: z.string(), budget_tokens: z.number().nullish() }).nullish(),
-  output_config: z.object({ effort: name.nullish(), format: format.nullish() }).nullish(),
-  output_format: format.nullish(),
-});
+export const messagesRequest = z.compile(
+  z.object({
+    model: name,
+    system: textOrList(kinds(text)).nullish(),
+    messages: list(message).refine((messages) => messages.length > 0, "must not be empty"),
+    stream: z.boolean().nullish(),
+    max_tokens: z.int().positive().nullish(),
+    stop_sequences: stopSequences.nullish(),
+    tools: toolList(tool).nullish(),
+    tool_choice: toolChoice.nullish(),
+    thinking: z.object({ type: z.string(), budget_tokens: z.number().nullish() }).nullish(),
+    output_config: z.object({ effort: name.nullish(), format: format.nullish() }).nullish(),
+    output_format: format.nullish(),
+  }),
+);
 
 export type MessagesRequest = z.infer<typeof messagesRequest>;
 export type WireMessage = z.infer<typeof message>;

@@ -97,23 +97,25 @@ const format = z.discriminatedUnion("type", [
 ]);
 
 /** Fields that are not listed are accepted, and dropped. */
-export const responsesRequest = z.object({
-  model: name,
-  instructions: z.string().nullish(),
-  input: textOrList(item).nullish(),
-  previous_response_id: name.nullish(),
-  store: z.boolean().nullish(),
-  stream: z.boolean().nullish(),
-  tools: toolList(tool).nullish(),
-  tool_choice: toolChoice.nullish(),
-  parallel_tool_calls: z.boolean().nullish(),
-  text: z.object({ format: format.nullish() }).nullish(),
-  reasoning: z.object({ effort: name.nullish() }).nullish(),
-  max_output_tokens: z.int().positive().nullish(),
-  background: z.literal(false, "is not supported").nullish(),
-  conversation: z.null("is not supported; use previous_response_id").optional(),
-  prompt: z.null("is not supported; send instructions").optional(),
-});
+export const responsesRequest = z.compile(
+  z.object({
+    model: name,
+    instructions: z.string().nullish(),
+    input: textOrList(item).nullish(),
+    previous_response_id: name.nullish(),
+    store: z.boolean().nullish(),
+    stream: z.boolean().nullish(),
+    tools: toolList(tool).nullish(),
+    tool_choice: toolChoice.nullish(),
+    parallel_tool_calls: z.boolean().nullish(),
+    text: z.object({ format: format.nullish() }).nullish(),
+    reasoning: z.object({ effort: name.nullish() }).nullish(),
+    max_output_tokens: z.int().positive().nullish(),
+    background: z.literal(false, "is not supported").nullish(),
+    conversation: z.null("is not supported; use previous_response_id").optional(),
+    prompt: z.null("is not supported; send instructions").optional(),
+  }),
+);
 
 export type ResponsesRequest = z.infer<typeof responsesRequest>;
 export type Item = z.infer<typeof item>;
