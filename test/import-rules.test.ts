@@ -25,6 +25,7 @@ const CASES = [
   ["server", "../gateway/gateway.ts", "allows"],
   ["gateway", "../backends/sdk/index.ts", "refuses"],
   ["server/routes", "../../simulator/index.ts", "refuses"],
+  ["agents/folder", "../../backends/sdk/index.ts", "refuses"],
   ["store", "../cli/wiring.ts", "refuses"],
   ["cli", "../backends/sdk/index.ts", "allows"],
 ].map(([folder, specifier, verdict], index) => ({ folder, specifier, verdict, file: `src/${folder}/case${index}.ts` }));

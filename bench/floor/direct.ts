@@ -32,10 +32,9 @@ relay(({ key, system, text, tools }, client) => {
     if (kind === "kv" && value.args.case) {
       const name = Buffer.from(value.args.value.blobId).toString("hex");
       if (value.args.case === "setBlob") blobs.set(name, value.args.value.blobData);
-      send({
-        case: "kv",
-        value: { id: value.id, result: { case: value.args.case, value: { blobData: blobs.get(name) } } },
-      });
+      const found = { case: "getBlob", value: { blobData: blobs.get(name) } } as const;
+      const result = value.args.case === "setBlob" ? ({ case: "setBlob", value: {} } as const) : found;
+      send({ case: "kv", value: { id: value.id, result } });
     }
     const event = kind === "exec" ? execs.serve(value) : undefined;
     if (event?.type !== "call") return;
