@@ -63,7 +63,8 @@ export class Conversation {
     const cancel = (): void => turn.cancel();
     signal.addEventListener("abort", cancel);
     try {
-      for await (const event of turn.events) this.#handle(turn, event);
+      // Ending the turn this way still bills it.
+      await this.#follow(turn).catch((caught: unknown) => this.#over.abort(caught));
       const ending: TurnEnding = await turn.ended;
       const tokens = turn.meter.context;
       if (ending.type !== "failed" || ending.heard) {
@@ -128,6 +129,10 @@ export class Conversation {
         unbatched: true,
       },
     );
+  }
+
+  async #follow(turn: Turn): Promise<void> {
+    for await (const event of turn.events) this.#handle(turn, event);
   }
 
   #handle(turn: Turn, event: TurnEvent): void {

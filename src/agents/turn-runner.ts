@@ -5,6 +5,7 @@ import { type Message, textPart } from "../core/transcript.ts";
 import type { RebuildReason } from "../gateway/continuation.ts";
 import { digestOf } from "../gateway/digest.ts";
 import { Receipt } from "../gateway/receipt.ts";
+import type { CheckpointKey } from "../store/checkpoints.ts";
 import { changes } from "../store/nodes.ts";
 import type { Approval } from "../store/session-change.ts";
 import { agentFor } from "./access.ts";
@@ -69,7 +70,7 @@ export class TurnRunner {
   }
 
   async #work(): Promise<void> {
-    const { journal, checkpoints } = this.#services;
+    const { journal } = this.#services;
     const { session, task, isInherited } = this.#turn;
     let unspent = isInherited ? await journal.unspentApprovals(this.#turn) : [];
     // Only a turn that was waiting for a person goes on. Any other may have been in the middle of something.
@@ -95,9 +96,16 @@ export class TurnRunner {
 
     await this.#recorder.flush();
     const seq = await journal.settle(this.#turn);
-    if (!answer?.checkpoint) return;
-    const saved = { ...this.#keyOf(agent, seq), conversation: session.id, tokens: answer.tokens };
-    await checkpoints.save(session.owner, saved, answer.checkpoint).catch((err: unknown) => this.#report(err));
+    if (answer) await this.#save(this.#keyOf(agent, seq), answer).catch((err: unknown) => this.#report(err));
+  }
+
+  async #save(key: CheckpointKey, { checkpoint, tokens }: Answer): Promise<void> {
+    if (!checkpoint) return;
+    const { checkpoints, store } = this.#services;
+    const { id, owner } = this.#turn.session;
+    await checkpoints.save(owner, { ...key, conversation: id, tokens }, checkpoint);
+    // Whoever saw the turn settle may have deleted the session already, and this has brought its conversation back.
+    if ((await store.find({ id })).length === 0) await store.delete(id);
   }
 
   async #fail(caught: unknown): Promise<CaretgateError["code"]> {
@@ -181,7 +189,7 @@ export class TurnRunner {
     return { role: "system", content: [textPart(`This is session ${id}. Its caller is ${JSON.stringify(owner)}.`)] };
   }
 
-  #keyOf(agent: Agent, seq: number): { digest: string; system: string } {
+  #keyOf(agent: Agent, seq: number): CheckpointKey {
     return { digest: `${this.#turn.session.id} ${seq}`, system: digestOf(agent.instructions) };
   }
 

@@ -51,6 +51,7 @@ export async function list(users: Users): Promise<void> {
 }
 
 export async function update(users: Users, name: string, flags: AllowanceFlags): Promise<void> {
+  if (Object.keys(flags).length === 0) throw failure("Say what to change, such as --role or --daily-tokens.");
   await users.update(name, { allowances: apply(await existing(users, name), flags) });
   console.error(`Updated ${name}.`);
 }

@@ -61,7 +61,8 @@ export async function openUpstream(settings: Settings): Promise<Upstream> {
     await backend.close();
     throw caught;
   });
-  const windows = await store.reportedWindows();
+  // The simulator's windows must not be remembered as those of the real models.
+  const windows = settings.demo ? new Map<string, number>() : await store.reportedWindows();
   const catalogOf: Upstream["catalogOf"] = (backend, allowed) => {
     const {
       "models.aliases": aliases,

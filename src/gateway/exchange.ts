@@ -208,6 +208,9 @@ export class Exchange {
     const reading = await readReply(run, this.#request, screen, (delta) => {
       receipt.noteOutput();
       return onDelta?.(delta);
+    }).catch((caught: unknown) => {
+      receipt.charge(run.turn.bills.cut(run.turn.meter.read()));
+      throw caught;
     });
     if (reading.type === "replied") receipt.noteOutput();
     // A step that upstream refused before any output did no work.
@@ -238,7 +241,7 @@ export class Exchange {
     this.#run = undefined;
   }
 
-  /** It is committed before the response ends, because the follow-up can arrive at once. */
+  /** `Receipt.close` waits for this before the response ends, because the follow-up can arrive at once. */
   #save(reply: Reply, checkpoint: Checkpoint): void {
     if (!this.#run?.isFaithful) return;
     const { setup, conversation, turn } = this.#run;

@@ -39,9 +39,7 @@ export class Gateway {
         );
       }
       const reply = await new Exchange({ ...this.#services, ...account }, request, client, receipt).respond();
-      const recorded = receipt.close(reply.finish.reason);
-      // The client can be at work on its calls meanwhile. The end of a turn waits, for its checkpoint's sake.
-      if (reply.calls.length === 0) await recorded;
+      await receipt.close(reply.finish.reason);
       return reply;
     } catch (caught) {
       await receipt.close(client.signal.aborted ? "cancelled" : CaretgateError.from(caught).code);

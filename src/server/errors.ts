@@ -2,13 +2,13 @@ import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import type { Dialect } from "../core/dialect.ts";
 import { CaretgateError } from "../core/error.ts";
 
-export const MAX_BODY_MIB = 64;
+const MIB = 1024 * 1024;
 /** Codex retries a 429 only if it is told when. */
 const DEFAULT_RETRY_AFTER_SECONDS = 10;
 
 /** Normalises what a route threw, and logs it. Messages can quote a prompt, so only a bug's stack is logged. */
 export function reportError(request: FastifyRequest, caught: unknown): CaretgateError {
-  const error = fromFastify(caught) ?? CaretgateError.from(caught);
+  const error = fromFastify(request, caught) ?? CaretgateError.from(caught);
   if (error.code === "internal") request.log.error({ err: error.cause }, "unexpected failure");
   else request.log.warn({ code: error.code, field: error.field }, "request failed");
   return error;
@@ -26,8 +26,14 @@ export function sendError(reply: FastifyReply, dialect: Pick<Dialect, "error">, 
   return reply.code(isSpent ? 402 : status).send(body);
 }
 
-function fromFastify(caught: unknown): CaretgateError | undefined {
+function fromFastify(request: FastifyRequest, caught: unknown): CaretgateError | undefined {
   const { statusCode = 500, message } = (caught ?? {}) as FastifyError;
-  if (statusCode === 413) return new CaretgateError("too_large", `The body is larger than ${MAX_BODY_MIB} MiB.`);
+  if (statusCode === 413) {
+    const bytes = request.routeOptions.bodyLimit;
+    return new CaretgateError(
+      "too_large",
+      `The body is larger than ${bytes < MIB ? `${bytes} bytes` : `${bytes / MIB} MiB`}.`,
+    );
+  }
   return statusCode < 500 ? new CaretgateError("invalid_request", message) : undefined;
 }

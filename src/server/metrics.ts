@@ -46,6 +46,10 @@ export class Metrics implements Observer {
   withProcess(): this {
     // At the default of 10 ms, an idle gateway would wake a hundred times a second.
     collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 200 });
+    // These count that interval as delay.
+    for (const figure of ["min", "max", "mean", "stddev", "p50", "p90", "p99"]) {
+      this.registry.removeSingleMetric(`nodejs_eventloop_lag_${figure}_seconds`);
+    }
     return this;
   }
 

@@ -81,7 +81,7 @@ export function acceptPeer(cluster: Cluster | undefined, reply: FastifyReply): s
   return name;
 }
 
-/** A request keeps its id from node to node. One that forges this is refused before the id is stored. */
+/** A request keeps its id from node to node. The routes that store an id refuse a request that forges this. */
 export function peerRequestId(headers: IncomingHttpHeaders): string | undefined {
   return claimOf(headers)[1];
 }

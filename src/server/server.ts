@@ -11,14 +11,14 @@ import { CaretgateError } from "../core/error.ts";
 import { isId, newId } from "../core/ids.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import { shuttingDown } from "../gateway/open-runs.ts";
-import type { Cluster } from "../store/nodes.ts";
+import { type Cluster, databaseDown } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
 import type { Team } from "../team/team.ts";
 import { Auth } from "./auth.ts";
 import { readBodies } from "./bodies.ts";
 import { consoleFiles } from "./console/files.ts";
 import { consoleRoutes } from "./console/routes.ts";
-import { MAX_BODY_MIB, reportError, sendError } from "./errors.ts";
+import { reportError, sendError } from "./errors.ts";
 import type { StreamTiming } from "./event-stream.ts";
 import { dialectOf, gatewayRoutes } from "./gateway-routes.ts";
 import type { Metrics } from "./metrics.ts";
@@ -44,6 +44,7 @@ export interface ServerOptions {
   readonly streamTiming?: StreamTiming;
 }
 
+const MAX_BODY_BYTES = 64 * 1024 * 1024;
 /** How long a client may take to send its request. */
 const REQUEST_TIMEOUT_MS = 5 * 60_000;
 
@@ -51,7 +52,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   const { team, store, cluster, traffic, corsOrigins } = options;
   const auth = new Auth(team, store.users, options.apiKey);
   const app = Fastify({
-    bodyLimit: MAX_BODY_MIB * 1024 * 1024,
+    bodyLimit: MAX_BODY_BYTES,
     requestTimeout: REQUEST_TIMEOUT_MS,
     frameworkErrors: onError,
     loggerInstance: options.log,
@@ -68,9 +69,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
 
   function checkReady(): void {
     if (traffic.isDraining) throw shuttingDown();
-    if (cluster && !cluster.isConnected) {
-      throw new CaretgateError("unavailable", "The database cannot be reached.", { retryAfterSeconds: 2 });
-    }
+    if (cluster && !cluster.isConnected) throw databaseDown();
   }
 
   app.addHook("onRequest", async (request, reply) => {

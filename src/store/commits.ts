@@ -14,6 +14,7 @@ const AT_LATEST_MS = 100;
 export class Commits {
   readonly #db: Database;
   readonly #waiting: Waiting[] = [];
+  #committed: Promise<void> = Promise.resolve();
   #soon: NodeJS.Immediate | undefined;
   #atLatest: NodeJS.Timeout | undefined;
 
@@ -33,12 +34,15 @@ export class Commits {
     return this.#add(write);
   }
 
-  /** Never rejects: a failure goes to whoever asked for the write. */
-  async flush(): Promise<void> {
+  /** Commits take turns, so that writes keep their order. Never rejects: a failure goes to whoever asked for the write. */
+  flush(): Promise<void> {
     clearImmediate(this.#soon);
     clearTimeout(this.#atLatest);
     this.#soon = this.#atLatest = undefined;
-    if (this.#waiting.length > 0) await this.#commit(this.#waiting.splice(0));
+    this.#committed = this.#committed.then(async () => {
+      if (this.#waiting.length > 0) await this.#commit(this.#waiting.splice(0));
+    });
+    return this.#committed;
   }
 
   #add(write: Write): Promise<void> {

@@ -38,25 +38,12 @@ export class Ledger {
       const { id, at, day, owner, client, model, conversation, way, reason, outcome, first_output_ms, duration_ms } =
         row;
       const { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens, estimated } = row;
+      const course = { model, conversation, way, reason, outcome, first_output_ms, duration_ms };
       const cost = { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens, estimated };
       return db
         .insertInto("requests")
-        .values({
-          id,
-          at,
-          day,
-          owner,
-          client,
-          model,
-          conversation,
-          way,
-          reason,
-          outcome,
-          first_output_ms,
-          duration_ms,
-          ...cost,
-        })
-        .onConflict((conflict) => conflict.column("id").doUpdateSet(cost));
+        .values({ id, at, day, owner, client, ...course, ...cost })
+        .onConflict((conflict) => conflict.column("id").doUpdateSet({ ...course, ...cost }));
     });
   }
 
@@ -64,7 +51,7 @@ export class Ledger {
     return this.#commits.now((db) => this.#put(toRow(entry), db));
   }
 
-  /** Replaces the token counts of an entry that has been recorded. */
+  /** Replaces an entry that has been recorded, within a moment. */
   correct(entry: LedgerEntry): Promise<void> {
     return this.#commits.withNext((db) => this.#put(toRow(entry), db));
   }

@@ -10,7 +10,7 @@ const inThread: Constraint = (column) => column.notNull().references("threads.id
 const inSession: Constraint = (column) => column.notNull().references("sessions.id").onDelete("cascade");
 
 /** Applied in the order of their names. One that has been released never changes: add another. */
-export const MIGRATIONS: Readonly<Record<string, Migration>> = {
+const MIGRATIONS: Readonly<Record<string, Migration>> = {
   "001-responses": {
     async up({ schema }: Kysely<unknown>) {
       await schema
@@ -174,8 +174,8 @@ export const MIGRATIONS: Readonly<Record<string, Migration>> = {
   },
 };
 
-export async function migrate(db: Database, migrations = MIGRATIONS): Promise<void> {
-  const { error } = await new Migrator({ db, provider: { getMigrations: async () => migrations } }).migrateToLatest();
+export async function migrate(db: Database): Promise<void> {
+  const { error } = await new Migrator({ db, provider: { getMigrations: async () => MIGRATIONS } }).migrateToLatest();
   if (error instanceof Error && /previously executed migration .* is missing/.test(error.message)) {
     throw new Error("it was written by a newer version of Caretgate");
   }

@@ -1,3 +1,5 @@
+import { CaretgateError } from "../core/error.ts";
+
 /** The processes that share a database: which of them are alive, and how they wake each other. */
 export interface Nodes {
   /** This process. */
@@ -46,4 +48,8 @@ export async function* changes(nodes: Nodes, topic: string, signal: AbortSignal)
     clearInterval(timer);
     signal.removeEventListener("abort", wake);
   }
+}
+
+export function databaseDown(cause?: unknown): CaretgateError {
+  return new CaretgateError("unavailable", "The database cannot be reached.", { cause, retryAfterSeconds: 2 });
 }

@@ -1,6 +1,6 @@
 import { PostgresDialect, type PostgresPoolClient } from "kysely";
 import pg from "pg";
-import { CaretgateError } from "../core/error.ts";
+import { databaseDown } from "./nodes.ts";
 
 /** After this, PostgreSQL ends the session of a node that has frozen or lost its network, and so frees its locks. */
 export const SILENCE_MS = 15_000;
@@ -38,8 +38,4 @@ export function postgresDialect(url: string): PostgresDialect {
     return { query, release: () => client.release(isBroken) } as PostgresPoolClient;
   }
   return new PostgresDialect({ pool: { connect, end: () => pool.end(), options: pool.options } });
-}
-
-export function databaseDown(cause?: unknown): CaretgateError {
-  return new CaretgateError("unavailable", "The database cannot be reached.", { cause, retryAfterSeconds: 2 });
 }

@@ -22,7 +22,7 @@ export interface ApprovalRequest {
   readonly callId: string;
   readonly tool: string;
   readonly args: JsonObject;
-  /** It is a built-in tool's, outside any sandbox, and so could reach what belongs to other people. */
+  /** It is a built-in tool's that no sandbox keeps to the workspace, and so could reach what belongs to other people. */
   readonly isUnconfined: boolean;
   readonly subagent?: string | undefined;
 }

@@ -196,3 +196,22 @@ test("on the gateway, only the server policy's explicit denials count, and the c
   });
   expect(content.map(({ input }) => input)).toEqual([{ command: "ls" }]);
 });
+
+test("a runaway is billed, whether denials or the limit on calls end it", async () => {
+  const billed = async () => (await api.get("/console/api/requests")).requests[0];
+  sim.script = async (run) => {
+    run.usage = { input: 1000, output: 1 };
+    for (;;) await run.call([{ name: "Bash", args: { command: "rm x" } }]);
+  };
+  const tools = [{ name: "Bash", input_schema: { type: "object" } }];
+  const asked = api.post("/v1/messages", { model: "auto", messages: [{ role: "user", content: "Go" }], tools });
+  await expect(asked).rejects.toThrow("the policy denies");
+  expect((await billed()).input_tokens).toBeGreaterThanOrEqual(19_000);
+
+  sim.reset();
+  uses(shell("true"), shell("true"));
+  const limited = { "policy.yaml": "default: allow", "agent.ts": "export default { limits: { maxToolCalls: 1 } }" };
+  const turn = await api.start(agent(limited));
+  expect(await api.settled(turn)).toMatchObject({ error: { code: "breaker" } });
+  expect((await api.event(turn, "usage")).usage.input).toBeGreaterThan(0);
+});

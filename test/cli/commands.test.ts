@@ -60,5 +60,6 @@ test("the credential that login stores is used until logout", async () => {
   expect((await caretgate(["models"], env)).stdout).toContain("sim-plain");
 
   expect((await caretgate(["logout"], env)).stdout).toContain("Signed out");
+  expect((await caretgate(["logout"], env)).stdout).toContain("No sign-in is stored");
   expect((await caretgate(["models"], env)).stderr).toContain("No Cursor credential");
 });

@@ -1,3 +1,4 @@
+import { DatabaseSync } from "node:sqlite";
 import { expect, onTestFinished, test } from "vitest";
 import { createCaretgate } from "../../src/index.ts";
 import { startSimulator } from "../../src/simulator/index.ts";
@@ -20,7 +21,8 @@ test("the library keeps each principal's sessions apart, through ctx.send too, a
     "clock/instructions.md": "Keep time.",
     "clock/agent.ts": 'export default { schedules: [{ cron: "* * * * * *", message: "Tick", key: "ticks" }] }',
   });
-  const caretgate = await createCaretgate({ agents, dataDir: scratchDir() });
+  const dataDir = scratchDir();
+  const caretgate = await createCaretgate({ agents, dataDir });
   onTestFinished(() => caretgate.close().then(() => sim.close()));
 
   const [first, second] = ["first", "second"].map((caller) => caretgate.sessionsOf(caller));
@@ -38,6 +40,13 @@ test("the library keeps each principal's sessions apart, through ctx.send too, a
     {},
     { message: "From first" },
   ]);
+
+  // Deleted as soon as its turn has settled, and so before its checkpoint is saved.
+  const brief = await answer(first, "Forget this");
+  await first.delete(brief.id);
+  using database = new DatabaseSync(`${dataDir}/caretgate.db`);
+  const blobsOf = database.prepare("select id from blobs where thread_id = ?");
+  expect([blobsOf.all(id).length > 0, blobsOf.all(brief.id)]).toEqual([true, []]);
 
   await until(async () => expect(await caretgate.sessions.list()).toMatchObject([{ agent: "clock", key: "ticks" }]));
 });

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
 import { startSimulator } from "../../src/simulator/index.ts";
@@ -34,6 +35,8 @@ test("the demo shows a tool call, keeps serving, and leaves a real credential un
   child.kill("SIGINT");
   expect(await child).toMatchObject({ exitCode: 0, stderr: "" });
   expect(cursor.requests).toEqual([]);
+  using database = new DatabaseSync(join(dataDir, "caretgate.db"));
+  expect(database.prepare("select * from context_windows").all()).toEqual([]);
 });
 
 test("with CARETGATE_API_KEY, the pasted request works and the output holds only the banner and logs", async () => {

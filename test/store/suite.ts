@@ -112,6 +112,16 @@ export function storeSuite(newPlace) {
     expect(await store.ledger.latest({}, 5)).toMatchObject([{ id: "2" }, { id: "1" }]);
   });
 
+  test("writes keep their order from one commit to the next", async () => {
+    const store = await open();
+    const entry = { ...ENTRY, id: "last", at: 1000 };
+    const backlog = Array.from({ length: 200 }, (_, at) => store.ledger.record({ ...ENTRY, id: String(at), at }));
+    const first = store.ledger.record({ ...entry, outcome: "cancelled" });
+    await new Promise(setImmediate);
+    await Promise.all([store.ledger.record({ ...entry, estimated: 0 }), first, ...backlog]);
+    expect(await store.ledger.latest({}, 1)).toMatchObject([{ id: "last", outcome: "done", estimated: 0 }]);
+  });
+
   test("the ledger corrects an entry, and sums past 32 bits", async () => {
     const { ledger } = await open();
     const at = Date.now();

@@ -39,8 +39,8 @@ const AGENTS = {
 };
 
 /** Tries until `check` stops throwing, and fails with its last complaint. */
-export async function eventually(check) {
-  const deadline = Date.now() + PATIENCE_MS;
+export async function eventually(check, patienceMs = PATIENCE_MS) {
+  const deadline = Date.now() + patienceMs;
   for (;;) {
     try {
       return await check();

@@ -11,6 +11,8 @@ const MAX_TRIES = 15;
 /** Compiled code and bounded caches stay, and so do a few connections upstream. */
 const HEAP_SLACK_MB = 30;
 const FILE_SLACK = 8;
+/** The gateway keeps a client's idle connection for 72 s. */
+const SETTLE_MS = 120_000;
 
 const OUTAGES = [
   ["expireTokens"],
@@ -45,7 +47,7 @@ export async function soak(rig, { seed, seconds, clients }) {
       levels.heapMb <= before.heapMb + HEAP_SLACK_MB;
     assert.ok(isBack, `${JSON.stringify(before)} became ${JSON.stringify(levels)}`);
     return levels;
-  });
+  }, SETTLE_MS);
   await eventually(() => everyKindOfChat(rig));
   const errors = Object.values(tally.errors).reduce((sum, count) => sum + count, 0);
   assert.ok(tally.correct > errors, `Most requests failed: ${JSON.stringify(tally)}`);

@@ -15,8 +15,8 @@ const LINGER_MS = 1000;
 /** Both ends hold resets against a connection. After this many it takes no new runs. */
 const MAX_RESETS = 50;
 /**
- * So is the end of our side of a stream, if it crosses the reset with which a server ends its own. A server on nghttp2
- * drops the connection after a thousand such frames in quick succession, so none carries that many runs.
+ * A server on nghttp2 drops a connection after a thousand frames for streams that it has ended, in quick succession.
+ * The end of our side of a run can be such a frame, so no connection carries that many runs.
  */
 const MAX_RUNS = 900;
 const CANCEL = encode({ case: "action", value: { action: { case: "cancel", value: { reason: "Cancelled." } } } });

@@ -1,8 +1,10 @@
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { SdkCredentialStore } from "@cursor/sdk";
 import { CaretgateError } from "../../core/error.ts";
 import { readFailure } from "./failure.ts";
 
+const FILE = "cursor-login.json";
 const DEFAULT_BACKEND_URL = "https://api2.cursor.sh";
 
 /** Runs Cursor's browser sign-in, which makes an API key, and keeps the key in the data folder. */
@@ -20,9 +22,11 @@ export async function login(dataDir: string, showUrl: (url: string) => void): Pr
   }
 }
 
-/** Forgets the key. It stays valid until it expires or is revoked in Cursor's dashboard. */
-export async function logout(dataDir: string): Promise<void> {
+/** Forgets the key, and says whether there was one. It stays valid until it expires or is revoked in Cursor's dashboard. */
+export async function logout(dataDir: string): Promise<boolean> {
+  const wasStored = existsSync(resolve(dataDir, FILE));
   await (await credentials(dataDir)).clear();
+  return wasStored;
 }
 
 /** The key that `login` stored, if any. Like `createSdkBackend`, this fixes the SDK's `CURSOR_BACKEND_URL`. */
@@ -46,5 +50,5 @@ export async function storedApiKey(dataDir: string): Promise<string | undefined>
 /** The SDK's file store is owner-only and replaces its file atomically. */
 async function credentials(dataDir: string): Promise<SdkCredentialStore> {
   const { FileCredentialStore } = await import("@cursor/sdk");
-  return new FileCredentialStore(resolve(dataDir, "cursor-login.json"));
+  return new FileCredentialStore(resolve(dataDir, FILE));
 }

@@ -6,9 +6,10 @@ export const logout = commandWithSettings("logout")
   .action(async (flags: Flags) => {
     const { dataDir } = loadSettings(flags);
     const account = await import("../../backends/sdk/login.ts");
-    await account.logout(dataDir);
     console.log(
-      "Signed out. The key that login made stays valid until it expires or you revoke it in Cursor's dashboard.",
+      (await account.logout(dataDir))
+        ? "Signed out. The key that login made stays valid until it expires or you revoke it in Cursor's dashboard."
+        : `No sign-in is stored in ${dataDir}.`,
     );
     if (process.env.CURSOR_API_KEY) console.log("CURSOR_API_KEY is still set, and is used until you unset it.");
   });

@@ -45,6 +45,7 @@ export async function launchClient({ client, model, args }: Launch, settings: Se
 }
 
 export async function printLaunch({ client, model, args }: Launch, settings: Settings): Promise<void> {
+  if (settings.demo) console.error("These lines use whichever gateway is running. For the demo, start it with --demo.");
   if (settings.port === 0) throw failure("--print needs the port that the gateway will listen on, not 0.");
   const key = gatewayKey(settings.dataDir);
   const url = originOf(settings.host, settings.port);
