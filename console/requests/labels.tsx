@@ -14,6 +14,7 @@ export const ENDINGS = new Map([
   ["stop", "Stop sequence"],
   ["length", "Token limit"],
   ["cancelled", "Cancelled"],
+  ["unfinished", "Unfinished"],
 ]);
 
 export function Way({ request }: Props): ReactNode {

@@ -123,6 +123,7 @@ export class Exchange {
     this.#announce({ way: "live" });
     this.#checkFit(estimateMessages(results));
     deliver(run, results, demands.notes);
+    this.#receipt.draft(run.conversation, run.turn.meter.context);
     const reading = await this.#read(run);
     const died = reading.type === "failed" && !reading.heard && !reading.spoke && DIED.includes(reading.error.code);
     return died ? "run_gone" : reading;

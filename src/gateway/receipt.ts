@@ -20,7 +20,7 @@ export interface Books {
 }
 
 interface Ending {
-  readonly outcome: Finish["reason"] | ErrorCode | "cancelled";
+  readonly outcome: Finish["reason"] | ErrorCode | "cancelled" | "unfinished";
   readonly durationMs: number;
 }
 
@@ -38,10 +38,18 @@ export class Receipt {
   #firstOutputMs: number | undefined;
   #ending: Ending | undefined;
   #write: Promise<unknown> | undefined;
+  #draft: Promise<unknown> | undefined;
 
   constructor(books: Books, caller: Omit<Caller, "branch">) {
     this.#books = books;
     this.#caller = caller;
+  }
+
+  /** Records an estimate while upstream is at work, so that a reply with calls need not wait for a commit. */
+  draft(conversation: string, inputTokens: number): void {
+    const { ledger, onTrouble } = this.#books;
+    const entry = this.#entry({ outcome: "unfinished", durationMs: this.#elapsedMs });
+    this.#draft = ledger.record({ ...entry, conversation, input_tokens: inputTokens, estimated: 1 }).catch(onTrouble);
   }
 
   noteOutput(): void {
@@ -68,8 +76,14 @@ export class Receipt {
   async close(outcome: Ending["outcome"]): Promise<void> {
     this.#ending = { outcome, durationMs: this.#elapsedMs };
     const entry = this.#entry(this.#ending);
-    this.#books.observer?.request(entry);
-    await Promise.all([this.#books.ledger.record(entry).catch(this.#books.onTrouble), this.#write]);
+    const { ledger, observer, onTrouble } = this.#books;
+    observer?.request(entry);
+    if (this.#draft && outcome === "calls") {
+      ledger.correct(entry).catch(onTrouble);
+      await this.#draft;
+    } else {
+      await Promise.all([ledger.record(entry).catch(onTrouble), this.#write]);
+    }
   }
 
   get #elapsedMs(): number {

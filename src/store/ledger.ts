@@ -51,17 +51,18 @@ export class Ledger {
     return this.#commits.now((db) => this.#put(toRow(entry), db));
   }
 
-  /** Replaces an entry that has been recorded, within a moment. */
+  /** Replaces an entry that has been recorded, within a moment or before the next read. */
   correct(entry: LedgerEntry): Promise<void> {
     return this.#commits.withNext((db) => this.#put(toRow(entry), db));
   }
 
   /** Newest first, from just before an entry if one is given. */
-  latest(
+  async latest(
     filter: Partial<LedgerEntry>,
     limit: number,
     before?: { at: number; id: string },
   ): Promise<readonly LedgerEntry[]> {
+    await this.#commits.flush();
     const matching = this.#db
       .selectFrom("requests")
       .selectAll()
@@ -74,6 +75,7 @@ export class Ledger {
   }
 
   async tokensSince(owner: string, since: number): Promise<number> {
+    await this.#commits.flush();
     const { tokens } = await this.#db
       .selectFrom("requests")
       .select(total("input_tokens + output_tokens").as("tokens"))
@@ -84,7 +86,8 @@ export class Ledger {
   }
 
   /** Everyone's, unless an owner is named. */
-  byDayAndModel(since: number, owner?: string): Promise<readonly DailyUsage[]> {
+  async byDayAndModel(since: number, owner?: string): Promise<readonly DailyUsage[]> {
+    await this.#commits.flush();
     return this.#db
       .selectFrom("requests")
       .select([

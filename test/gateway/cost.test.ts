@@ -68,6 +68,21 @@ describe("the ledger", () => {
     expect(await billed()).toEqual(["estimate"]);
   });
 
+  test("has a step of a tool loop on record before it is answered", async () => {
+    const goOn = Promise.withResolvers();
+    sim.script = async (run) => {
+      await run.call([lookup]);
+      await goOn.promise;
+      await run.call([lookup]);
+    };
+    const first = await ask([user("Go")], tools);
+    const second = ask([user("Go"), first, result(first.calls[0], "found")], tools);
+    await until(async () => expect((await entries())[1]).toMatchObject({ outcome: "unfinished", estimated: 1 }));
+    goOn.resolve();
+    await second;
+    expect(await entries()).toMatchObject([{ outcome: "calls" }, { outcome: "calls", way: "live" }]);
+  });
+
   test("bills both runs of a repaired answer", async () => {
     steps(1);
     await expect(ask([user("Go")], { schema: {} })).rejects.toThrow("required format");

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { createSdkBackend } from "../../src/backends/sdk/index.ts";
-import { backendContract } from "./contract.ts";
-import { tool, useRig } from "./rig.ts";
+import { backendContract } from "../backends/contract.ts";
+import { tool, useRig } from "../backends/rig.ts";
 
 const rig = useRig((options) => createSdkBackend({ ...options, http1: true }), { http2: false });
 
