@@ -45,14 +45,14 @@ export const WORKS: Readonly<Record<string, (bench: Bench) => AsyncIterable<Row>
   },
 
   async *deltas({ subjects }) {
-    const plan = { warmUps: 1, turns: 5, samples: 1 };
+    const plan = { warmUps: 2, turns: 11, samples: 1 };
     const figures = await interleave(subjects, plan, (subject) => () => new Chat(subject).ask({ deltas: DELTAS }));
     yield againstFloor("20,000 deltas", "ms", figures, { atMost: 1.2 });
   },
 
   async *throughput({ route, subjects }) {
     const count = route === "sdk" ? 96 : 480;
-    const figures = await interleave(subjects, { warmUps: 1, turns: 5, samples: 1 }, (subject) => async () => {
+    const figures = await interleave(subjects, { warmUps: 2, turns: 9, samples: 1 }, (subject) => async () => {
       const chats = times(count, () => new Chat(subject));
       const started = performance.now();
       await inParallel(AT_ONCE, chats, (chat) => chat.ask());

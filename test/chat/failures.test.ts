@@ -72,6 +72,7 @@ describe("a bad request", () => {
     ["millions of values", `[${"0,".repeat(3e6)}0]`, 400, "values"],
     ["too many messages", { model: "auto", messages: Array(20_001).fill(0) }, 400, "20000"],
     ["too many tools", { model: "auto", messages: [user("Hi")], tools: Array(1001).fill(0) }, 400, "1000"],
+    ["deep nesting in a long body", "[".repeat(3e6), 400, "200 deep"],
     ["too large a body", " ".repeat(64 * 2 ** 20 + 1), 413, "64 MiB"],
   ])("with %s is refused", async (_what, body, status, words) => {
     expect(await failure(await gate.post("/v1/chat/completions", body))).toMatchObject({
