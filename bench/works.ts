@@ -64,7 +64,7 @@ export const WORKS: Readonly<Record<string, (bench: Bench) => AsyncIterable<Row>
 
   /** A wide step adds half a megabyte, in results of 8 kB. */
   async *history({ subjects }) {
-    const plan = { warmUps: 3, turns: 15, samples: 2 };
+    const plan = { warmUps: 5, turns: 15, samples: 4 };
     const narrow = times((plan.warmUps + plan.turns) * plan.samples, () => 1);
     const wide = (count: number): number[] => times(count, () => 60);
     const chats = subjects.map((subject) => new Chat(subject));

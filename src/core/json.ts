@@ -6,31 +6,16 @@ export const MAX_VALUES = 2_000_000;
 
 const [QUOTE, BACKSLASH, COMMA, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,[]{}');
 
-/** Parses JSON from outside, refusing what is too deep or too intricate. */
+/** Parses JSON from outside, refusing what is too deep or too intricate before any of it is built. */
 export function parseJson(text: string): unknown {
-  // A long text is measured before any of it is built. A short one cannot hold too many values, and is quicker walked.
-  if (text.length > MAX_VALUES) {
-    const { depth, values } = measureJson(text);
-    if (depth > MAX_DEPTH) throw tooDeep();
-    if (values > MAX_VALUES) throw refusal(`holds more than ${MAX_VALUES} values`);
-    return parse(text);
-  }
-  const value = parse(text);
-  if (isDeeperThan(MAX_DEPTH, value)) throw tooDeep();
-  return value;
-}
-
-function parse(text: string): unknown {
+  const { depth, values } = measureJson(text);
+  if (depth > MAX_DEPTH) throw refusal(`is nested more than ${MAX_DEPTH} deep`);
+  if (values > MAX_VALUES) throw refusal(`holds more than ${MAX_VALUES} values`);
   try {
     return JSON.parse(text);
   } catch (caught) {
     throw refusal(`is not valid JSON (${(caught as Error).message})`);
   }
-}
-
-function isDeeperThan(levels: number, value: unknown): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return levels === 0 || Object.values(value).some((inner) => isDeeperThan(levels - 1, inner));
 }
 
 /** Stops counting once there are too many values. */
@@ -58,10 +43,6 @@ function endOfString(text: string, start: number): number {
     if (backslashes % 2 === 0) return quote;
   }
   return text.length;
-}
-
-function tooDeep(): CaretgateError {
-  return refusal(`is nested more than ${MAX_DEPTH} deep`);
 }
 
 function refusal(problem: string): CaretgateError {
