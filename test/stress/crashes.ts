@@ -17,6 +17,8 @@ class Receipts {
   responses = [];
   chats = [];
   count = 0;
+  /** A turn cannot settle while its log cannot be written. */
+  isStuck = () => false;
 
   constructor(rig) {
     this.rig = rig;
@@ -47,7 +49,7 @@ class Receipts {
       const { events } = await rig.json(`/v1/sessions/${id}/events`);
       assert.deepEqual(events.slice(0, session.events.length), session.events, "Events that were shown are gone.");
       session.events = events;
-      if (status === "idle") return;
+      if (status === "idle" || this.isStuck()) return;
       const { approvals } = await rig.json("/v1/approvals");
       for (const approval of approvals.filter(({ sessionId }) => sessionId === id)) {
         await rig.json(`/v1/approvals/${approval.id}`, { decision: "allow" });
@@ -162,6 +164,7 @@ export async function disk(rig, { seed }) {
   const receipts = new Receipts(rig);
   const padding = () => " pad".repeat(random.below(10_000));
   await receipts.hostedTurns(random);
+  receipts.isStuck = () => rig.log.includes("will be taken up again");
   let refusals = 0;
   for (let writes = 0; refusals < 10; writes++) {
     assert.ok(writes < 500, "The disk never filled.");
@@ -175,6 +178,7 @@ export async function disk(rig, { seed }) {
   await rig.kill();
   checkDatabase(rig);
   await rig.start({ hosts: true });
+  receipts.isStuck = () => false;
   await receipts.check();
   return `${refusals} writes were refused by name, and ${receipts.count} acknowledged ones were kept`;
 }
