@@ -70,7 +70,7 @@ export class TurnRunner {
   }
 
   async #work(): Promise<void> {
-    const { journal } = this.#services;
+    const { journal, books } = this.#services;
     const { session, task, isInherited } = this.#turn;
     let unspent = isInherited ? await journal.unspentApprovals(this.#turn) : [];
     // Only a turn that was waiting for a person goes on. Any other may have been in the middle of something.
@@ -96,7 +96,7 @@ export class TurnRunner {
 
     await this.#recorder.flush();
     const seq = await journal.settle(this.#turn);
-    if (answer) await this.#save(this.#keyOf(agent, seq), answer).catch((err: unknown) => this.#report(err));
+    if (answer) await this.#save(this.#keyOf(agent, seq), answer).catch(books.onTrouble);
   }
 
   async #save(key: CheckpointKey, { checkpoint, tokens }: Answer): Promise<void> {

@@ -46,7 +46,7 @@ async function run(name, backend, overtime) {
   } catch (error) {
     failures++;
     const log = rig.log.replace(/^.*Ctrl-C.*?\n/s, "").slice(0, 2000);
-    report("FAIL", `${inspect(error, { maxStringLength: 500 }).slice(0, 4000)}\n${log}`);
+    report("FAIL", `${inspect(error, { maxStringLength: 1500 }).slice(0, 4000)}\n${log}`);
   } finally {
     rigs.delete(rig);
     rig.close();

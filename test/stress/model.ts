@@ -1,4 +1,5 @@
 // The simulator's process. Its model works only from what it is shown, so it answers the same on a rebuilt history.
+import { setImmediate } from "node:timers/promises";
 import { startSimulator } from "../../src/simulator/index.ts";
 import { randomFor } from "./random.ts";
 import { answer, floodDelta, PLAIN_REPLY, working } from "./words.ts";
@@ -45,13 +46,21 @@ async function work(run, shown, [, tag, items, name]) {
   await perhapsFail(run);
 }
 
+async function pour(run, tag, deltas, length) {
+  for (let index = 0; index < deltas; index++) {
+    await run.text(floodDelta(tag, index, length));
+    // Hundreds of these at once would otherwise keep the simulator from its sockets, until clients took it for stalled.
+    if (index % 200 === 199) await setImmediate();
+  }
+}
+
 async function script(run) {
   const { shown } = run;
   const chats = new Set(Array.from(shown.matchAll(/(?:task|found)\((\w+)/g), ([, chat]) => chat));
   if (chats.size > 1) errors.push(`The model was shown several conversations at once: ${[...chats]}`);
   const [, tag, deltas, length] = /flood\((\w+),(\d+),(\d+)\)/.exec(shown) ?? [];
   const task = [...shown.matchAll(/task\(([\w-]+),(\d+),(\w+)\)/g)].at(-1);
-  if (tag) for (let index = 0; index < deltas; index++) await run.text(floodDelta(tag, index, length));
+  if (tag) await pour(run, tag, deltas, length);
   else if (task) await work(run, shown, task);
   else run.text(PLAIN_REPLY);
 }

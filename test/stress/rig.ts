@@ -161,7 +161,10 @@ export class Rig {
   async checkHealth() {
     await this.json("/healthz");
     assert.deepEqual((await this.simulator("state")).errors, []);
-    assert.doesNotMatch(this.log, /unexpected failure|unhandled/i);
+    assert.deepEqual(
+      this.log.split("\n").filter((line) => /unexpected failure|unhandled/i.test(line)),
+      [],
+    );
   }
 
   close() {
