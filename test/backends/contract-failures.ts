@@ -22,12 +22,12 @@ export function failureContract(rig: Rig, can: Can) {
       expect(rig.simulator.runs).toHaveLength(1);
     });
 
-    test("a stream that breaks after the end of the turn has lost nothing", async () => {
+    test(`a stream that breaks after the end of the turn ${can.seeTurnEnd ? "has lost nothing" : "fails"}`, async () => {
       const { ending, text } = await rig.play((run) => {
         run.endsWithReset = true;
         run.text("Yes.");
       });
-      expect([ending.type, text]).toEqual(["completed", "Yes."]);
+      expect([ending.type, text]).toEqual([can.seeTurnEnd ? "completed" : "failed", "Yes."]);
     });
 
     test("other words are passed on", async () => {

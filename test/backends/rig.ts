@@ -24,6 +24,8 @@ export const CAN_ALL = {
   wordRefusals: true,
   /** Know that upstream never began a run that it was sent. Otherwise each counts as accepted. */
   seeRejection: true,
+  /** See the end of the turn on the stream. Otherwise a later failure that the agent reports counts. */
+  seeTurnEnd: true,
   /** Take `unavailable`, as the first word on a stream, to mean that the run never began. */
   trustUnavailable: true,
   /** The command that its error for a bad key recommends. */

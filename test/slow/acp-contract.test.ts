@@ -10,5 +10,6 @@ backendContract(rig, {
   fork: false,
   wordRefusals: false,
   seeRejection: false,
+  seeTurnEnd: false,
   signInWith: "agent login",
 });
