@@ -3,7 +3,7 @@ import { availableParallelism, cpus } from "node:os";
 import { chat, DIALECTS } from "./dialects.ts";
 import { ROUTES, startFloor, startGateway, startModel } from "./processes.ts";
 import { format, HEADING } from "./report.ts";
-import { WORKS } from "./works.ts";
+import { WORKS } from "./workloads.ts";
 
 const filters = process.argv.slice(2);
 const names = [...ROUTES, ...Object.keys(WORKS)];

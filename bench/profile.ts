@@ -7,9 +7,9 @@ const AREAS: Readonly<Record<string, RegExp>> = {
   "The database": /dist\/store\/|kysely/,
   "Protobuf and the backend": /@bufbuild|@connectrpc|dist\/(backends|wire)\//,
   "Node's sockets, HTTP and streams": /^node:(net|_http|internal\/(http2|stream))/,
-  "Parsing, checking and encoding": /dist\/(dialects\/|core\/(json|parse))|\/zod\//,
-  "Digests, parking and the turn driver": /dist\/(gateway|core)\//,
-  "Routes, keys, logs and metrics": /dist\/(server|team)\/|fastify|find-my-way|pino|prom-client/,
+  "Parsing, checking and encoding": /dist\/(dialects\/|core\/input\/)|\/zod\//,
+  "Digests, parking and the turn driver": /dist\/(gateway|runs|core)\//,
+  "Routes, keys, logs and metrics": /dist\/(server|accounts)\/|fastify|find-my-way|pino|prom-client/,
 };
 const REST = "The event loop, promises and garbage collection";
 

@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { resolve } from "node:path";
-import { isSupportedNode, NODE_REQUIREMENT, RECOMMENDED_NODE } from "../dist/cli/node-version.js";
+import { isSupportedNode, NODE_REQUIREMENT, RECOMMENDED_NODE } from "../dist/app/node-version.js";
 
 const prefix = resolve("node_modules/.node");
 const link = "node_modules/.bin/node";

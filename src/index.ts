@@ -1,11 +1,11 @@
-import type { Sessions } from "./agents/sessions.ts";
-import { isSupportedNode, NODE_REQUIREMENT } from "./cli/node-version.ts";
+import type { Sessions } from "./agents/sessions/sessions.ts";
+import { isSupportedNode, NODE_REQUIREMENT } from "./app/node-version.ts";
 import { OWNER } from "./core/ids.ts";
 
-export type { AgentConfig, ToolConfig, ToolContext } from "./agents/define.ts";
-export { defineAgent, definePolicy, defineTool } from "./agents/define.ts";
-export type { SessionEvent } from "./agents/events.ts";
+export type { AgentConfig, ToolConfig, ToolContext } from "./agents/definitions/define.ts";
+export { defineAgent, definePolicy, defineTool } from "./agents/definitions/define.ts";
 export { CaretgateError } from "./core/error.ts";
+export type { SessionEvent } from "./core/session.ts";
 export type { Sessions };
 
 /** As the flags of `caretgate serve`. Other settings, and the Cursor credential, come from where they do for it. */
@@ -30,8 +30,8 @@ export async function createCaretgate(options: CaretgateOptions): Promise<Caretg
   if (!isSupportedNode(process.versions)) throw new Error(`Caretgate needs ${NODE_REQUIREMENT}.`);
   // Loaded late, since every agent's files import this module for the `define…` functions alone.
   const [{ hostAlone }, { loadSettings }] = await Promise.all([
-    import("./cli/hosting.ts"),
-    import("./cli/settings/load.ts"),
+    import("./app/hosting.ts"),
+    import("./app/settings/load.ts"),
   ]);
   const settings = loadSettings(options);
   const { host, close } = await hostAlone(settings, settings.agents ?? options.agents);

@@ -27,7 +27,17 @@ const CASES = [
   ["server/routes", "../../simulator/index.ts", "refuses"],
   ["agents/folder", "../../backends/sdk/index.ts", "refuses"],
   ["store", "../cli/wiring.ts", "refuses"],
-  ["cli", "../backends/sdk/index.ts", "allows"],
+  ["core/turn", "../async/channel.ts", "allows"],
+  ["core/turn", "../../runs/runs.ts", "refuses"],
+  ["agents/execution", "../../gateway/gateway.ts", "refuses"],
+  ["agents/execution", "../../runs/runs.ts", "allows"],
+  ["gateway", "../agents/host.ts", "refuses"],
+  ["runs", "../gateway/gateway.ts", "refuses"],
+  ["accounts", "../runs/runs.ts", "refuses"],
+  ["server", "../app/wiring.ts", "refuses"],
+  ["app", "../cli/main.ts", "refuses"],
+  ["simulator", "../backends/sdk/index.ts", "refuses"],
+  ["app", "../backends/sdk/index.ts", "allows"],
 ].map(([folder, specifier, verdict], index) => ({ folder, specifier, verdict, file: `src/${folder}/case${index}.ts` }));
 
 let report: string;
@@ -39,6 +49,12 @@ beforeAll(async () => {
     mkdirSync(dirname(join(project, file)), { recursive: true });
     writeFileSync(join(project, file), `export { thing } from "${specifier}";\n`);
   }
+  for (const [name, other] of ["ab", "ba"]) {
+    writeFileSync(
+      join(project, `src/server/${name}.ts`),
+      `import type { T } from "./${other}.ts";\nexport type U = T;\n`,
+    );
+  }
   const lint = execa({ cwd: project, preferLocal: true, localDir: ROOT, reject: false });
   ({ stdout: report } = await lint`biome lint --vcs-enabled=false --reporter=github src`);
 });
@@ -46,4 +62,8 @@ beforeAll(async () => {
 test.for(CASES)("the linter $verdict $specifier in $folder", ({ file, verdict }) => {
   const refused = report.split("\n").some((line) => line.includes("noRestrictedImports") && line.includes(file));
   expect(refused ? "refuses" : "allows").toBe(verdict);
+});
+
+test("the linter refuses files that import each other, even for types alone", () => {
+  expect(report).toMatch(/noImportCycles.*server\/a\.ts/);
 });

@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { connect } from "node:http2";
 import { encodeEnvelope } from "@connectrpc/connect/protocol";
 import { Account } from "../../src/backends/direct/account.ts";
-import { Briefing } from "../../src/backends/direct/briefing.ts";
 import { Execs } from "../../src/backends/direct/execs.ts";
 import { encode, type Incoming, type Outgoing, readReply, STREAM_HEADERS } from "../../src/backends/direct/link.ts";
+import { Briefing } from "../../src/backends/direct/request-context.ts";
 import { relay } from "./relay.ts";
 
 const account = new Account("key", "floor");

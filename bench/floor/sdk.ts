@@ -1,7 +1,7 @@
 // The floor of the `sdk` route. It has the gateway's settings for the SDK: warm, stored in memory, on a virtual tree.
 import type { SDKAgent, SDKCustomTool } from "@cursor/sdk";
 import { LRUCache } from "lru-cache";
-import { Conversation } from "../../src/backends/sdk/conversation.ts";
+import { Conversation } from "../../src/backends/sdk/agent-state.ts";
 import { Runtime } from "../../src/backends/sdk/runtime.ts";
 import { Scratch } from "../../src/backends/sdk/scratch.ts";
 import { onVirtualTree } from "../../src/backends/sdk/tree.ts";

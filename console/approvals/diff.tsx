@@ -1,6 +1,6 @@
 import { structuredPatch } from "diff";
 import { type ReactNode, useMemo, useState } from "react";
-import type { FileBefore } from "../../src/server/console-api.ts";
+import type { FileBefore } from "../../src/server/console/api.ts";
 import { counted } from "../lib/format.ts";
 import { Exact } from "../ui/exact.tsx";
 

@@ -1,5 +1,5 @@
 import { createContext } from "react";
-import type { ApprovalInfo } from "../../src/agents/requests.ts";
+import type { ApprovalInfo } from "../../src/agents/sessions/requests.ts";
 import type { Query } from "../lib/use-query.ts";
 
 export interface Pending {

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { FileBefore } from "../../src/server/console-api.ts";
+import type { FileBefore } from "../../src/server/console/api.ts";
 import { useQuery } from "../lib/use-query.ts";
 import { Exact } from "../ui/exact.tsx";
 import { Loading, Problem } from "../ui/states.tsx";

@@ -1,4 +1,4 @@
-import type { SignedIn } from "../../src/server/console-api.ts";
+import type { SignedIn } from "../../src/server/console/api.ts";
 import { Stored } from "./stored.ts";
 
 /** Stands in for the gateway's key, which the browser never keeps. */

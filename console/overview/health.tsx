@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { Status } from "../../src/server/console-api.ts";
+import type { Status } from "../../src/server/console/api.ts";
 import { counted } from "../lib/format.ts";
 import { Stat } from "../ui/stat.tsx";
 import { Problem } from "../ui/states.tsx";

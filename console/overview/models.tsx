@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { Status } from "../../src/server/console-api.ts";
+import type { Status } from "../../src/server/console/api.ts";
 import { compact } from "../lib/format.ts";
 import { Card } from "../ui/page.tsx";
 

@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from "react";
-import type { Status, UsageReport } from "../../src/server/console-api.ts";
+import type { Status, UsageReport } from "../../src/server/console/api.ts";
 import { useQuery } from "../lib/use-query.ts";
 import { Choice } from "../ui/choice.tsx";
 import { Page } from "../ui/page.tsx";

@@ -1,5 +1,5 @@
 // Shapes the ledger's rows for the chart.
-import type { DailyUsage } from "../../src/store/ledger.ts";
+import type { DailyUsage } from "../../src/core/ledger.ts";
 import { sum } from "../lib/format.ts";
 
 const MAX_SERIES = 5;

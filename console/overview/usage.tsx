@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { DailyUsage } from "../../src/store/ledger.ts";
+import type { DailyUsage } from "../../src/core/ledger.ts";
 import { compact, counted, percent, sum } from "../lib/format.ts";
 import { Card } from "../ui/page.tsx";
 import { Empty } from "../ui/states.tsx";

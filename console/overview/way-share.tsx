@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { DailyUsage } from "../../src/store/ledger.ts";
+import type { DailyUsage } from "../../src/core/ledger.ts";
 import { percent, sum, whole } from "../lib/format.ts";
 import { WAYS } from "../lib/ways.ts";
 

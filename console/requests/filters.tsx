@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from "react";
-import type { RequestRow } from "../../src/server/console-api.ts";
+import type { RequestRow } from "../../src/server/console/api.ts";
 import { WAYS } from "../lib/ways.ts";
 import { ENDINGS } from "./labels.tsx";
 

@@ -1,6 +1,6 @@
 // The parts of a request that the table and the timeline both show.
 import type { ReactNode } from "react";
-import type { RequestRow } from "../../src/server/console-api.ts";
+import type { RequestRow } from "../../src/server/console/api.ts";
 import { WAYS } from "../lib/ways.ts";
 
 interface Props {

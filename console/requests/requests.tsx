@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { RequestList } from "../../src/server/console-api.ts";
+import type { RequestList } from "../../src/server/console/api.ts";
 import { request } from "../lib/api.ts";
 import { withQuery } from "../lib/route.ts";
 import { useAction } from "../lib/use-action.ts";

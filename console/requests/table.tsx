@@ -1,5 +1,5 @@
 import { Fragment, type ReactNode } from "react";
-import type { RequestRow } from "../../src/server/console-api.ts";
+import type { RequestRow } from "../../src/server/console/api.ts";
 import { clock, compact, duration, shortDate, whole } from "../lib/format.ts";
 import { withQuery } from "../lib/route.ts";
 import { isExplained, Outcome, Way, Why } from "./labels.tsx";

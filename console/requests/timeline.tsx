@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { RequestRow } from "../../src/server/console-api.ts";
+import type { RequestRow } from "../../src/server/console/api.ts";
 import { clock, compact, duration, shortDate, sum, whole } from "../lib/format.ts";
 import { Card } from "../ui/page.tsx";
 import { Stat } from "../ui/stat.tsx";

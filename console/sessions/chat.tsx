@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { SessionInfo } from "../../src/agents/requests.ts";
+import type { SessionInfo } from "../../src/agents/sessions/requests.ts";
 import { request } from "../lib/api.ts";
 import { compact } from "../lib/format.ts";
 import { useAction } from "../lib/use-action.ts";

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { AgentInfo, StartedTurn } from "../../src/agents/requests.ts";
+import type { AgentInfo, StartedTurn } from "../../src/agents/sessions/requests.ts";
 import { requestJson } from "../lib/api.ts";
 import { Stored, useStored } from "../lib/stored.ts";
 import { useQuery } from "../lib/use-query.ts";

@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from "react";
-import type { SessionInfo } from "../../src/agents/requests.ts";
+import type { SessionInfo } from "../../src/agents/sessions/requests.ts";
 import { fromNow } from "../lib/format.ts";
 import { useQuery } from "../lib/use-query.ts";
 import { Loaded } from "../ui/states.tsx";

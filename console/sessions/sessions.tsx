@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { SessionInfo } from "../../src/agents/requests.ts";
+import type { SessionInfo } from "../../src/agents/sessions/requests.ts";
 import { ApiError } from "../lib/api.ts";
 import { useQuery } from "../lib/use-query.ts";
 import { Icon } from "../ui/icon.tsx";

@@ -1,5 +1,5 @@
 // Folds a session's events into what the chat shows.
-import type { SessionEvent } from "../../src/agents/events.ts";
+import type { SessionEvent } from "../../src/core/session.ts";
 
 type EventOf<Type> = Extract<SessionEvent, { readonly type: Type }>;
 

@@ -1,5 +1,5 @@
 import { useEffect, useReducer, useRef, useState, useSyncExternalStore } from "react";
-import type { SessionEvent } from "../../src/agents/events.ts";
+import type { SessionEvent } from "../../src/core/session.ts";
 import { request } from "../lib/api.ts";
 import { EMPTY, extended, type Transcript } from "./transcript.ts";
 

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { Status } from "../../src/server/console-api.ts";
+import type { Status } from "../../src/server/console/api.ts";
 import { signOut } from "../lib/api.ts";
 import { useStored } from "../lib/stored.ts";
 import { useAction } from "../lib/use-action.ts";

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { Status } from "../../src/server/console-api.ts";
+import type { Status } from "../../src/server/console/api.ts";
 import { Approvals } from "../approvals/approvals.tsx";
 import { type Pending, PendingApprovals } from "../approvals/pending.ts";
 import { useRoute } from "../lib/route.ts";

@@ -1,17 +1,17 @@
 import { setMaxListeners } from "node:events";
 import { Cron } from "croner";
 import type { Backend } from "../core/backend.ts";
+import { digestOf } from "../core/digest.ts";
 import { CaretgateError } from "../core/error.ts";
-import { digestOf } from "../gateway/digest.ts";
+import type { SessionEvent } from "../core/session.ts";
 import type { SessionRow } from "../store/session-change.ts";
-import type { Agent } from "./agent.ts";
-import type { Schedule } from "./define.ts";
-import { Dispatcher } from "./dispatcher.ts";
-import type { SessionEvent } from "./events.ts";
-import { Journal } from "./journal.ts";
+import type { Agent } from "./definitions/agent.ts";
+import type { Schedule } from "./definitions/define.ts";
+import { Dispatcher } from "./execution/dispatcher.ts";
 import type { HostOptions, Services } from "./services.ts";
-import { CallerSessions, type Sessions } from "./sessions.ts";
-import { sharedWorkspace } from "./workspaces.ts";
+import { Journal } from "./sessions/journal.ts";
+import { CallerSessions, type Sessions } from "./sessions/sessions.ts";
+import { sharedWorkspace } from "./sessions/workspaces.ts";
 
 /** Hosts the agents of one roster. */
 export class Host {

@@ -1,12 +1,12 @@
-import type { Turn } from "../core/turn.ts";
-import type { Books } from "../gateway/receipt.ts";
+import type { Team } from "../accounts/team.ts";
+import type { Nodes } from "../cluster/nodes.ts";
+import type { Turn } from "../core/turn/driver.ts";
+import type { Books } from "../runs/usage-recorder.ts";
 import type { Checkpoints } from "../store/checkpoints.ts";
-import type { Nodes } from "../store/nodes.ts";
 import type { SessionStore } from "../store/sessions.ts";
-import type { Team } from "../team/team.ts";
-import type { Roster } from "./agent.ts";
-import type { ToolContext } from "./define.ts";
-import type { Journal } from "./journal.ts";
+import type { Roster } from "./definitions/agent.ts";
+import type { ToolContext } from "./definitions/define.ts";
+import type { Journal } from "./sessions/journal.ts";
 
 export interface Log {
   info(message: string): void;

@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 // Old versions of Node must be able to load this file and its static imports, to be told that they are too old.
 import { fileURLToPath } from "node:url";
-import { isSupportedNode, NODE_REQUIREMENT, RECOMMENDED_NODE } from "./node-version.ts";
-import { shellLine } from "./shell.ts";
+import { isSupportedNode, NODE_REQUIREMENT, RECOMMENDED_NODE } from "../app/node-version.ts";
+import { shellLine } from "../app/shell-line.ts";
 
 if (isSupportedNode(process.versions)) {
   void import("./main.ts").then(({ main }) => main());

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { flagOf, SETTINGS, type Setting, type SettingName } from "./settings/table.ts";
+import { flagOf, SETTINGS, type Setting, type SettingName } from "../app/settings/table.ts";
 
 type FlagName = { [Name in SettingName]: (typeof SETTINGS)[Name] extends { flag: object } ? Name : never }[SettingName];
 

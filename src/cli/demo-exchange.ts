@@ -2,8 +2,8 @@
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { styleText } from "node:util";
+import type { RunningGateway } from "../app/wiring.ts";
 import { CaretgateError } from "../core/error.ts";
-import type { RunningGateway } from "./wiring.ts";
 
 const QUESTION = "What is the weather in Paris?";
 const WEATHER = "21 °C and clear";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Settings } from "./settings/table.ts";
-import type { RunningGateway } from "./wiring.ts";
+import type { Settings } from "../app/settings/table.ts";
+import type { RunningGateway } from "../app/wiring.ts";
 
 /** Closing tells Cursor about the cancelled runs. A dead network must not hold up the exit for longer than this. */
 const CLOSE_DEADLINE_MS = 3000;
@@ -18,7 +18,7 @@ export async function serveUntilSignal(
   );
   void drainMs.then((ms) => setTimeout(() => process.exit(0), ms + CLOSE_DEADLINE_MS));
 
-  const { startGateway } = await import("./wiring.ts");
+  const { startGateway } = await import("../app/wiring.ts");
   const gateway = await startGateway(settings);
   try {
     await Promise.race([onListening(gateway), signalled]);

@@ -1,4 +1,5 @@
 import { Command } from "commander";
+import { manifest } from "../app/manifest.ts";
 import { CaretgateError } from "../core/error.ts";
 import { check } from "./commands/check.ts";
 import { openConsole } from "./commands/console.ts";
@@ -14,7 +15,6 @@ import { run } from "./commands/run.ts";
 import { serve } from "./commands/serve.ts";
 import { usage } from "./commands/usage.ts";
 import { users } from "./commands/users.ts";
-import { manifest } from "./manifest.ts";
 
 /** Each imports what is slow to load (the SDK, the server, the simulator) inside its action, so that help is quick. */
 const COMMANDS = [serve, launch, demo, key, login, logout, models, usage, openConsole, doctor, users, init, check, run];

@@ -1,13 +1,15 @@
 // What each `caretgate users` command does. A key goes to standard output alone, so that a script can capture it.
+
 import { once } from "node:events";
 import { rm } from "node:fs/promises";
 import { text } from "node:stream/consumers";
+import { hashKey, newKey, sealCursorKey } from "../accounts/keys.ts";
+import type { Allowances, Person } from "../accounts/person.ts";
+import { wholeNumber } from "../app/settings/values.ts";
 import { failure } from "../core/failure.ts";
 import { OWNER } from "../core/ids.ts";
-import type { Allowances, Person, Users } from "../store/users.ts";
-import { hashKey, newKey, sealCursorKey } from "../team/keys.ts";
-import { columns } from "./columns.ts";
-import { wholeNumber } from "./settings/values.ts";
+import type { Users } from "../store/users.ts";
+import { columns } from "./output/columns.ts";
 
 export interface AllowanceFlags {
   readonly role?: Allowances["role"];

@@ -87,3 +87,11 @@ export function hasOverflowWording({ message }: CaretgateError): boolean {
 export function invalidField(field: string, problem: string): CaretgateError {
   return new CaretgateError("invalid_request", `${field}: ${problem}`, { field });
 }
+
+export function databaseDown(cause?: unknown): CaretgateError {
+  return new CaretgateError("unavailable", "The database cannot be reached.", { cause, retryAfterSeconds: 2 });
+}
+
+export function shuttingDown(): CaretgateError {
+  return new CaretgateError("busy", "The gateway is shutting down.", { retryAfterSeconds: 5 });
+}

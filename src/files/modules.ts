@@ -3,7 +3,7 @@ import { registerHooks } from "node:module";
 import { extname } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { failure } from "../core/failure.ts";
-import { settledWithin } from "../core/time-limit.ts";
+import { settledWithin } from "../core/input/time-limit.ts";
 
 export const MODULE_EXTENSION = /\.m?[jt]s$/i;
 

@@ -1,24 +1,25 @@
 import { randomUUID } from "node:crypto";
+import type { Account } from "../accounts/account.ts";
 import type { Checkpoint } from "../core/backend.ts";
 import type { Reply } from "../core/dialect.ts";
 import { CaretgateError, type ErrorCode, overflowError } from "../core/error.ts";
 import type { Message, Tool } from "../core/transcript.ts";
-import { type Timing, Turn } from "../core/turn.ts";
+import { type Timing, Turn } from "../core/turn/driver.ts";
 import { estimateMessages, estimatePrompt } from "../core/usage.ts";
 import { enforce } from "../policy/enforce.ts";
 import type { Policy } from "../policy/policy.ts";
+import { checkBreakers } from "../runs/breakers.ts";
+import type { Continuation, RebuildReason } from "../runs/continuation.ts";
+import type { Books, Receipt } from "../runs/usage-recorder.ts";
 import type { Checkpoints } from "../store/checkpoints.ts";
-import type { Account } from "./account.ts";
-import { checkBreakers } from "./breakers.ts";
-import { type Base, type Continuation, findStart, type RebuildReason } from "./continuation.ts";
-import { deliver } from "./deliver.ts";
+import { type Base, findStart } from "./history/continuation.ts";
+import { deliver } from "./history/deliver.ts";
+import type { OpenRun, OpenRuns } from "./history/parked-runs.ts";
+import { parkingOf } from "./history/parking.ts";
 import { ImageFetcher } from "./images.ts";
-import type { OpenRun, OpenRuns } from "./open-runs.ts";
-import { parkingOf } from "./parking.ts";
-import { type DeltaListener, type Reading, readReply } from "./read-reply.ts";
-import type { Books, Receipt } from "./receipt.ts";
+import { screenCalls } from "./reply/call-filter.ts";
+import { type DeltaListener, type Reading, readReply } from "./reply/read-reply.ts";
 import { digestTools, type Request } from "./request.ts";
-import { screenCalls } from "./screen.ts";
 
 export interface Services extends Account {
   readonly runs: OpenRuns;
@@ -115,7 +116,7 @@ export class Exchange {
     const parked = runs.claim(this.#request);
     if (typeof parked === "object") this.#run = parked.run;
     // Checked after the claim, so that a runaway's run is released.
-    await checkBreakers(breakers, books.ledger, this.#request);
+    await checkBreakers(breakers, books.ledger, this.#request.setup.owner, messages);
     if (typeof parked !== "object") return parked;
 
     const { run } = parked;

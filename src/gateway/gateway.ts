@@ -1,10 +1,10 @@
+import type { Account } from "../accounts/account.ts";
 import type { Prompt, Reply } from "../core/dialect.ts";
 import { CaretgateError } from "../core/error.ts";
 import { enforce } from "../policy/enforce.ts";
-import type { Account } from "./account.ts";
+import { Receipt } from "../runs/usage-recorder.ts";
 import { type Client, Exchange, type Services } from "./exchange.ts";
-import { OpenRuns } from "./open-runs.ts";
-import { Receipt } from "./receipt.ts";
+import { OpenRuns } from "./history/parked-runs.ts";
 import { type Caller, prepare } from "./request.ts";
 
 export interface GatewayOptions extends Omit<Services, "runs" | keyof Account> {

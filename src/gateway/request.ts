@@ -1,18 +1,15 @@
 import { LRUCache } from "lru-cache";
+import { nameOfChoice } from "../accounts/catalog.ts";
 import type { ModelChoice } from "../core/backend.ts";
 import type { Prompt } from "../core/dialect.ts";
+import { digestOf } from "../core/digest.ts";
+import { normalise } from "../core/normalise.ts";
 import type { Message, Tool } from "../core/transcript.ts";
-import { nameOfChoice } from "./catalog.ts";
-import { Demands } from "./demands.ts";
-import { digestOf, HistoryDigest } from "./digest.ts";
-import { normalise } from "./normalise.ts";
+import type { Payer } from "../runs/usage-recorder.ts";
+import { HistoryDigest } from "./history/digest.ts";
+import { Demands } from "./reply/constraints.ts";
 
-export interface Caller {
-  readonly requestId: string;
-  /** The program that is asking, for the ledger. */
-  readonly client: string;
-  /** Nothing of one owner's is ever used for another. */
-  readonly owner: string;
+export interface Caller extends Payer {
   /** Tells a subagent that inherited a history from its parent, where the client says so. */
   readonly branch: string;
 }

@@ -1,7 +1,7 @@
 // Joins the opinions of several policy files into one verdict.
 import { resolve } from "node:path";
 import { z } from "zod";
-import { settledWithin } from "../core/time-limit.ts";
+import { settledWithin } from "../core/input/time-limit.ts";
 import { type Act, actsOf } from "./acts.ts";
 import type { PolicySource } from "./file.ts";
 import { offLimits, type ProtectedPaths } from "./guard.ts";

@@ -1,7 +1,7 @@
 // Takes a shell line apart into what it runs and what it redirects.
 import { posix } from "node:path";
 import { type Command, type CommandArgument, forEachChild, parse, type Redirect, type SyntaxNode } from "unbash";
-import { withinTimeLimit } from "../core/time-limit.ts";
+import { withinTimeLimit } from "../core/input/time-limit.ts";
 
 export interface ShellCommand {
   /** The spellings by which a pattern may allow it. There are none if it does more than it says. */

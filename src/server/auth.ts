@@ -1,9 +1,10 @@
 import type { IncomingHttpHeaders } from "node:http";
+import { hashKey, newKey } from "../accounts/keys.ts";
+import type { Person } from "../accounts/person.ts";
+import type { Team } from "../accounts/team.ts";
 import { CaretgateError } from "../core/error.ts";
 import { OWNER } from "../core/ids.ts";
-import type { Person, TokenKind, Users } from "../store/users.ts";
-import { hashKey, newKey } from "../team/keys.ts";
-import type { Team } from "../team/team.ts";
+import type { TokenKind, Users } from "../store/users.ts";
 
 declare module "fastify" {
   interface FastifyRequest {

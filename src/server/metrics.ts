@@ -1,7 +1,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
-import type { Bill } from "../core/bills.ts";
-import type { Observer } from "../gateway/receipt.ts";
-import type { LedgerEntry } from "../store/ledger.ts";
+import type { LedgerEntry } from "../core/ledger.ts";
+import type { Bill } from "../core/turn/bills.ts";
+import type { Observer } from "../runs/usage-recorder.ts";
 
 const SECONDS = [0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 120, 300];
 const TOKEN_KINDS = {

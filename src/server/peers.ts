@@ -7,11 +7,11 @@ import https from "node:https";
 import { pipeline } from "node:stream/promises";
 import type { FastifyReply } from "fastify";
 import { LRUCache } from "lru-cache";
+import type { Cluster, Peer } from "../cluster/nodes.ts";
 import { CaretgateError } from "../core/error.ts";
 import { nodeOfCall } from "../core/ids.ts";
 import type { Message } from "../core/transcript.ts";
-import type { Cluster, Peer } from "../store/nodes.ts";
-import { CALLER_HEADERS } from "./caller.ts";
+import { CALLER_HEADERS } from "./http/caller.ts";
 
 export const PEER_HEADER = "x-caretgate-peer";
 const MAX_AGE_MS = 60_000;

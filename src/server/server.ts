@@ -1,48 +1,18 @@
 import cors from "@fastify/cors";
-import Fastify, {
-  type FastifyBaseLogger,
-  type FastifyInstance,
-  type FastifyReply,
-  type FastifyRequest,
-  LogController,
-} from "fastify";
-import type { Host } from "../agents/host.ts";
-import { CaretgateError } from "../core/error.ts";
+import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest, LogController } from "fastify";
+import { CaretgateError, databaseDown, shuttingDown } from "../core/error.ts";
 import { isId, newId } from "../core/ids.ts";
-import type { Gateway } from "../gateway/gateway.ts";
-import { shuttingDown } from "../gateway/open-runs.ts";
-import { type Cluster, databaseDown } from "../store/nodes.ts";
-import type { Store } from "../store/store.ts";
-import type { Team } from "../team/team.ts";
 import { Auth } from "./auth.ts";
-import { readBodies } from "./bodies.ts";
 import { consoleFiles } from "./console/files.ts";
 import { consoleRoutes } from "./console/routes.ts";
-import { reportError, sendError } from "./errors.ts";
-import type { StreamTiming } from "./event-stream.ts";
-import { dialectOf, gatewayRoutes } from "./gateway-routes.ts";
-import type { Metrics } from "./metrics.ts";
-import { metricsRoute } from "./metrics-route.ts";
-import { modelRoutes } from "./models.ts";
+import { readBodies } from "./http/bodies.ts";
+import { reportError, sendError } from "./http/errors.ts";
+import type { ServerOptions } from "./options.ts";
 import { acceptPeer, PEER_HEADER, peerRequestId } from "./peers.ts";
-import { sessionRoutes } from "./session-routes.ts";
-import type { Traffic } from "./traffic.ts";
-
-export interface ServerOptions {
-  readonly gateway: Gateway;
-  readonly team: Team;
-  readonly store: Store;
-  readonly host?: Host | undefined;
-  readonly cluster?: Cluster | undefined;
-  readonly metrics: Metrics;
-  readonly traffic: Traffic;
-  /** The owner's. */
-  readonly apiKey: string;
-  readonly corsOrigins: readonly string[];
-  readonly about: { readonly version: string; readonly backend: string; readonly demo: boolean };
-  readonly log: FastifyBaseLogger;
-  readonly streamTiming?: StreamTiming;
-}
+import { dialectOf, gatewayRoutes } from "./routes/gateway.ts";
+import { metricsRoute } from "./routes/metrics.ts";
+import { modelRoutes } from "./routes/models.ts";
+import { sessionRoutes } from "./routes/sessions.ts";
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
 /** How long a client may take to send its request. */

@@ -1,6 +1,6 @@
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import { Code, ConnectError } from "@connectrpc/connect";
-import { Channel } from "../core/channel.ts";
+import { Channel } from "../core/async/channel.ts";
 import type {
   ConversationAction,
   KvClientMessage,

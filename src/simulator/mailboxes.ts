@@ -1,7 +1,7 @@
 import { fromBinary } from "@bufbuild/protobuf";
 import { Code, ConnectError } from "@connectrpc/connect";
 import { LRUCache } from "lru-cache";
-import { Channel } from "../core/channel.ts";
+import { Channel } from "../core/async/channel.ts";
 import { type AgentClientMessage, AgentClientMessageSchema } from "../wire/gen/agent/v1/service_pb.ts";
 import type { BidiAppendRequest } from "../wire/gen/aiserver/v1/bidi_pb.ts";
 

@@ -5,12 +5,12 @@ import { codeFromString } from "@connectrpc/connect/protocol-connect";
 import { addUsage, estimateText, NO_USAGE, type Usage } from "../core/usage.ts";
 import type { AgentRunRequest } from "../wire/gen/agent/v1/service_pb.ts";
 import { type ErrorDetails_Reason, ErrorDetailsSchema } from "../wire/gen/aiserver/v1/error_pb.ts";
-import { Briefing } from "./briefing.ts";
 import { type BuiltinArgs, type BuiltinKind, builtin, type Display, outcomeOf } from "./builtins.ts";
 import type { CatalogModel } from "./catalog.ts";
 import { callText } from "./conversation.ts";
 import { optional, RunOver } from "./link.ts";
 import { callResult, displayedResult } from "./mcp.ts";
+import { Briefing } from "./model-input.ts";
 import { ask, type QueryKind } from "./queries.ts";
 import type {
   Call,

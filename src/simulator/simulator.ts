@@ -17,12 +17,12 @@ import { type AgentClientMessage, type AgentServerMessage, AgentService } from "
 import { DashboardService, Http2Config, ServerConfigService } from "../wire/gen/aiserver/v1/account_pb.ts";
 import { BidiService } from "../wire/gen/aiserver/v1/bidi_pb.ts";
 import { Account } from "./account.ts";
-import type { Opening } from "./briefing.ts";
 import { type CatalogModel, DEFAULT_CATALOG } from "./catalog.ts";
 import { Era } from "./conversation.ts";
 import { Link } from "./link.ts";
 import { breakOff, Listener, type Request, type Response, respond } from "./listener.ts";
 import { Mailboxes } from "./mailboxes.ts";
+import type { Opening } from "./model-input.ts";
 import { serveRest } from "./rest.ts";
 import { type Script, SimulatedRun } from "./run.ts";
 

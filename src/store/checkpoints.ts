@@ -1,7 +1,7 @@
 import type { Checkpoint, Resume } from "../core/backend.ts";
-import { type Prepared, prepare } from "./prepared.ts";
-import type { Database, Tables } from "./tables.ts";
-import type { Threads } from "./threads.ts";
+import { type Prepared, prepare } from "./database/prepared.ts";
+import type { Database, Tables } from "./database/tables.ts";
+import type { Threads } from "./retention-groups.ts";
 
 export interface CheckpointKey {
   /** Of the history, and so of its owner too. */

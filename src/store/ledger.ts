@@ -1,27 +1,8 @@
 import { type RawBuilder, sql } from "kysely";
-import type { Commits } from "./commits.ts";
-import { type Prepared, prepare } from "./prepared.ts";
-import type { Database, Tables } from "./tables.ts";
-
-export type LedgerEntry = Omit<Tables["requests"], "day">;
-
-/** One day's use of one model. Input includes cache reads and writes, and output includes reasoning. */
-export interface DailyUsage {
-  readonly day: string;
-  readonly model: string;
-  readonly requests: number;
-  readonly new: number;
-  readonly live: number;
-  readonly checkpoint: number;
-  readonly rebuilt: number;
-  readonly inputTokens: number;
-  readonly outputTokens: number;
-  readonly cacheReadTokens: number;
-  readonly cacheWriteTokens: number;
-  readonly reasoningTokens: number;
-  /** How many of the input and output tokens are our estimates, because upstream never reported them. */
-  readonly estimatedTokens: number;
-}
+import type { DailyUsage, LedgerEntry } from "../core/ledger.ts";
+import type { Commits } from "./database/commits.ts";
+import { type Prepared, prepare } from "./database/prepared.ts";
+import type { Database, Tables } from "./database/tables.ts";
 
 const KEPT_DAYS = 400;
 

@@ -1,8 +1,8 @@
 import { sql } from "kysely";
 import type { Archive } from "../core/dialect.ts";
 import type { JsonObject } from "../core/transcript.ts";
-import type { Database, Tables } from "./tables.ts";
-import type { Threads } from "./threads.ts";
+import type { Database, Tables } from "./database/tables.ts";
+import type { Threads } from "./retention-groups.ts";
 
 /** One owner's stored responses. Those that follow from one another share a thread, and so expire together. */
 export class ResponseArchive implements Archive {

@@ -1,46 +1,12 @@
-import type { JsonObject } from "../core/transcript.ts";
-import type { Database, Tables } from "./tables.ts";
+import type { Approval, ApprovalRequest, NewEvent, QueuedTurn, SessionEvent } from "../core/session.ts";
+import type { Database, Tables } from "./database/tables.ts";
 
 export type SessionRow = Tables["sessions"];
-
-export type StoredEvent = object & { readonly seq: number; readonly at: number };
-
-/** A message for the model or, with `call`, a description of a tool call that is made without one. */
-export interface Task {
-  readonly message: string;
-  readonly call?: { readonly tool: string; readonly args: JsonObject } | undefined;
-}
-
-export interface QueuedTurn {
-  readonly id: string;
-  /** The number of the event that queued it. */
-  readonly position: number;
-  readonly task: Task;
-}
-
-export interface ApprovalRequest {
-  readonly callId: string;
-  readonly tool: string;
-  readonly args: JsonObject;
-  /** It is a built-in tool's that no sandbox keeps to the workspace, and so could reach what belongs to other people. */
-  readonly isUnconfined: boolean;
-  readonly subagent?: string | undefined;
-}
-
-export interface Approval extends ApprovalRequest {
-  readonly id: string;
-  readonly sessionId: string;
-  readonly turnId: string;
-  readonly createdAt: number;
-  readonly expiresAt: number;
-  readonly decision: "allow" | "deny" | undefined;
-  readonly reason: string | undefined;
-}
 
 /** One session within a transaction that has it locked. Changes to `session` and `appended` are saved at its end. */
 export class SessionChange {
   readonly session: SessionRow;
-  readonly appended: StoredEvent[] = [];
+  readonly appended: SessionEvent[] = [];
   readonly #db: Database;
 
   constructor(db: Database, session: SessionRow) {
@@ -49,12 +15,12 @@ export class SessionChange {
   }
 
   /** Returns the event's number. */
-  append(body: object): number {
+  append(body: NewEvent): number {
     this.appended.push({ seq: ++this.session.last_seq, at: this.session.updated_at, ...body });
     return this.session.last_seq;
   }
 
-  async events(after: number): Promise<StoredEvent[]> {
+  async events(after: number): Promise<SessionEvent[]> {
     const rows = await this.#db
       .selectFrom("events")
       .selectAll()
@@ -131,7 +97,7 @@ export class SessionChange {
   }
 }
 
-export function toEvent({ seq, at, body }: Tables["events"]): StoredEvent {
+export function toEvent({ seq, at, body }: Tables["events"]): SessionEvent {
   return { seq, at, ...JSON.parse(body) };
 }
 

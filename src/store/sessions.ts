@@ -1,13 +1,7 @@
 import { sql } from "kysely";
-import {
-  type Approval,
-  SessionChange,
-  type SessionRow,
-  type StoredEvent,
-  toApproval,
-  toEvent,
-} from "./session-change.ts";
-import type { Database } from "./tables.ts";
+import type { Approval, SessionEvent } from "../core/session.ts";
+import type { Database } from "./database/tables.ts";
+import { SessionChange, type SessionRow, toApproval, toEvent } from "./session-change.ts";
 
 export type NewSession = Pick<SessionRow, "id" | "owner" | "agent" | "key" | "title" | "workspace" | "is_private">;
 
@@ -81,7 +75,7 @@ export class SessionStore {
       .execute();
   }
 
-  async events(sessionId: string, after: number, limit?: number): Promise<StoredEvent[]> {
+  async events(sessionId: string, after: number, limit?: number): Promise<SessionEvent[]> {
     const all = this.#db.selectFrom("events").selectAll().where("session_id", "=", sessionId).where("seq", ">", after);
     return (await (limit ? all.limit(limit) : all).orderBy("seq").execute()).map(toEvent);
   }

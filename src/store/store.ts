@@ -1,17 +1,17 @@
 import { Kysely } from "kysely";
+import type { ReportedWindows } from "../accounts/catalog.ts";
 import type { Archive } from "../core/dialect.ts";
 import { Checkpoints } from "./checkpoints.ts";
-import { Commits } from "./commits.ts";
+import { Commits } from "./database/commits.ts";
+import { migrate } from "./database/migrations.ts";
+import { NodeSqliteDialect } from "./database/sqlite.ts";
+import type { Database } from "./database/tables.ts";
 import { Ledger } from "./ledger.ts";
-import { migrate } from "./migrations.ts";
-import type { Cluster } from "./nodes.ts";
 import { ResponseArchive } from "./responses.ts";
+import { type Retention, Threads } from "./retention-groups.ts";
 import { SessionStore } from "./sessions.ts";
-import { NodeSqliteDialect } from "./sqlite.ts";
-import type { Database } from "./tables.ts";
-import { type Retention, Threads } from "./threads.ts";
 import { Users } from "./users.ts";
-import { type ReportedWindows, reportedWindows } from "./windows.ts";
+import { reportedWindows } from "./windows.ts";
 
 export interface StoreOptions extends Retention {
   /** SQLite's, unless there is the `url` of a PostgreSQL database. */
@@ -26,9 +26,8 @@ export class Store {
   readonly ledger: Ledger;
   readonly sessions: SessionStore;
   readonly users: Users;
-  readonly #db: Database;
+  readonly db: Database;
   readonly #commits: Commits;
-  readonly #url: string | undefined;
   readonly #keepContent: boolean;
   readonly #responseThreads: Threads;
   readonly #checkpointThreads: Threads;
@@ -36,7 +35,7 @@ export class Store {
   /** Makes the database, or brings it up to date. */
   static async open(options: StoreOptions): Promise<Store> {
     const { url, file } = options;
-    const dialect = url ? (await import("./postgres.ts")).postgresDialect(url) : new NodeSqliteDialect(file);
+    const dialect = url ? (await import("./database/postgres.ts")).postgresDialect(url) : new NodeSqliteDialect(file);
     const db: Database = new Kysely({ dialect });
     await migrate(db).catch(async (caught: unknown) => {
       await db.destroy();
@@ -46,9 +45,8 @@ export class Store {
   }
 
   private constructor(db: Database, options: StoreOptions) {
-    this.#db = db;
+    this.db = db;
     this.#commits = new Commits(db);
-    this.#url = options.url;
     this.users = new Users(db);
     this.#keepContent = options.keepContent;
     this.#responseThreads = new Threads(db, this.#commits, "responses", options);
@@ -57,22 +55,17 @@ export class Store {
     this.sessions = new SessionStore(db);
   }
 
-  /** Makes this process one of the database's nodes. SQLite has no cluster. */
-  async joinCluster(): Promise<Cluster | undefined> {
-    return this.#url ? (await import("./postgres-nodes.ts")).PostgresNodes.join(this.#db, this.#url) : undefined;
-  }
-
   archive(owner: string): Archive {
-    return new ResponseArchive(this.#db, this.#responseThreads, owner, this.#keepContent);
+    return new ResponseArchive(this.db, this.#responseThreads, owner, this.#keepContent);
   }
 
   /** `scope` names the upstream that can read them. Gives nothing if no content is to be kept. */
   checkpoints(scope: string): Checkpoints | undefined {
-    return this.#keepContent ? new Checkpoints(this.#db, this.#checkpointThreads, scope) : undefined;
+    return this.#keepContent ? new Checkpoints(this.db, this.#checkpointThreads, scope) : undefined;
   }
 
   reportedWindows(): Promise<ReportedWindows> {
-    return reportedWindows(this.#db);
+    return reportedWindows(this.db);
   }
 
   /** Deletes what is past its time. Reads never see that anyway, so this only frees the space. */
@@ -84,6 +77,6 @@ export class Store {
 
   async close(): Promise<void> {
     await this.#commits.flush();
-    await this.#db.destroy();
+    await this.db.destroy();
   }
 }

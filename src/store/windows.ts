@@ -1,10 +1,5 @@
-import type { Database } from "./tables.ts";
-
-/** The context window that upstream last reported for each model. */
-export interface ReportedWindows {
-  get(model: string): number | undefined;
-  set(model: string, size: number): void;
-}
+import type { ReportedWindows } from "../accounts/catalog.ts";
+import type { Database } from "./database/tables.ts";
 
 export async function reportedWindows(db: Database): Promise<ReportedWindows> {
   const rows = await db.selectFrom("context_windows").selectAll().execute();

@@ -1,7 +1,7 @@
 import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openRoster } from "../../src/agents/folder/index.ts";
+import { openRoster } from "../../src/agents/definitions/registry.ts";
 import { loadPolicyFile } from "../../src/policy/index.ts";
 import { tree } from "../support/tree.ts";
 

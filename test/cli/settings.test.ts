@@ -2,8 +2,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { loadSettings } from "../../src/cli/settings/load.ts";
-import { SETTING_NAMES, variableOf } from "../../src/cli/settings/table.ts";
+import { loadSettings } from "../../src/app/settings/load.ts";
+import { SETTING_NAMES, variableOf } from "../../src/app/settings/table.ts";
 import { ROOT, scratchDir } from "../support/command.ts";
 
 function configFile(content: string | Buffer) {

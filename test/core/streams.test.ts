@@ -1,9 +1,9 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { compileSchema } from "../../src/core/json-schema.ts";
-import { ThinkTags } from "../../src/core/think-tags.ts";
-import { Cutoff } from "../../src/gateway/cutoff.ts";
+import { compileSchema } from "../../src/core/input/json-schema.ts";
+import { ThinkTags } from "../../src/core/turn/think-tags.ts";
 import { isPublicAddress } from "../../src/gateway/images.ts";
+import { Cutoff } from "../../src/gateway/reply/cutoff.ts";
 
 const SEEDED = { seed: 1, numRuns: 300 };
 const piecesOf = (...atoms) =>

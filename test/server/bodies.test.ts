@@ -1,6 +1,6 @@
 import Fastify from "fastify";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { readBodies } from "../../src/server/bodies.ts";
+import { readBodies } from "../../src/server/http/bodies.ts";
 
 const MIB = 2 ** 20;
 

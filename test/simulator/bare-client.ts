@@ -1,7 +1,7 @@
 import { create, toBinary } from "@bufbuild/protobuf";
 import { createClient } from "@connectrpc/connect";
 import { createConnectTransport } from "@connectrpc/connect-node";
-import { Channel } from "../../src/core/channel.ts";
+import { Channel } from "../../src/core/async/channel.ts";
 import { blobId } from "../../src/wire/blob.ts";
 import { ConversationStateSchema } from "../../src/wire/gen/agent/v1/conversation_pb.ts";
 import { AgentService } from "../../src/wire/gen/agent/v1/service_pb.ts";

@@ -2,7 +2,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { queryObjects } from "node:v8";
 import { expect, test } from "vitest";
-import { Turn } from "../../src/core/turn.ts";
+import { Turn } from "../../src/core/turn/driver.ts";
 import { DIALECTS, speak, TOOLS, user } from "../support/dialects.ts";
 import { until, useGateway } from "../support/gateway.ts";
 

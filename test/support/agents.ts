@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { afterAll, afterEach, expect, vi } from "vitest";
-import { loadSettings } from "../../src/cli/settings/load.ts";
-import { startGateway } from "../../src/cli/wiring.ts";
+import { loadSettings } from "../../src/app/settings/load.ts";
+import { startGateway } from "../../src/app/wiring.ts";
 import { startSimulator } from "../../src/simulator/index.ts";
 import { scratchDir } from "./command.ts";
 import { tree } from "./tree.ts";

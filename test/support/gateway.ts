@@ -5,15 +5,15 @@ import Anthropic from "@anthropic-ai/sdk";
 import OpenAI from "openai";
 import { pino } from "pino";
 import { afterAll, afterEach, beforeEach, expect, vi } from "vitest";
+import { Catalog } from "../../src/accounts/catalog.ts";
+import { Team } from "../../src/accounts/team.ts";
 import { createSdkBackend } from "../../src/backends/sdk/index.ts";
-import { Catalog } from "../../src/gateway/catalog.ts";
 import { Gateway } from "../../src/gateway/gateway.ts";
+import { Traffic } from "../../src/server/http/traffic.ts";
 import { Metrics } from "../../src/server/metrics.ts";
 import { createServer } from "../../src/server/server.ts";
-import { Traffic } from "../../src/server/traffic.ts";
 import { startSimulator } from "../../src/simulator/index.ts";
 import { Store } from "../../src/store/store.ts";
-import { Team } from "../../src/team/team.ts";
 
 export const KEY = "test-gateway-key";
 

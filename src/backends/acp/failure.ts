@@ -1,7 +1,7 @@
 import { RequestError } from "@agentclientprotocol/sdk";
 import { CaretgateError } from "../../core/error.ts";
 import { cursorError, type Failure } from "../cursor/errors.ts";
-import type { Environment } from "./process.ts";
+import type { Environment } from "./environment.ts";
 
 const ERROR_TEXT =
   /^\n\nError: (?:(?:Retriable|NonRetriable|ActionRequired|Connect)Error\b:? ?|(?=\[unauthenticated\]))(?:\[([a-z_]+)\] ?)?(.*)$/s;

@@ -1,8 +1,8 @@
 import { resolve, sep } from "node:path";
 import type { Backend } from "../../core/backend.ts";
+import type { Environment } from "./environment.ts";
 import { removeLeftovers } from "./folder.ts";
 import { Pool } from "./pool.ts";
-import type { Environment } from "./process.ts";
 import { AcpRun } from "./run.ts";
 
 /** Cursor drops an MCP request after about 60 s, and makes a step's calls within milliseconds of each other. */

@@ -2,10 +2,9 @@ import { Readable, Writable } from "node:stream";
 import { ndJsonStream, type Stream } from "@agentclientprotocol/sdk";
 import { execa } from "execa";
 import type { CaretgateError } from "../../core/error.ts";
+import type { Environment } from "./environment.ts";
 import { exitError } from "./failure.ts";
 import type { Folder } from "./folder.ts";
-
-export type Environment = Readonly<Record<string, string | undefined>>;
 
 export interface AgentProcess {
   readonly stream: Stream;

@@ -1,6 +1,6 @@
 import type { RequestPermissionRequest, RequestPermissionResponse, SessionUpdate } from "@agentclientprotocol/sdk";
+import { Channel } from "../../core/async/channel.ts";
 import type { Delta, Ending, Run, RunEvent, RunRequest } from "../../core/backend.ts";
-import { Channel } from "../../core/channel.ts";
 import { CaretgateError } from "../../core/error.ts";
 import type { JsonObject, ToolResult } from "../../core/transcript.ts";
 import type { Failure } from "../cursor/errors.ts";
@@ -8,10 +8,10 @@ import type { Prompt } from "../cursor/history.ts";
 import { explainRejection } from "../cursor/limits.ts";
 import { Calls, type CallTiming } from "./calls.ts";
 import type { Listener } from "./connection.ts";
+import type { Environment } from "./environment.ts";
 import { agentError, failureIn } from "./failure.ts";
 import { Permissions } from "./permissions.ts";
 import type { Pool } from "./pool.ts";
-import type { Environment } from "./process.ts";
 import { promptFor } from "./prompt.ts";
 import type { Session } from "./session.ts";
 

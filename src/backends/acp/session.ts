@@ -12,10 +12,11 @@ import { CaretgateError } from "../../core/error.ts";
 import { type Tool, textPart } from "../../core/transcript.ts";
 import type { Prompt } from "../cursor/history.ts";
 import { connect, earlierUpdates, type Listener } from "./connection.ts";
+import type { Environment } from "./environment.ts";
 import { isInternalError, refusalError } from "./failure.ts";
 import { type Folder, makeFolder, removeFolder } from "./folder.ts";
 import { ModelPicker } from "./models.ts";
-import { type AgentProcess, type Environment, startAgent } from "./process.ts";
+import { type AgentProcess, startAgent } from "./process.ts";
 import { imageBlock, ToolServer } from "./tool-server.ts";
 
 export interface SessionOptions {

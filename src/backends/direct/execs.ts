@@ -5,9 +5,9 @@ import type { RunEvent } from "../../core/backend.ts";
 import type { Json, ToolResult } from "../../core/transcript.ts";
 import type { ExecServerMessage } from "../../wire/gen/agent/v1/exec_pb.ts";
 import type { McpArgs } from "../../wire/gen/agent/v1/mcp_pb.ts";
-import { type Briefing, imageBytes } from "./briefing.ts";
 import type { Outgoing } from "./link.ts";
 import { type ExecResult, refuseExec } from "./refusals.ts";
+import { type Briefing, imageBytes } from "./request-context.ts";
 
 /** A call that is delivered again comes soon, and a long run should not keep every result. */
 const REMEMBERED_RESULTS = 32;

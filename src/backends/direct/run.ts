@@ -1,20 +1,20 @@
 import { randomUUID } from "node:crypto";
+import { Channel } from "../../core/async/channel.ts";
 import type { Ending, Run, RunEvent, RunRequest } from "../../core/backend.ts";
-import { Channel } from "../../core/channel.ts";
 import { CaretgateError } from "../../core/error.ts";
 import type { ToolResult } from "../../core/transcript.ts";
 import { explainRejection } from "../cursor/limits.ts";
 import type { Account } from "./account.ts";
-import { Briefing } from "./briefing.ts";
 import type { Catalog } from "./catalog.ts";
-import { Conversation } from "./conversation.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { Execs } from "./execs.ts";
 import { connectionFault, Fault } from "./failure.ts";
 import { encode, type Incoming, type Link, type Outgoing, type Transport } from "./link.ts";
 import { refuseQuery } from "./refusals.ts";
+import { Briefing } from "./request-context.ts";
 import { fitting } from "./seed.ts";
 import { toEvent } from "./updates.ts";
+import { Conversation } from "./upstream-state.ts";
 
 /** How long the stream may stay open after the turn has ended, in case a checkpoint trails it. */
 const TRAILING_MS = 3000;

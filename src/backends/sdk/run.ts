@@ -7,8 +7,8 @@ import type {
   SDKCustomTool,
   SDKCustomToolResult,
 } from "@cursor/sdk";
+import { Channel } from "../../core/async/channel.ts";
 import type { Ending, Run, RunEvent, RunRequest } from "../../core/backend.ts";
-import { Channel } from "../../core/channel.ts";
 import { CaretgateError } from "../../core/error.ts";
 import {
   type ImagePart,
@@ -23,9 +23,9 @@ import { cursorError, type Failure } from "../cursor/errors.ts";
 import { historyAsPrompt, type Prompt } from "../cursor/history.ts";
 import { explainRejection, oversized } from "../cursor/limits.ts";
 import { type ToolNamer, toolNamer } from "../cursor/tools.ts";
-import { Conversation } from "./conversation.ts";
+import { Conversation } from "./agent-state.ts";
+import type { Place, Question, RunLink, Visit } from "./environment.ts";
 import { isRemembered, neverBegan, readFailure } from "./failure.ts";
-import type { Place, Question, RunLink, Visit } from "./place.ts";
 import type { Runtime } from "./runtime.ts";
 import { toEvent } from "./updates.ts";
 

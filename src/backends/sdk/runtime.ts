@@ -1,5 +1,5 @@
 import type { AgentOptions, CursorAgentPlatform } from "@cursor/sdk";
-import type { Conversation } from "./conversation.ts";
+import type { Conversation } from "./agent-state.ts";
 import type { Scratch } from "./scratch.ts";
 import { storeOver } from "./store.ts";
 

@@ -4,7 +4,7 @@ import type {
   LocalAgentStoreCheckpoints,
   LocalAgentStoreRuns,
 } from "@cursor/sdk";
-import type { Conversation } from "./conversation.ts";
+import type { Conversation } from "./agent-state.ts";
 
 /**
  * The SDK's store, as a view of the open conversations by agent id. Taking one out of the map frees all of it, and

@@ -1,7 +1,7 @@
 import type { FileSystem } from "@cursor/sdk";
 import type { RunRequest } from "../../core/backend.ts";
 import { refusalText, toolNamer } from "../cursor/tools.ts";
-import type { Place, RunLink } from "./place.ts";
+import type { Place, RunLink } from "./environment.ts";
 import type { Runtime } from "./runtime.ts";
 
 const RULES_FOLDER = "/.cursor/rules";

@@ -1,6 +1,6 @@
 import { basename, dirname, resolve } from "node:path";
 import { Command } from "commander";
-import type { Agent } from "../../agents/agent.ts";
+import type { Agent } from "../../agents/definitions/agent.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { failure } from "../../core/failure.ts";
 
@@ -16,7 +16,7 @@ export const check = new Command("check")
   .option("--policy <file>", "a server policy to check")
   .action(async (given: string | undefined, { agents, policy }: Options) => {
     if (given && agents) throw failure("Name the folder once, with or without --agents.");
-    const { isAgentFolder, isFolder, openRoster } = await import("../../agents/folder/index.ts");
+    const { isAgentFolder, isFolder, openRoster } = await import("../../agents/definitions/registry.ts");
     const { loadPolicyFile } = await import("../../policy/index.ts");
 
     if (policy) await report(loadPolicyFile(policy).then(() => `${policy}: ok`));

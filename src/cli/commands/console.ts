@@ -1,8 +1,8 @@
+import { originOf } from "../../app/address.ts";
+import { gatewayKey } from "../../app/gateway-key.ts";
+import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import { failure } from "../../core/failure.ts";
-import { originOf } from "../address.ts";
 import { commandWithSettings } from "../command.ts";
-import { gatewayKey } from "../gateway-key.ts";
-import { type Flags, loadSettings } from "../settings/load.ts";
 
 export const openConsole = commandWithSettings("console", ["port", "host"])
   .description("open the web console of a running gateway, signed in")

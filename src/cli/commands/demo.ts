@@ -1,8 +1,8 @@
-import { banner } from "../banner.ts";
+import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import { commandWithSettings } from "../command.ts";
 import { showExchange } from "../demo-exchange.ts";
 import { serveUntilSignal } from "../lifetime.ts";
-import { type Flags, loadSettings } from "../settings/load.ts";
+import { banner } from "../output/banner.ts";
 
 export const demo = commandWithSettings("demo", ["port", "host"])
   .description("show a tool call on a simulated model, then keep serving it")

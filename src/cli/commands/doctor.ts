@@ -1,5 +1,5 @@
+import type { Flags } from "../../app/settings/load.ts";
 import { commandWithSettings } from "../command.ts";
-import type { Flags } from "../settings/load.ts";
 
 type DoctorFlags = Flags & { readonly live?: boolean; readonly model: string };
 

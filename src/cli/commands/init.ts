@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { Command } from "commander";
-import { NAME, NAME_RULE } from "../../agents/folder/names.ts";
+import { NAME, NAME_RULE } from "../../agents/definitions/names.ts";
+import { shellLine } from "../../app/shell-line.ts";
 import { failure, systemFailure } from "../../core/failure.ts";
-import { shellLine } from "../shell.ts";
 
 const FILES = {
   "instructions.md": `You are a careful assistant who works in the current workspace.

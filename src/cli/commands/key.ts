@@ -1,6 +1,6 @@
+import { gatewayKey } from "../../app/gateway-key.ts";
+import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import { commandWithSettings } from "../command.ts";
-import { gatewayKey } from "../gateway-key.ts";
-import { type Flags, loadSettings } from "../settings/load.ts";
 
 export const key = commandWithSettings("key")
   .description("print the key that clients give to the gateway")

@@ -1,7 +1,7 @@
 import { Argument } from "commander";
+import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import { commandWithSettings } from "../command.ts";
 import type { Launch } from "../launch/launch.ts";
-import { type Flags, loadSettings } from "../settings/load.ts";
 
 type LaunchFlags = Flags & { readonly model: string; readonly print?: boolean };
 

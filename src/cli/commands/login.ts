@@ -1,6 +1,6 @@
+import { ensureDataDir } from "../../app/data-dir.ts";
+import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import { commandWithSettings } from "../command.ts";
-import { ensureDataDir } from "../data-dir.ts";
-import { type Flags, loadSettings } from "../settings/load.ts";
 
 export const login = commandWithSettings("login")
   .description("sign in to Cursor in a browser")

@@ -1,5 +1,5 @@
+import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import { commandWithSettings } from "../command.ts";
-import { type Flags, loadSettings } from "../settings/load.ts";
 
 export const logout = commandWithSettings("logout")
   .description("forget the Cursor credential that login stored")

@@ -1,12 +1,12 @@
-import { columns } from "../columns.ts";
+import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import { commandWithSettings } from "../command.ts";
-import { type Flags, loadSettings } from "../settings/load.ts";
+import { columns } from "../output/columns.ts";
 
 export const models = commandWithSettings("models", ["backend", "http1", "demo"])
   .description("list the models that your account can use")
   .action(async (flags: Flags) => {
     const settings = loadSettings(flags);
-    const { openUpstream } = await import("../upstream.ts");
+    const { openUpstream } = await import("../../app/upstream.ts");
     const upstream = await openUpstream(settings);
     try {
       const rows = (await upstream.catalog.list()).map((model) => [

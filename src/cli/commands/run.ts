@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import { OWNER } from "../../core/ids.ts";
 import { commandWithSettings } from "../command.ts";
-import { type Flags, loadSettings } from "../settings/load.ts";
 
 const EXIT_STATUS = { completed: 0, failed: 1, cancelled: 130 } as const;
 
@@ -18,7 +18,10 @@ export const run = commandWithSettings("run", ["agents", "policy", "backend", "h
     const [dir, agent] = isFolder
       ? [dirname(resolve(name)), basename(resolve(name))]
       : [settings.agents ?? resolve("agents"), name];
-    const [{ hostAlone }, { showTurn }] = await Promise.all([import("../hosting.ts"), import("../terminal-turn.ts")]);
+    const [{ hostAlone }, { showTurn }] = await Promise.all([
+      import("../../app/hosting.ts"),
+      import("../output/terminal-turn.ts"),
+    ]);
 
     const hosting = await hostAlone(settings, dir);
     try {

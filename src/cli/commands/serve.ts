@@ -1,7 +1,7 @@
-import { banner } from "../banner.ts";
+import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import { commandWithSettings } from "../command.ts";
 import { serveUntilSignal } from "../lifetime.ts";
-import { type Flags, loadSettings } from "../settings/load.ts";
+import { banner } from "../output/banner.ts";
 
 export const serve = commandWithSettings("serve", [
   "port",

@@ -1,9 +1,9 @@
+import { type Flags, loadSettings } from "../../app/settings/load.ts";
+import { timeUpTo } from "../../app/settings/values.ts";
 import { failure } from "../../core/failure.ts";
-import type { DailyUsage } from "../../store/ledger.ts";
-import { columns } from "../columns.ts";
+import type { DailyUsage } from "../../core/ledger.ts";
 import { commandWithSettings } from "../command.ts";
-import { type Flags, loadSettings } from "../settings/load.ts";
-import { timeUpTo } from "../settings/values.ts";
+import { columns } from "../output/columns.ts";
 
 const HEADINGS = {
   requests: "REQUESTS",
@@ -23,7 +23,7 @@ export const usage = commandWithSettings("usage", ["databaseUrl"])
   .option("--json", "print JSON")
   .action(async ({ since, json, user, ...flags }: Flags & { since: string; json?: true; user?: string }) => {
     const start = startOf(since);
-    const { openStore } = await import("../storage.ts");
+    const { openStore } = await import("../../app/storage.ts");
     const store = await openStore(loadSettings(flags));
     const rows = await store.ledger.byDayAndModel(start, user?.toLowerCase()).finally(() => store.close());
     if (json) console.log(JSON.stringify(rows, undefined, 2));

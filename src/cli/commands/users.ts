@@ -1,7 +1,7 @@
 import { Command, Option } from "commander";
+import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import { commandWithSettings } from "../command.ts";
 import type { AllowanceFlags } from "../people.ts";
-import { type Flags, loadSettings } from "../settings/load.ts";
 
 type Action = "add" | "list" | "update" | "remove" | "rotateKey" | "setCursorKey";
 
@@ -12,7 +12,7 @@ function subcommand(name: string, action: Action, description: string): Command 
     const { dataDir, databaseUrl, config, ...allowances } = command.opts<Flags & AllowanceFlags>();
     const [people, { nameOfDatabase, openStore }] = await Promise.all([
       import("../people.ts"),
-      import("../storage.ts"),
+      import("../../app/storage.ts"),
     ]);
     const settings = loadSettings({ dataDir, databaseUrl, config });
     const store = await openStore(settings);

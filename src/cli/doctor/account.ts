@@ -1,12 +1,12 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
+import type { Settings } from "../../app/settings/table.ts";
+import { openUpstream } from "../../app/upstream.ts";
 import { storedApiKey } from "../../backends/sdk/login.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { systemFailure } from "../../core/failure.ts";
-import { settledWithin } from "../../core/time-limit.ts";
-import type { Settings } from "../settings/table.ts";
-import { openUpstream } from "../upstream.ts";
+import { settledWithin } from "../../core/input/time-limit.ts";
 import { attempt, type Finding, failed, note, type Outcome, ok, skipped, upstreamFailure } from "./finding.ts";
 import { runProbes } from "./probes.ts";
 import { Subject } from "./subject.ts";

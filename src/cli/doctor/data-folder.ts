@@ -1,10 +1,10 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { gatewayKey } from "../../app/gateway-key.ts";
+import type { Settings } from "../../app/settings/table.ts";
+import { shellLine } from "../../app/shell-line.ts";
+import { openStore } from "../../app/storage.ts";
 import { systemFailure } from "../../core/failure.ts";
-import { gatewayKey } from "../gateway-key.ts";
-import type { Settings } from "../settings/table.ts";
-import { shellLine } from "../shell.ts";
-import { openStore } from "../storage.ts";
 import { attempt, type Finding, failed, note, type Outcome, ok } from "./finding.ts";
 
 const KEY = "api-key";

@@ -1,6 +1,6 @@
-import { manifest } from "../manifest.ts";
-import { type Flags, loadSettings } from "../settings/load.ts";
-import type { Settings } from "../settings/table.ts";
+import { manifest } from "../../app/manifest.ts";
+import { type Flags, loadSettings } from "../../app/settings/load.ts";
+import type { Settings } from "../../app/settings/table.ts";
 import { checkAccount } from "./account.ts";
 import { checkClients } from "./clients.ts";
 import { checkDataFolder } from "./data-folder.ts";

@@ -1,5 +1,5 @@
 import { CaretgateError, type ErrorCode } from "../../core/error.ts";
-import { settledWithin } from "../../core/time-limit.ts";
+import { settledWithin } from "../../core/input/time-limit.ts";
 
 /**
  * `summary` goes in the table that people paste, so it holds only our own words, numbers, error codes and model ids.

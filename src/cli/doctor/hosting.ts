@@ -1,6 +1,6 @@
-import { isFolder, openRoster } from "../../agents/folder/index.ts";
+import { isFolder, openRoster } from "../../agents/definitions/registry.ts";
+import type { Settings } from "../../app/settings/table.ts";
 import { loadPolicyFile, type PolicySource } from "../../policy/index.ts";
-import type { Settings } from "../settings/table.ts";
 import { attempt, causeOf, type Finding, failed, type Outcome, ok } from "./finding.ts";
 
 /** Loads the policy and the agents, if there are any, which runs their code. */

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { columns } from "../columns.ts";
+import { columns } from "../output/columns.ts";
 import type { Finding } from "./finding.ts";
 
 /** The table goes to standard output. The remedies, which are not safe to paste, go to standard error. */

@@ -1,8 +1,8 @@
 import type { Backend, Checkpoint, ModelChoice } from "../../core/backend.ts";
-import type { Bill } from "../../core/bills.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { type Message, type Tool, type ToolCall, textPart } from "../../core/transcript.ts";
-import { type ContextWindow, Turn } from "../../core/turn.ts";
+import type { Bill } from "../../core/turn/bills.ts";
+import { type ContextWindow, Turn } from "../../core/turn/driver.ts";
 import { estimatePrompt, NO_USAGE } from "../../core/usage.ts";
 
 interface Question {

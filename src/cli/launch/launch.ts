@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { originOf } from "../../app/address.ts";
+import { gatewayKey } from "../../app/gateway-key.ts";
+import type { Settings } from "../../app/settings/table.ts";
 import { failure } from "../../core/failure.ts";
-import { originOf } from "../address.ts";
-import { gatewayKey } from "../gateway-key.ts";
-import type { Settings } from "../settings/table.ts";
 import { claude } from "./claude.ts";
 import type { Target } from "./client.ts";
 import { codex } from "./codex.ts";
@@ -35,7 +35,7 @@ export async function launchClient({ client, model, args }: Launch, settings: Se
   if (!settings.demo && settings.port !== 0 && (await isGatewayAt(url))) return run(url);
 
   // This one is the client's alone, and shares its terminal.
-  const { startGateway } = await import("../wiring.ts");
+  const { startGateway } = await import("../../app/wiring.ts");
   const gateway = await startGateway({ ...settings, host: "127.0.0.1", port: 0, logLevel: "silent" });
   try {
     return await run(gateway.url);
@@ -56,7 +56,7 @@ export async function printLaunch({ client, model, args }: Launch, settings: Set
 }
 
 async function targetFromCatalog(url: string, model: string, settings: Settings): Promise<Target> {
-  const { openUpstream } = await import("../upstream.ts");
+  const { openUpstream } = await import("../../app/upstream.ts");
   const upstream = await openUpstream(settings);
   try {
     return { url, model, contextWindow: upstream.catalog.windowOf(await upstream.catalog.choose(model)).size };

@@ -1,5 +1,5 @@
-import { type GatewayKey, keyExpansion } from "../gateway-key.ts";
-import { shellLine } from "../shell.ts";
+import { type GatewayKey, keyExpansion } from "../../app/gateway-key.ts";
+import { shellLine } from "../../app/shell-line.ts";
 import type { Client, Target } from "./client.ts";
 import { variables, withheld } from "./environment.ts";
 

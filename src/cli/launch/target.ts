@@ -1,7 +1,7 @@
 // Finds out, over HTTP, what is at the configured address and what it knows of a model.
 import { z } from "zod";
+import type { GatewayKey } from "../../app/gateway-key.ts";
 import { failure, hasCode } from "../../core/failure.ts";
-import type { GatewayKey } from "../gateway-key.ts";
 import type { Target } from "./client.ts";
 
 const PROBE_TIMEOUT_MS = 5000;

@@ -1,5 +1,5 @@
 import type { Decoded, Dialect } from "../../core/dialect.ts";
-import { parseBody } from "../../core/parse.ts";
+import { parseBody } from "../../core/input/parse.ts";
 import { openAiError } from "../common/openai-error.ts";
 import { fieldsSet } from "../common/parse.ts";
 import { decodePrompt } from "./decode.ts";

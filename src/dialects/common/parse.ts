@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { invalidField } from "../../core/error.ts";
-import { MAX_DEPTH, MAX_VALUES, measureJson } from "../../core/json.ts";
+import { MAX_DEPTH, MAX_VALUES, measureJson } from "../../core/input/json.ts";
 import { type JsonObject, MAX_IMAGE_MIB, type Tool } from "../../core/transcript.ts";
 
 const MAX_MESSAGES = 20_000;

@@ -1,6 +1,6 @@
 import type { Archive, Decoded, Dialect } from "../../core/dialect.ts";
 import { invalidField } from "../../core/error.ts";
-import { parseBody } from "../../core/parse.ts";
+import { parseBody } from "../../core/input/parse.ts";
 import type { Json, JsonObject } from "../../core/transcript.ts";
 import { openAiError } from "../common/openai-error.ts";
 import { fieldsSet } from "../common/parse.ts";

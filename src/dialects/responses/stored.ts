@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Archive } from "../../core/dialect.ts";
 import { CaretgateError, invalidField } from "../../core/error.ts";
-import { parseBody } from "../../core/parse.ts";
+import { parseBody } from "../../core/input/parse.ts";
 import type { Json, JsonObject } from "../../core/transcript.ts";
 import { list } from "../common/parse.ts";
 import { type Item, item } from "./schema.ts";

@@ -1,5 +1,5 @@
 import type { ErrorCode } from "../../core/error.ts";
-import type { RebuildReason } from "../../gateway/continuation.ts";
+import type { RebuildReason } from "../../runs/continuation.ts";
 
 export const EXPLANATIONS: Readonly<Record<RebuildReason, string>> = {
   unknown_history: "No checkpoint matched: the history was edited or compacted, came from elsewhere, or has expired.",

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { type ToolResult, textOf } from "../../../core/transcript.ts";
-import type { RunLink, ToolUpdate } from "../place.ts";
+import type { RunLink, ToolUpdate } from "../environment.ts";
 import { type Action, displayedAction, hookedAction, pinned } from "./calls.ts";
 import { deny, type HookPayload, type HookReply } from "./hooks.ts";
 import { displayedResult, textResult } from "./results.ts";

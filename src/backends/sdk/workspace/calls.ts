@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Json, JsonObject, ToolCall } from "../../../core/transcript.ts";
-import type { ToolUpdate } from "../place.ts";
+import type { ToolUpdate } from "../environment.ts";
 import type { HookPayload } from "./hooks.ts";
 
 export type Action = Omit<ToolCall, "id">;

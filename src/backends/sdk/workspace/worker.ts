@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { extname } from "node:path";
+import { Channel } from "../../../core/async/channel.ts";
 import type { Ending, Resume, Run, RunEvent, RunRequest, Workspace } from "../../../core/backend.ts";
-import { Channel } from "../../../core/channel.ts";
 import { CaretgateError } from "../../../core/error.ts";
 import { remove, type Scratch } from "../scratch.ts";
 import { within } from "../within.ts";

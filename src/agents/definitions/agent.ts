@@ -1,0 +1,48 @@
+import type { McpServer } from "../../core/backend.ts";
+import type { JsonObject, Tool } from "../../core/transcript.ts";
+import type { Policy } from "../../policy/policy.ts";
+import type { AgentConfig, Limits, Schedule, ToolContext } from "./define.ts";
+
+/** An agent's folder, read and checked. Paths are absolute, and a subagent has its parent's settings unless it gives its own. */
+export interface Agent {
+  readonly name: string;
+  readonly dir: string;
+  readonly description: string;
+  /** `instructions.md`, and the list of skills if there are any. */
+  readonly instructions: string;
+  readonly model: string;
+  readonly cwd: string | undefined;
+  readonly workspaceDir: string | undefined;
+  readonly workspaceRoots: readonly string[];
+  /** Its `files/` folder, if it has one. */
+  readonly filesDir: string | undefined;
+  readonly sandbox: boolean;
+  readonly mcpServers: Readonly<Record<string, McpServer>>;
+  readonly schedules: readonly Schedule[];
+  readonly limits: Limits;
+  readonly hooks: NonNullable<AgentConfig["hooks"]>;
+  /** Its own, and the one that reads its skills. */
+  readonly tools: readonly AgentTool[];
+  /** Each is offered to the model as a tool of the same name. */
+  readonly subagents: readonly Agent[];
+  /** Includes the server's policy and, in a subagent, its parent's. */
+  readonly policy: Policy;
+}
+
+export interface AgentTool extends Tool {
+  readonly timeoutMs: number | undefined;
+  /** Checks the arguments, and rejects with what is wrong with them. */
+  prepare(args: JsonObject): Promise<PreparedCall>;
+}
+
+export interface PreparedCall {
+  readonly needsApproval: boolean;
+  execute(context: ToolContext): unknown;
+}
+
+/** The agents under one folder. */
+export interface Roster {
+  names(): Promise<readonly string[]>;
+  /** As the folder is now. Rejects with `not_found`, or with `invalid_request` and each mistake in it. */
+  get(name: string): Promise<Agent>;
+}

@@ -1,0 +1,81 @@
+// What the author of an agent writes. The `define…` functions only add types.
+import type { McpServer } from "../../core/backend.ts";
+import type { SessionEvent } from "../../core/session.ts";
+import type { JsonObject } from "../../core/transcript.ts";
+import type { PolicyFunctions } from "../../policy/policy.ts";
+
+export type IfBusy = "interrupt" | "queue" | "reject";
+
+/** Relative paths start at the agent's folder. */
+export interface AgentConfig {
+  /** What the agent is for. A subagent's parent reads this to decide when to use it. */
+  readonly description?: string;
+  readonly model?: string;
+  /** Where private workspaces are made, each named by its session. */
+  readonly cwd?: string;
+  /** One workspace that all sessions share. */
+  readonly workspaceDir?: string;
+  /** The folders inside which a request may name a workspace. */
+  readonly workspaceRoots?: readonly string[];
+  readonly sandbox?: boolean;
+  readonly mcpServers?: Readonly<Record<string, McpServer>>;
+  readonly schedules?: readonly Schedule[];
+  readonly limits?: Partial<Limits>;
+  readonly hooks?: {
+    /** Is told of each event once it is stored. Nothing waits for it, and what it throws is only logged. */
+    readonly onEvent?: (event: SessionEvent, session: { readonly id: string; readonly caller: string }) => unknown;
+  };
+}
+
+export interface Schedule {
+  readonly cron: string;
+  readonly message: string;
+  readonly timezone?: string;
+  /** Continues the session with this key. Without one, each firing is a new session. */
+  readonly key?: string;
+}
+
+export interface Limits {
+  readonly toolTimeoutMs: number;
+  readonly approvalTimeoutMs: number;
+  /** In one turn, built-in tools and subagents' calls included. */
+  readonly maxToolCalls: number;
+}
+
+export interface ToolContext {
+  /** The principal that the session belongs to. */
+  readonly caller: string;
+  readonly sessionId: string;
+  readonly workspace: string;
+  /** Aborts when the turn ends or the tool's time is up. */
+  readonly signal: AbortSignal;
+  /** Messages another session of the same caller. */
+  send(sessionId: string, message: string, options?: { readonly ifBusy?: IfBusy }): Promise<{ turnId: string }>;
+}
+
+/** The part of a Zod schema that gives its type. */
+interface TypedSchema<Input> {
+  readonly "~standard": { readonly types?: { readonly output: Input } | undefined };
+}
+
+export interface ToolConfig<Input = JsonObject> {
+  readonly description: string;
+  /** A Zod schema or a JSON Schema, of an object. Without one the tool takes no arguments. */
+  readonly inputSchema?: TypedSchema<Input> | JsonObject;
+  readonly needsApproval?: boolean | ((input: Input) => boolean | Promise<boolean>);
+  readonly timeoutMs?: number;
+  /** A string reaches the model as it is, and anything else as JSON. */
+  execute(input: Input, ctx: ToolContext): unknown;
+}
+
+export function defineAgent(config: AgentConfig): AgentConfig {
+  return config;
+}
+
+export function defineTool<Input = JsonObject>(config: ToolConfig<Input>): ToolConfig<Input> {
+  return config;
+}
+
+export function definePolicy(functions: PolicyFunctions): PolicyFunctions {
+  return functions;
+}

@@ -1,0 +1,168 @@
+// Makes an agent of a folder.
+import { basename, join, resolve } from "node:path";
+import { failure } from "../../core/failure.ts";
+import { checked } from "../../files/mistakes.ts";
+import { MODULE_EXTENSION } from "../../files/modules.ts";
+import type { JudgeOptions, ProtectedPaths, Signature } from "../../policy/index.ts";
+import { agentPolicy, BUILTIN_TOOLS, idleRules, loadPolicyFile, type PolicySource } from "../../policy/index.ts";
+import { expandHome } from "../../policy/paths.ts";
+import type { Agent, AgentTool } from "./agent.ts";
+import { CONFIG, DEFAULT_LIMITS } from "./config.ts";
+import type { AgentConfig } from "./define.ts";
+import { misnamed, NAME, NAME_RULE, PARTS } from "./names.ts";
+import { isFolder, type Reading } from "./reading.ts";
+import { READ_SKILL, readSkills, skillList, skillTool, summaryOf } from "./skills.ts";
+import { toolOf } from "./tools.ts";
+
+export interface LoadOptions extends JudgeOptions {
+  readonly serverPolicy?: PolicySource | undefined;
+  readonly protectedPaths: ProtectedPaths;
+}
+
+type Settings = Pick<
+  Agent,
+  "model" | "cwd" | "workspaceDir" | "workspaceRoots" | "sandbox" | "mcpServers" | "hooks" | "limits"
+>;
+
+/** What a subagent is under. */
+interface Lineage {
+  readonly settings: Settings;
+  /** The policy files of each agent above it, from the top. */
+  readonly policies: readonly (readonly PolicySource[])[];
+}
+
+const MAX_NESTING = 4;
+
+/** The agent is only fit to use if `reading` has no mistakes afterwards. */
+export async function loadAgent(dir: string, reading: Reading, options: LoadOptions, parent?: Lineage): Promise<Agent> {
+  const part = <T>(name: RegExp, read: (path: string) => T | Promise<T>): Promise<T | undefined> =>
+    reading.attempt(() => {
+      const path = reading.find(dir, name);
+      return path === undefined ? undefined : read(path);
+    });
+
+  const entries = reading.list(dir);
+  if (!NAME.test(basename(dir))) reading.mistakes.push(`${dir}: rename this folder. ${NAME_RULE}`);
+  if (!entries.some((entry) => PARTS.instructions.test(entry))) {
+    reading.mistakes.push(`${join(dir, "instructions.md")}: is missing. Every agent needs one.`);
+  }
+  reading.mistakes.push(...entries.flatMap((entry) => misnamed(dir, entry)));
+
+  const instructions = (await part(PARTS.instructions, (file) => readInstructions(file, reading))) ?? "";
+  const config = (await part(PARTS.config, (file) => readConfig(file, reading, parent))) ?? {};
+  const policy = (file: string): Promise<PolicySource> => loadPolicyFile(reading.watch(file), reading.import);
+  const own = [await part(PARTS.rules, policy), await part(PARTS.functions, policy)].filter((source) => !!source);
+  const lineage = { settings: settingsOf(config, dir, parent?.settings), policies: [...(parent?.policies ?? []), own] };
+
+  const names = new Map<string, string>();
+  const claim = (name: string, path: string): void => claimName(name, path, names);
+  const mistakesBefore = reading.mistakes.length;
+  const skills = (await part(PARTS.skills, (root) => readSkills(root, reading))) ?? [];
+  const tools = (await part(PARTS.tools, (root) => readTools(root, reading, claim))) ?? [];
+  if (skills.length > 0) tools.push(skillTool(skills));
+  const subagents: Agent[] = [];
+  await part(PARTS.subagents, async (root) => {
+    if (lineage.policies.length > MAX_NESTING) throw failure(`${root}: subagents nest at most ${MAX_NESTING} deep.`);
+    for (const path of reading.list(root).map((entry) => join(root, entry))) {
+      await reading.attempt(async () => {
+        if (!isFolder(path)) {
+          if (/^readme\b/i.test(basename(path))) return;
+          throw failure(`${path}: a subagent is a folder with an instructions.md.`);
+        }
+        claim(basename(path), path);
+        subagents.push(await loadAgent(path, reading, options, lineage));
+      });
+    }
+  });
+  // A tool that failed to load would make the rules about it look idle.
+  if (reading.mistakes.length === mistakesBefore) {
+    reading.mistakes.push(...own.flatMap((source) => idleRules(source, signaturesOf({ tools, subagents }))));
+  }
+
+  const { serverPolicy, ...judging } = options;
+  const [top = [], ...below] = lineage.policies;
+  return {
+    ...lineage.settings,
+    name: basename(dir),
+    dir,
+    description: config.description ?? summaryOf(instructions),
+    instructions: skills.length > 0 ? `${instructions}\n\n${skillList(skills)}` : instructions,
+    filesDir: await part(PARTS.files, (root) => reading.list(root) && root),
+    schedules: config.schedules ?? [],
+    tools,
+    subagents,
+    policy: agentPolicy({ ...judging, sources: serverPolicy ? [serverPolicy, ...top] : top, tightening: below.flat() }),
+  };
+}
+
+function readInstructions(file: string, reading: Reading): string {
+  const instructions = reading.text(file).trim();
+  if (!instructions) throw failure(`${file}: is empty. Say what the agent is to do.`);
+  return instructions;
+}
+
+async function readConfig(file: string, reading: Reading, parent: Lineage | undefined): Promise<AgentConfig> {
+  const config = checked(CONFIG, await reading.import(file), () => file);
+  if (parent && config.schedules?.length) throw failure(`${file}: schedules: a subagent runs only when it is called.`);
+  if (parent?.settings.sandbox && config.sandbox === false) {
+    throw failure(`${file}: sandbox: a subagent cannot leave its parent's sandbox.`);
+  }
+  return config;
+}
+
+function settingsOf(config: AgentConfig, dir: string, parent: Settings | undefined): Settings {
+  const absolute = (path: string): string => resolve(dir, expandHome(path));
+  const limits = parent?.limits ?? DEFAULT_LIMITS;
+  return {
+    model: config.model ?? parent?.model ?? "auto",
+    cwd: config.cwd ? absolute(config.cwd) : parent?.cwd,
+    workspaceDir: config.workspaceDir ? absolute(config.workspaceDir) : parent?.workspaceDir,
+    workspaceRoots: config.workspaceRoots?.map(absolute) ?? parent?.workspaceRoots ?? [],
+    sandbox: config.sandbox ?? parent?.sandbox ?? false,
+    mcpServers: config.mcpServers ?? parent?.mcpServers ?? {},
+    hooks: config.hooks ?? parent?.hooks ?? {},
+    limits: {
+      toolTimeoutMs: config.limits?.toolTimeoutMs ?? limits.toolTimeoutMs,
+      approvalTimeoutMs: config.limits?.approvalTimeoutMs ?? limits.approvalTimeoutMs,
+      maxToolCalls: config.limits?.maxToolCalls ?? limits.maxToolCalls,
+    },
+  };
+}
+
+async function readTools(
+  root: string,
+  reading: Reading,
+  claim: (name: string, path: string) => void,
+): Promise<AgentTool[]> {
+  const tools: AgentTool[] = [];
+  for (const entry of reading.list(root)) {
+    const file = join(root, entry);
+    await reading.attempt(async () => {
+      if (/\.(c[jt]s|[jt]sx)$/i.test(entry)) throw failure(`${file}: a tool is an ES module in a .ts or .js file.`);
+      if (!MODULE_EXTENSION.test(entry) || /\.(d|test|spec)\.\w+$/i.test(entry)) return;
+      const name = entry.replace(MODULE_EXTENSION, "");
+      if (!NAME.test(name)) throw failure(`${file}: rename this file. ${NAME_RULE}`);
+      claim(name, file);
+      tools.push(toolOf(name, await reading.import(file), file));
+    });
+  }
+  return tools;
+}
+
+/** Rules match names in any letter case, so names must differ by more than that. */
+function claimName(name: string, path: string, taken: Map<string, string>): void {
+  const key = name.toLowerCase();
+  const holder = BUILTIN_TOOLS.has(key) || key === READ_SKILL ? "a built-in tool" : taken.get(key);
+  if (holder) throw failure(`${path}: has the same name as ${holder}. Rename it.`);
+  taken.set(key, path);
+}
+
+/** Every tool that an agent's policy judges. */
+function signaturesOf({ tools, subagents }: Pick<Agent, "tools" | "subagents">): Signature[] {
+  return [
+    ...tools.map(
+      ({ name, inputSchema: { properties } }): Signature => [name, properties ? Object.keys(properties) : undefined],
+    ),
+    ...subagents.flatMap((agent): Signature[] => [[agent.name, undefined], ...signaturesOf(agent)]),
+  ];
+}

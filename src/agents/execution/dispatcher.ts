@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { changes } from "../../cluster/nodes.ts";
+import type { Services } from "../services.ts";
+import { stopped, TurnRunner } from "./turn-runner.ts";
+
+const WORK_TOPIC = "work";
+const DRAIN_LOOK_MS = 100;
+
+interface Running {
+  /** The end of its last turn here. */
+  readonly ended: Promise<void>;
+  readonly stop: AbortController;
+}
+
+/** Runs, on this node, the sessions that have work and no live runner. */
+export class Dispatcher {
+  readonly #services: Services;
+  readonly #leaving = new AbortController();
+  readonly #running = new Map<string, Running>();
+  /** Sessions that got more work just as they were finishing. */
+  readonly #woken = new Set<string>();
+  #adopting: Promise<void> | undefined;
+
+  constructor(services: Services) {
+    this.#services = services;
+  }
+
+  /** From now on, also takes up what other nodes have left: at once, and then every few seconds. */
+  adopt(): void {
+    const { nodes, log } = this.#services;
+    this.#adopting = (async () => {
+      for await (const _ of changes(nodes, WORK_TOPIC, this.#leaving.signal)) {
+        await this.#sweep().catch((err: unknown) => log.error({ err }, "waiting sessions could not be looked up"));
+      }
+    })();
+  }
+
+  /** Does nothing if another node runs the session. If this one cannot, it waits for some node's sweep. */
+  wake(sessionId: string): void {
+    const { maxRunning, log, nodes } = this.#services;
+    if (this.#running.has(sessionId)) this.#woken.add(sessionId);
+    if (this.#running.has(sessionId) || this.#running.size >= maxRunning || this.#leaving.signal.aborted) return;
+    const stop = new AbortController();
+    const ended = this.#runTurns(sessionId, stop.signal)
+      .catch((err: unknown) =>
+        log.error({ err }, `session ${sessionId} could not be written, and will be taken up again`),
+      )
+      .finally(() => {
+        const mayHaveLeftWork = this.#running.size >= maxRunning || this.#leaving.signal.aborted;
+        this.#running.delete(sessionId);
+        if (this.#woken.delete(sessionId)) this.wake(sessionId);
+        if (mayHaveLeftWork) nodes.publish(WORK_TOPIC);
+      });
+    this.#running.set(sessionId, { ended, stop });
+  }
+
+  /** Resolves once this node has let go of the session. */
+  async released(sessionId: string): Promise<void> {
+    await this.#running.get(sessionId)?.ended;
+  }
+
+  /** Lets the running turns finish, but hands over any that waits for a person. */
+  async drain(): Promise<void> {
+    this.#leaving.abort();
+    while (this.#running.size > 0) {
+      const pending = await this.#services.store.pendingApprovals({}).catch(() => []);
+      for (const { sessionId } of pending) this.#running.get(sessionId)?.stop.abort(stopped());
+      await sleep(DRAIN_LOOK_MS);
+    }
+  }
+
+  /** Ends the running turns, except those that wait for a person: the next node takes them over as they are. */
+  async close(): Promise<void> {
+    this.#leaving.abort();
+    const running = [...this.#running.values()];
+    for (const { stop } of running) stop.abort(stopped());
+    await Promise.all([this.#adopting, ...running.map(({ ended }) => ended)]);
+  }
+
+  async #runTurns(sessionId: string, stop: AbortSignal): Promise<void> {
+    const { journal, store } = this.#services;
+    const runner = (await store.find({ id: sessionId }))[0]?.runner ?? null;
+    const deadRunner = (await this.#isFree(runner)) ? runner : null;
+    while (!this.#leaving.signal.aborted) {
+      this.#woken.delete(sessionId);
+      const turn = await journal.takeTurn(sessionId, deadRunner);
+      if (!turn) return;
+      await new TurnRunner(this.#services, turn, stop).run();
+    }
+    await journal.release(sessionId);
+  }
+
+  async #sweep(): Promise<void> {
+    const { store, roster } = this.#services;
+    const waiting = (await store.withWork()).filter(({ id }) => !this.#running.has(id));
+    const hosted = waiting.length > 0 ? await roster.names() : [];
+    for (const { id, agent, runner } of waiting) {
+      if (hosted.includes(agent) && (await this.#isFree(runner))) this.wake(id);
+    }
+  }
+
+  async #isFree(runner: string | null): Promise<boolean> {
+    const { nodes } = this.#services;
+    return runner === null || runner === nodes.id || !(await nodes.isAlive(runner));
+  }
+}

@@ -1,0 +1,78 @@
+// What can be read off a session's events.
+
+import { normalise } from "../../core/normalise.ts";
+import type { NewEvent } from "../../core/session.ts";
+import { type Message, type ToolCall, textPart } from "../../core/transcript.ts";
+
+const NOTES = { cancelled: "That turn was interrupted.", failed: "That turn ended in a failure." } as const;
+
+/** The conversation as the agent itself took part in it, without what its subagents did. */
+export function messagesOf(events: readonly NewEvent[]): readonly Message[] {
+  const messages: Message[] = [];
+  let reply: { role: "assistant"; text: string; calls: ToolCall[] } | undefined;
+  const currentReply = (): NonNullable<typeof reply> => {
+    if (!reply || reply !== messages.at(-1)) {
+      reply = { role: "assistant", text: "", calls: [] };
+      messages.push(reply);
+    }
+    return reply;
+  };
+
+  for (const event of events) {
+    if (event.subagent) continue;
+    switch (event.type) {
+      case "history.imported":
+        for (const { role, text } of event.messages) {
+          messages.push(role === "user" ? { role, content: [textPart(text)] } : { role, text, calls: [] });
+        }
+        break;
+      case "turn.started":
+        messages.push({ role: "user", content: [textPart(event.message)] });
+        break;
+      case "text":
+        currentReply().text += event.text;
+        break;
+      case "tool.started":
+        currentReply().calls.push({ id: event.callId, name: event.tool, input: event.args });
+        break;
+      case "tool.finished":
+        messages.push({
+          role: "tool",
+          callId: event.callId,
+          content: [textPart(event.output)],
+          isError: event.isError,
+        });
+        break;
+      case "turn.settled": {
+        // What was refused outright would get every later turn refused too. It can be any message since the last reply.
+        const wasRefused = event.error?.code === "forbidden" || event.error?.code === "overflow";
+        if (wasRefused && messages.at(-1)?.role === "user")
+          messages.length = messages.findLastIndex(({ role }) => role === "assistant" || role === "tool") + 1;
+        else if (event.outcome !== "completed")
+          messages.push({ role: "system", content: [textPart(NOTES[event.outcome])] });
+        break;
+      }
+    }
+  }
+  return normalise({ system: "", messages }).messages;
+}
+
+/** All that one speaker said, with a blank line wherever a tool call came between. */
+export function textOf(events: readonly NewEvent[], subagent?: string): string {
+  const paragraphs = [""];
+  for (const event of events) {
+    if (event.subagent !== subagent) continue;
+    if (event.type === "text") paragraphs[paragraphs.length - 1] += event.text;
+    if (event.type === "tool.started") paragraphs.push("");
+  }
+  return paragraphs
+    .map((paragraph) => paragraph.replace(/^\n+/, "").trimEnd())
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+/** The calls that have started and not finished. */
+export function openCalls(events: readonly NewEvent[]): readonly Extract<NewEvent, { type: "tool.started" }>[] {
+  const finished = new Set(events.map((event) => event.type === "tool.finished" && event.callId));
+  return events.filter((event) => event.type === "tool.started").filter(({ callId }) => !finished.has(callId));
+}

@@ -1,0 +1,237 @@
+import type { Nodes } from "../../cluster/nodes.ts";
+import { CaretgateError } from "../../core/error.ts";
+import { newId } from "../../core/ids.ts";
+import type {
+  Approval,
+  ApprovalRequest,
+  NewEvent,
+  Outcome,
+  PastMessage,
+  QueuedTurn,
+  SessionEvent,
+  Task,
+} from "../../core/session.ts";
+import type { SessionChange, SessionRow } from "../../store/session-change.ts";
+import type { Changed, NewSession, SessionStore } from "../../store/sessions.ts";
+import type { IfBusy } from "../definitions/define.ts";
+import { openCalls, textOf } from "./history.ts";
+
+/** A turn, as its runner took it up. */
+export interface TakenTurn extends QueuedTurn {
+  readonly session: SessionRow;
+  /** It was running already, on a node that has since gone. */
+  readonly isInherited: boolean;
+}
+
+export interface Decision {
+  readonly decision: "allow" | "deny";
+  readonly reason?: string | undefined;
+}
+
+/** Thrown by a write for a turn that has settled, or that another node has taken over. */
+export class TurnIsOver extends Error {}
+
+export const eventsTopic = (sessionId: string): string => `events ${sessionId}`;
+/** For what a session's runner must react to: an interrupt, a decision or a deletion. */
+export const controlTopic = (sessionId: string): string => `control ${sessionId}`;
+
+export const OUTCOME_UNKNOWN = "This call was cut off. It may or may not have run, and has not been run again.";
+const MAX_WAITING_TURNS = 100;
+
+/** Every way in which a session changes. Each is one transaction, and any node may make it. */
+export class Journal {
+  readonly #store: SessionStore;
+  readonly #nodes: Nodes;
+  readonly #onEvents: (session: SessionRow, events: readonly SessionEvent[]) => void;
+
+  constructor(
+    store: SessionStore,
+    nodes: Nodes,
+    onEvents: (session: SessionRow, events: readonly SessionEvent[]) => void,
+  ) {
+    this.#store = store;
+    this.#nodes = nodes;
+    this.#onEvents = onEvents;
+  }
+
+  /** Gives the first turn's id, or nothing if the session's key is taken. */
+  async create(session: NewSession, history: readonly PastMessage[], task: Task): Promise<string | undefined> {
+    const created = await this.#store.create(session, (change) => {
+      if (history.length > 0) change.append({ type: "history.imported", messages: history });
+      return enqueue(change, task);
+    });
+    return created && this.#announce(created);
+  }
+
+  async submit(sessionId: string, task: Task, ifBusy: IfBusy): Promise<string> {
+    return this.#control(sessionId, async (change) => {
+      const turns = await change.turns();
+      if (ifBusy === "reject" && turns.length > 0) throw new CaretgateError("conflict", "The session is busy.");
+      if (ifBusy === "interrupt") await cancelAll(change, turns);
+      else if (turns.length > MAX_WAITING_TURNS) {
+        throw new CaretgateError("rate_limited", `The session already has ${MAX_WAITING_TURNS} messages waiting.`);
+      }
+      return enqueue(change, task);
+    });
+  }
+
+  /** Settles the running turn and those that wait, here and now. Their runner finds out, and stops. */
+  interrupt(sessionId: string): Promise<boolean> {
+    return this.#control(sessionId, async (change) => {
+      const turns = await change.turns();
+      await cancelAll(change, turns);
+      return turns.length > 0;
+    });
+  }
+
+  /** Says whether the approval was still open. */
+  decide({ id, sessionId }: Approval, decision: Decision): Promise<boolean> {
+    return this.#control(sessionId, async (change) => {
+      const approval = (await change.unspentApprovals()).find((open) => open.id === id && !open.decision);
+      if (approval) await resolve(change, approval, decision);
+      return approval !== undefined;
+    });
+  }
+
+  /**
+   * Makes this node the session's runner, if it has none or that is still `deadRunner`, and takes up the next turn.
+   * With no turn left, it gives the session up.
+   */
+  async takeTurn(sessionId: string, deadRunner: string | null): Promise<TakenTurn | undefined> {
+    const taken = await this.#store.change(sessionId, async (change) => {
+      const { session } = change;
+      if (![null, deadRunner, this.#nodes.id].includes(session.runner)) return undefined;
+      const [turn] = await change.turns();
+      const isInherited = session.turn_id !== null;
+      session.runner = turn ? this.#nodes.id : null;
+      if (turn && !isInherited) start(change, turn);
+      return turn && { ...turn, session, isInherited };
+    });
+    return taken && this.#announce(taken);
+  }
+
+  /** Lets another node take the session up at once, instead of when this one has gone. */
+  async release(sessionId: string): Promise<void> {
+    await this.#store.change(sessionId, async ({ session }) => {
+      if (session.runner === this.#nodes.id) session.runner = null;
+    });
+  }
+
+  record(turn: TakenTurn, events: readonly NewEvent[]): Promise<void> {
+    return this.#inTurn(turn, async (change) => {
+      for (const event of events) change.append({ ...event, turnId: turn.id });
+    });
+  }
+
+  requestApproval(turn: TakenTurn, request: ApprovalRequest, timeoutMs: number): Promise<string> {
+    const { callId, tool, args, subagent } = request;
+    return this.#inTurn(turn, async (change) => {
+      const approvalId = newId("apr_");
+      await change.addApproval(approvalId, turn.id, request, Date.now() + timeoutMs);
+      change.append({ type: "approval.requested", turnId: turn.id, subagent, approvalId, callId, tool, args });
+      return approvalId;
+    });
+  }
+
+  /** Comes before acting on a decision, so that a crash cannot make one approval cover two calls. */
+  spendApproval(turn: TakenTurn, id: string): Promise<void> {
+    return this.#inTurn(turn, (change) => change.spendApproval(id));
+  }
+
+  unspentApprovals(turn: TakenTurn): Promise<readonly Approval[]> {
+    return this.#inTurn(turn, (change) => change.unspentApprovals());
+  }
+
+  /** Gives the number of the turn's last event. */
+  settle(turn: TakenTurn, error?: CaretgateError): Promise<number> {
+    return this.#inTurn(turn, (change) => settle(change, turn, error ? "failed" : "completed", error));
+  }
+
+  async #inTurn<T>({ id, session }: TakenTurn, apply: (change: SessionChange) => Promise<T>): Promise<T> {
+    const changed = await this.#store.change(session.id, (change) => {
+      if (change.session.turn_id !== id || change.session.runner !== this.#nodes.id) throw new TurnIsOver();
+      return apply(change);
+    });
+    if (!changed) throw new TurnIsOver();
+    return this.#announce(changed);
+  }
+
+  async #control<T>(sessionId: string, apply: (change: SessionChange) => Promise<T>): Promise<T> {
+    const changed = await this.#store.change(sessionId, apply);
+    if (!changed) throw noSuchSession(sessionId);
+    this.#nodes.publish(controlTopic(sessionId));
+    return this.#announce(changed);
+  }
+
+  #announce<T>({ result, change: { session, appended } }: Changed<T>): T {
+    if (appended.length > 0) {
+      this.#nodes.publish(eventsTopic(session.id));
+      this.#onEvents(session, appended);
+    }
+    return result;
+  }
+}
+
+export function noSuchSession(id: string): CaretgateError {
+  return new CaretgateError("not_found", `You have no session "${id}".`);
+}
+
+async function enqueue(change: SessionChange, task: Task): Promise<string> {
+  const id = newId("turn_");
+  await change.addTurn({
+    id,
+    task,
+    position: change.append({ type: "turn.queued", turnId: id, message: task.message }),
+  });
+  return id;
+}
+
+function start(change: SessionChange, { id, task }: QueuedTurn): void {
+  change.session.turn_id = id;
+  change.append({ type: "turn.started", turnId: id, message: task.message });
+}
+
+/** A turn that was still waiting starts first, so that its message is part of the history. */
+async function cancelAll(change: SessionChange, turns: readonly QueuedTurn[]): Promise<void> {
+  for (const turn of turns) {
+    const wasWaiting = change.session.turn_id !== turn.id;
+    if (wasWaiting) start(change, turn);
+    await settle(change, wasWaiting ? { ...turn, position: change.session.last_seq } : turn, "cancelled");
+  }
+}
+
+async function resolve(
+  change: SessionChange,
+  { id, turnId, subagent }: Approval,
+  { decision, reason }: Decision,
+): Promise<void> {
+  await change.decideApproval(id, decision, reason);
+  change.append({ type: "approval.resolved", turnId, subagent, approvalId: id, decision, reason });
+}
+
+/** Closes whatever the turn has left open, and ends it. */
+async function settle(
+  change: SessionChange,
+  turn: QueuedTurn,
+  outcome: Outcome,
+  failure?: CaretgateError,
+): Promise<number> {
+  const turnId = turn.id;
+  const events = (await change.events(turn.position)).filter((event) => event.turnId === turnId);
+  const neverRan = new Set<string>();
+  for (const approval of await change.unspentApprovals()) {
+    if (!approval.decision) await resolve(change, approval, { decision: "deny", reason: "The turn ended first." });
+    await change.spendApproval(approval.id);
+    neverRan.add(approval.callId);
+  }
+  for (const { callId, subagent } of openCalls(events)) {
+    const output = neverRan.has(callId) ? "This call was not run: the turn ended first." : OUTCOME_UNKNOWN;
+    change.append({ type: "tool.finished", turnId, subagent, callId, output, isError: true });
+  }
+  const error = failure && { code: failure.code, message: failure.message };
+  const seq = change.append({ type: "turn.settled", turnId, outcome, text: textOf(events), error });
+  await change.removeTurn(turnId);
+  change.session.turn_id = null;
+  if (outcome === "completed") change.session.completed_seq = seq;
+  return seq;
+}

@@ -1,0 +1,52 @@
+import { cp, mkdir, realpath, stat } from "node:fs/promises";
+import { isAbsolute, join, sep } from "node:path";
+import { CaretgateError, invalidField } from "../../core/error.ts";
+import { isId } from "../../core/ids.ts";
+import { isInside } from "../../policy/paths.ts";
+import type { Agent } from "../definitions/agent.ts";
+
+export interface Place {
+  readonly path: string;
+  readonly isPrivate: boolean;
+}
+
+/** The folder that a request asks for, else the agent's shared one, else a new private one with the agent's files. */
+export async function findWorkspace(
+  agent: Agent,
+  sessionId: string,
+  asked: string | undefined,
+  fallback: string,
+): Promise<Place> {
+  if (asked !== undefined) return { path: await borrow(agent, asked), isPrivate: false };
+  if (agent.workspaceDir) return { path: await sharedWorkspace(agent.workspaceDir), isPrivate: false };
+
+  const path = join(agent.cwd ?? fallback, sessionId);
+  await mkdir(path, { recursive: true, mode: 0o700 });
+  // Links are followed, or the agent could change the originals through them.
+  if (agent.filesDir) await cp(agent.filesDir, path, { recursive: true, dereference: true });
+  return { path: await realpath(path), isPrivate: true };
+}
+
+export async function sharedWorkspace(dir: string): Promise<string> {
+  const path = await realFolder(dir);
+  if (!path) throw new CaretgateError("conflict", `The agent's workspaceDir ${dir} is not a folder.`);
+  return path;
+}
+
+/** A folder that is missing gets the same answer as one outside the roots, so that callers cannot probe the disk. */
+async function borrow({ name, workspaceRoots }: Agent, asked: string): Promise<string> {
+  if (workspaceRoots.length === 0) throw invalidField("workspace", `the agent ${name} has no workspaceRoots`);
+  const path = isAbsolute(asked) && (await realFolder(asked));
+  const roots = await Promise.all(workspaceRoots.map(realFolder));
+  // A private workspace is named by its session.
+  if (path && !path.split(sep).some(isId) && roots.some((root) => root && isInside(path, root))) return path;
+  throw invalidField("workspace", `must be the absolute path of a folder inside ${workspaceRoots.join(" or ")}`);
+}
+
+async function realFolder(path: string): Promise<string | undefined> {
+  try {
+    return (await stat(path)).isDirectory() ? await realpath(path) : undefined;
+  } catch {
+    return undefined;
+  }
+}

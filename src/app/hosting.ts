@@ -1,0 +1,85 @@
+import { join } from "node:path";
+import type { Team } from "../accounts/team.ts";
+import { openRoster } from "../agents/definitions/registry.ts";
+import { Host } from "../agents/host.ts";
+import type { Log } from "../agents/services.ts";
+import { LocalNodes } from "../cluster/local-nodes.ts";
+import type { Cluster } from "../cluster/nodes.ts";
+import { failure } from "../core/failure.ts";
+import { loadPolicyFile } from "../policy/index.ts";
+import type { Books } from "../runs/usage-recorder.ts";
+import { createLog } from "./log.ts";
+import type { Settings } from "./settings/table.ts";
+import { joinCluster } from "./storage.ts";
+import { openUpstream, teamOf, type Upstream } from "./upstream.ts";
+
+export interface Hosting {
+  readonly host: Host;
+  close(): Promise<void>;
+}
+
+interface Parts {
+  readonly upstream: Upstream;
+  readonly team: Team;
+  readonly cluster: Cluster | undefined;
+  readonly books: Books;
+  readonly log: Log;
+}
+
+export async function openHost(settings: Settings, dir: string, parts: Parts): Promise<Hosting> {
+  const { upstream, team, cluster, books, log } = parts;
+  const { store, checkpoints } = upstream;
+  if (!checkpoints)
+    throw failure("Hosted agents keep their sessions in the database, so they need storage.keepContent.");
+  const { dataDir, policy, configFile } = settings;
+  const workspacesDir = join(dataDir, "workspaces");
+  const roster = openRoster({
+    dir,
+    serverPolicy: policy ? await loadPolicyFile(policy) : undefined,
+    onError: (err) => log.error({ err }, "a policy function failed"),
+    protectedPaths: {
+      secret: [dataDir, configFile],
+      except: [workspacesDir],
+      readOnly: policy ? [dir, policy] : [dir],
+    },
+  });
+  const nodes = cluster ?? new LocalNodes(join(dataDir, "nodes"));
+  const host = new Host({
+    roster,
+    team,
+    store: store.sessions,
+    books,
+    checkpoints,
+    nodes,
+    stallMs: settings.stallTimeout,
+    maxRunning: settings.maxOpenRuns,
+    workspacesDir,
+    privateHome: join(dataDir, "sdk"),
+    log,
+  });
+  return { host, close: () => host.close().then(() => (cluster ? undefined : nodes.close())) };
+}
+
+/** Hosts agents without a server. */
+export async function hostAlone(settings: Settings, dir: string): Promise<Hosting> {
+  const log = await createLog(settings);
+  const upstream = await openUpstream(settings);
+  const team = teamOf(settings, upstream, { hasGuests: true });
+  const books = {
+    ledger: upstream.store.ledger,
+    onTrouble: (err: unknown) => log.error({ err }, "the database failed"),
+  };
+  let cluster: Cluster | undefined;
+  const closeRest = async (): Promise<void> => {
+    await Promise.all([team.close(), cluster?.close()]);
+    await upstream.close();
+  };
+  try {
+    cluster = await joinCluster(settings, upstream.store);
+    const { host, close } = await openHost(settings, dir, { upstream, team, cluster, books, log });
+    return { host, close: () => close().then(closeRest) };
+  } catch (caught) {
+    await closeRest();
+    throw caught;
+  }
+}

@@ -1,0 +1,123 @@
+import type { Breakers } from "../accounts/account.ts";
+import { Catalog } from "../accounts/catalog.ts";
+import { Team, type TeamOptions } from "../accounts/team.ts";
+import type { Backend } from "../core/backend.ts";
+import { failure } from "../core/failure.ts";
+import type { Checkpoints } from "../store/checkpoints.ts";
+import type { Store } from "../store/store.ts";
+import { manifest } from "./manifest.ts";
+import { divertSdkChatter } from "./sdk-chatter.ts";
+import type { Settings } from "./settings/table.ts";
+import { openStore } from "./storage.ts";
+
+/** Cursor, or the simulator in its place, and the database that remembers what it said. */
+export interface Upstream {
+  readonly backend: Backend;
+  readonly catalog: Catalog;
+  readonly catalogOf: TeamOptions["catalogOf"];
+  readonly store: Store;
+  readonly checkpoints: Checkpoints | undefined;
+  readonly breakers: Breakers;
+  close(): Promise<void>;
+}
+
+interface Account {
+  /** Is asked only by a backend that needs a key. */
+  apiKey(): Promise<string>;
+  close?(): Promise<void>;
+}
+
+const DIRECT_WARNING =
+  "caretgate: the direct backend is unofficial. Cursor's terms may forbid it, and using it puts your account at risk.";
+
+/** Each is imported only when it is chosen. */
+const BACKENDS: Record<Settings["backend"], (settings: Settings, account: Account) => Promise<Backend>> = {
+  async sdk({ dataDir, http1 }, account) {
+    const apiKey = await account.apiKey();
+    const { createSdkBackend } = await import("../backends/sdk/index.ts");
+    return createSdkBackend({ apiKey, dataDir, http1 });
+  },
+  async acp(settings) {
+    const { createAcpBackend } = await import("../backends/acp/index.ts");
+    const { "acp.maxProcesses": maxProcesses, "acp.idleTimeout": idleMs } = settings;
+    return createAcpBackend({ env: process.env, maxProcesses, idleMs });
+  },
+  async direct({ http1 }, account) {
+    const apiKey = await account.apiKey();
+    const { createDirectBackend } = await import("../backends/direct/index.ts");
+    return createDirectBackend({ apiKey, http1, version: manifest.version });
+  },
+};
+
+export async function openUpstream(settings: Settings): Promise<Upstream> {
+  if (settings.demo && settings.backend === "acp") {
+    throw failure("The demo cannot use the acp backend, since Cursor's CLI would reach your real account. Choose sdk.");
+  }
+  const account: Account = settings.demo ? await simulatedAccount() : { apiKey: () => cursorKey(settings.dataDir) };
+  divertSdkChatter(settings.logLevel === "debug");
+  const backend = await BACKENDS[settings.backend](settings, account);
+  if (settings.backend === "direct") console.error(DIRECT_WARNING);
+  const store = await openStore(settings).catch(async (caught: unknown) => {
+    await backend.close();
+    throw caught;
+  });
+  // The simulator's windows must not be remembered as those of the real models.
+  const windows = settings.demo ? new Map<string, number>() : await store.reportedWindows();
+  const catalogOf: Upstream["catalogOf"] = (backend, allowed) => {
+    const {
+      "models.aliases": aliases,
+      "models.fallback": fallback,
+      "models.contextWindows": contextWindows,
+    } = settings;
+    return new Catalog(backend, { aliases, fallback, contextWindows, allowed }, windows);
+  };
+  return {
+    backend,
+    catalog: catalogOf(backend, undefined),
+    catalogOf,
+    store,
+    checkpoints: store.checkpoints(settings.demo ? `${backend.name} demo` : backend.name),
+    breakers: { dailyTokens: settings["breakers.dailyTokens"], repeatedCalls: settings["breakers.repeatedCalls"] },
+    async close() {
+      await backend.close();
+      await account.close?.();
+      await store.close();
+    },
+  };
+}
+
+/** The owner, whose account `upstream` is, and everyone who has been added. */
+export function teamOf(settings: Settings, upstream: Upstream, { hasGuests = false } = {}): Team {
+  const { backend, catalog, breakers, catalogOf, store } = upstream;
+  const openBackend = (key: string): Promise<Backend> =>
+    BACKENDS[settings.backend](settings, { apiKey: async () => key });
+  return new Team({
+    users: store.users,
+    owner: { backend, catalog, breakers },
+    // Cursor's CLI uses the owner's sign-in, and cannot be fully confined.
+    openBackend: settings.backend === "acp" ? undefined : openBackend,
+    catalogOf,
+    secret: process.env.CARETGATE_SECRET,
+    hasGuests,
+  });
+}
+
+async function cursorKey(dataDir: string): Promise<string> {
+  const { storedApiKey } = await import("../backends/sdk/login.ts");
+  const apiKey = process.env.CURSOR_API_KEY?.trim() || (await storedApiKey(dataDir));
+  if (apiKey) return apiKey;
+  throw failure(
+    "No Cursor credential. Run `caretgate login`, or set CURSOR_API_KEY to a key from https://cursor.com/dashboard. " +
+      "To try Caretgate without an account, add --demo.",
+  );
+}
+
+async function simulatedAccount(): Promise<Account> {
+  const { startSimulator } = await import("../simulator/index.ts");
+  const { demoScript } = await import("../simulator/demo.ts");
+  const simulator = await startSimulator({ script: demoScript, record: false });
+  // The SDK reads both variables itself. With the real key gone, nothing in this process can send it.
+  process.env.CURSOR_BACKEND_URL = simulator.url;
+  delete process.env.CURSOR_API_KEY;
+  return { apiKey: async () => "demo", close: () => simulator.close() };
+}

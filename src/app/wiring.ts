@@ -1,0 +1,114 @@
+import type { AddressInfo } from "node:net";
+import { failure, hasCode, systemFailure } from "../core/failure.ts";
+import { OWNER } from "../core/ids.ts";
+import { Gateway } from "../gateway/gateway.ts";
+import { gatewayPolicy, loadPolicyFile } from "../policy/index.ts";
+import { Traffic } from "../server/http/traffic.ts";
+import { Metrics } from "../server/metrics.ts";
+import { createServer } from "../server/server.ts";
+import { originOf } from "./address.ts";
+import { type GatewayKey, gatewayKey } from "./gateway-key.ts";
+import { openHost } from "./hosting.ts";
+import { createLog } from "./log.ts";
+import { manifest } from "./manifest.ts";
+import type { Settings } from "./settings/table.ts";
+import { joinCluster } from "./storage.ts";
+import { openUpstream, teamOf } from "./upstream.ts";
+
+const PRUNE_EVERY_MS = 10 * 60_000;
+
+export interface RunningGateway {
+  /** The origin at which a client on this machine reaches it, without `/v1`. */
+  readonly url: string;
+  readonly key: GatewayKey;
+  /** Takes no new work, and resolves when what was under way has finished or been handed over. */
+  drain(): Promise<unknown>;
+  /** Cancels every upstream run, and stops listening. */
+  close(): Promise<void>;
+}
+
+/** Builds the whole gateway and has it listen. */
+export async function startGateway(settings: Settings): Promise<RunningGateway> {
+  const { maxOpenRuns, allowPrivateImages, corsOrigins, demo } = settings;
+  const key = gatewayKey(settings.dataDir);
+  const log = await createLog(settings);
+  const onTrouble = (err: unknown): void => log.error({ err }, "the database failed");
+  const onError = (err: unknown): void => log.error({ err }, "a policy function failed");
+  /** Undone from last to first. */
+  const opened: (() => unknown)[] = [];
+  const close = async (): Promise<void> => {
+    for (const undo of opened.splice(0).reverse()) await undo();
+  };
+
+  try {
+    const policy = settings.policy ? gatewayPolicy(await loadPolicyFile(settings.policy), { onError }) : undefined;
+    const upstream = await openUpstream(settings);
+    const { backend, store, checkpoints } = upstream;
+    const team = teamOf(settings, upstream);
+    opened.push(upstream.close, () => team.close());
+    // The first request should not wait for the catalog. On `acp` fetching it takes a process, so there it does.
+    if (backend.name !== "acp") upstream.catalog.list().catch(() => {});
+    const cluster = await joinCluster(settings, store);
+    const prune = (): Promise<void> => store.prune().catch(onTrouble);
+    const pruning = setInterval(prune, PRUNE_EVERY_MS);
+    opened.push(
+      () => cluster?.close(),
+      () => clearInterval(pruning),
+    );
+    await prune();
+
+    const metrics = new Metrics().withProcess();
+    const books = { ledger: store.ledger, observer: metrics, onTrouble };
+    const gateway = new Gateway({
+      accountOf: (name) => team.accountOf(name),
+      checkpoints,
+      books,
+      policy,
+      nodeId: cluster?.id,
+      timing: { stallMs: settings.stallTimeout, parkMs: settings.parkTimeout },
+      maxOpenRuns: Math.min(maxOpenRuns, backend.maxRuns ?? maxOpenRuns),
+      allowPrivateImages,
+    });
+    const hosting = settings.agents
+      ? await openHost(settings, settings.agents, { upstream, team, cluster, books, log })
+      : undefined;
+    const host = hosting?.host;
+    const traffic = new Traffic();
+    const about = { version: manifest.version, backend: backend.name, demo };
+    const server = await createServer({
+      gateway,
+      team,
+      store,
+      host,
+      cluster,
+      metrics,
+      traffic,
+      apiKey: key.value,
+      corsOrigins,
+      about,
+      log,
+    });
+    opened.push(
+      () => server.close(),
+      () => hosting?.close(),
+      () => gateway.close(),
+    );
+
+    await server.listen({ host: settings.host, port: settings.port }).catch((caught: unknown) => {
+      if (hasCode(caught, "EADDRINUSE"))
+        throw failure(`Port ${settings.port} is already in use. Choose another with --port.`);
+      throw systemFailure(`listen on ${settings.host}, port ${settings.port}`, caught);
+    });
+    const { address, port } = server.server.address() as AddressInfo;
+    const url = originOf(address, port);
+    if (cluster && !settings.advertiseUrl && ["0.0.0.0", "::"].includes(address)) {
+      log.warn(`This node advertises ${url}, which other machines cannot reach. Set --advertise-url.`);
+    }
+    await cluster?.advertise(settings.advertiseUrl ?? url);
+    await host?.serve(OWNER);
+    return { url, key, close, drain: () => Promise.all([traffic.drain(), host?.drain()]) };
+  } catch (caught) {
+    await close();
+    throw caught;
+  }
+}

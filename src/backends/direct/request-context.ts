@@ -1,0 +1,111 @@
+import { randomUUID } from "node:crypto";
+import { create, fromJsonString, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import { ValueSchema } from "@bufbuild/protobuf/wkt";
+import { LRUCache } from "lru-cache";
+import { invalidField } from "../../core/error.ts";
+import { type ImagePart, imageData, type Tool } from "../../core/transcript.ts";
+import { type RequestContext, RequestContextSchema } from "../../wire/gen/agent/v1/exec_pb.ts";
+import type { McpArgs, McpStateResultSchema } from "../../wire/gen/agent/v1/mcp_pb.ts";
+import type { RequestedModelSchema } from "../../wire/gen/agent/v1/service_pb.ts";
+import { refusalText, type ToolNamer, toolNamer } from "../cursor/tools.ts";
+import type { Outgoing } from "./link.ts";
+import type { Opening } from "./upstream-state.ts";
+
+const PROVIDER = "caretgate";
+const SERVER = { serverName: PROVIDER, serverIdentifier: PROVIDER };
+const AGENT_MODE = 1;
+
+/** An agent sends the same schemas with every request, and encoding them is most of the work of starting a run. */
+const schemas = new LRUCache<string, Uint8Array>({
+  maxSize: 8 * 1024 * 1024,
+  sizeCalculation: (bytes, json) => bytes.length + json.length,
+  memoMethod: (json) => toBinary(ValueSchema, fromJsonString(ValueSchema, json)).slice(),
+});
+
+/** The system prompt and the client's tools. Reports differ on where Cursor looks for tools, so they go everywhere. */
+export class Briefing {
+  readonly nameOf: ToolNamer;
+  readonly #system: string;
+  readonly #tools: readonly Tool[];
+
+  constructor(system: string, tools: readonly Tool[]) {
+    this.nameOf = toolNamer(tools);
+    this.#system = system;
+    this.#tools = tools;
+  }
+
+  /** Asks Cursor to leave its own tools out. Refusing their execs is what keeps them off the host. */
+  get allowedTools(): string {
+    return this.#tools.length > 0 ? "mcp_tool_call,get_mcp_tools_tool_call" : "";
+  }
+
+  get refusal(): string {
+    return refusalText(this.#tools.map(({ name }) => this.nameOf(name)));
+  }
+
+  /** The declared name of the tool that a call is for. A model may put the provider in front of it. */
+  declaredName({ toolName, name }: McpArgs): string | undefined {
+    const asked = toolName || name;
+    const find = (wanted: string): Tool | undefined => this.#tools.find(({ name }) => this.nameOf(name) === wanted);
+    return (find(asked) ?? find(asked.replace(new RegExp(`^(mcp_)?${PROVIDER}[-_]`), "")))?.name;
+  }
+
+  /** Every run is a conversation of its own, so that two which start from one state cannot meet. */
+  runRequest({ state, prompt }: Opening, requestedModel: MessageInitShape<typeof RequestedModelSchema>): Outgoing {
+    const requestContext = this.context();
+    const images = prompt.images.map((image) => ({ uuid: randomUUID(), ...imageBytes(image) }));
+    const userMessage = { text: prompt.text, messageId: randomUUID(), selectedContext: { images }, mode: AGENT_MODE };
+    return {
+      case: "runRequest",
+      value: {
+        conversationState: state,
+        conversationId: randomUUID(),
+        action: { action: { case: "send", value: { userMessage, requestContext } } },
+        mcpTools: { tools: requestContext.tools },
+        requestedModel,
+        wantsModelCallUsage: true,
+      },
+    };
+  }
+
+  /** Made anew each time, so that a parked run does not hold it. */
+  context(): RequestContext {
+    const tools = this.#tools.map(({ name, description, inputSchema }) => ({
+      name: `${PROVIDER}-${this.nameOf(name)}`,
+      toolName: this.nameOf(name),
+      providerIdentifier: PROVIDER,
+      description,
+      inputSchema: encodeSchema(name, inputSchema),
+    }));
+    const instructions = `These are the user's own tools, and the only ones that work: ${tools.map(({ toolName }) => toolName).join(", ")}.`;
+    const listed = tools.map(({ toolName, description, inputSchema }) => ({ toolName, description, inputSchema }));
+    return create(RequestContextSchema, {
+      rules: this.#system === "" ? [] : [{ fullPath: "/AGENTS.md", content: this.#system, type: { global: {} } }],
+      webSearchEnabled: false,
+      webFetchEnabled: false,
+      ...(tools.length > 0 && {
+        tools,
+        mcpInstructions: [{ ...SERVER, instructions }],
+        mcpMetaToolOptions: { enabled: true, servers: [{ ...SERVER, tools: listed }] },
+      }),
+    });
+  }
+
+  mcpState(): MessageInitShape<typeof McpStateResultSchema> {
+    const { tools, mcpInstructions: instructions } = this.context();
+    return { success: { servers: tools.length > 0 ? [{ ...SERVER, tools, instructions }] : [] } };
+  }
+}
+
+export function imageBytes(image: ImagePart): { data: Uint8Array; mimeType: string } {
+  const { base64, mediaType } = imageData(image);
+  return { data: Buffer.from(base64, "base64"), mimeType: mediaType };
+}
+
+function encodeSchema(name: string, schema: Tool["inputSchema"]): Uint8Array {
+  try {
+    return schemas.memo(JSON.stringify(schema));
+  } catch (caught) {
+    throw invalidField("tools", `the schema of "${name}" cannot be sent to Cursor (${(caught as Error).message}).`);
+  }
+}

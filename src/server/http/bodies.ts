@@ -1,0 +1,32 @@
+import { finished } from "node:stream";
+import { getHeapStatistics } from "node:v8";
+import type { FastifyInstance } from "fastify";
+import { CaretgateError } from "../../core/error.ts";
+import { parseJson } from "../../core/input/json.ts";
+
+/** A smaller body is never turned away for the sake of others. */
+const LARGE_BYTES = 1024 * 1024;
+/** While it is worked on, a body takes several times its size. */
+const SHARE_OF_HEAP = 1 / 8;
+
+/** Reads every body as JSON, whatever it is labelled: `curl -d` calls it a form. Large ones share a budget. */
+export function readBodies(app: FastifyInstance, budget = getHeapStatistics().heap_size_limit * SHARE_OF_HEAP): void {
+  let held = 0;
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, bytes, done) => done(null, bytes));
+  app.addHook("preValidation", (request, reply, done) => {
+    const bytes = request.body as Buffer | undefined;
+    const size = bytes?.length ?? 0;
+    if (size >= LARGE_BYTES) {
+      if (held > 0 && held + size > budget) {
+        throw new CaretgateError("rate_limited", "Too many large requests are under way.", { retryAfterSeconds: 2 });
+      }
+      held += size;
+      finished(reply.raw, () => {
+        held -= size;
+      });
+    }
+    request.body = size === 0 ? undefined : parseJson(new TextDecoder().decode(bytes));
+    done();
+  });
+}

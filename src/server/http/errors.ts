@@ -1,0 +1,39 @@
+import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
+import type { Dialect } from "../../core/dialect.ts";
+import { CaretgateError } from "../../core/error.ts";
+
+const MIB = 1024 * 1024;
+/** Codex retries a 429 only if it is told when. */
+const DEFAULT_RETRY_AFTER_SECONDS = 10;
+
+/** Normalises what a route threw, and logs it. Messages can quote a prompt, so only a bug's stack is logged. */
+export function reportError(request: FastifyRequest, caught: unknown): CaretgateError {
+  const error = fromFastify(request, caught) ?? CaretgateError.from(caught);
+  if (error.code === "internal") request.log.error({ err: error.cause }, "unexpected failure");
+  else request.log.warn({ code: error.code, field: error.field }, "request failed");
+  return error;
+}
+
+export function sendError(reply: FastifyReply, dialect: Pick<Dialect, "error">, error: CaretgateError): FastifyReply {
+  const { status, body } = dialect.error(error);
+  const retryAfter = error.retryAfterSeconds ?? (status === 429 ? DEFAULT_RETRY_AFTER_SECONDS : undefined);
+  if (!error.retryable) reply.header("x-should-retry", "false");
+  else if (retryAfter !== undefined) reply.header("retry-after", Math.ceil(retryAfter));
+  // Hanging up on a client that is still sending would show it a broken pipe, and it would send the body again.
+  if (error.code === "too_large") reply.removeHeader("connection");
+  // opencode retries every 429, whatever it says.
+  const isSpent = error.code === "quota" && reply.request.headers["user-agent"]?.includes("opencode");
+  return reply.code(isSpent ? 402 : status).send(body);
+}
+
+function fromFastify(request: FastifyRequest, caught: unknown): CaretgateError | undefined {
+  const { statusCode = 500, message } = (caught ?? {}) as FastifyError;
+  if (statusCode === 413) {
+    const bytes = request.routeOptions.bodyLimit;
+    return new CaretgateError(
+      "too_large",
+      `The body is larger than ${bytes < MIB ? `${bytes} bytes` : `${bytes / MIB} MiB`}.`,
+    );
+  }
+  return statusCode < 500 ? new CaretgateError("invalid_request", message) : undefined;
+}

@@ -1,0 +1,26 @@
+import type { FastifyBaseLogger } from "fastify";
+import type { Team } from "../accounts/team.ts";
+import type { Host } from "../agents/host.ts";
+import type { Cluster } from "../cluster/nodes.ts";
+import type { Gateway } from "../gateway/gateway.ts";
+import type { Store } from "../store/store.ts";
+import type { StreamTiming } from "./http/event-stream.ts";
+import type { Traffic } from "./http/traffic.ts";
+import type { Metrics } from "./metrics.ts";
+
+/** What the routes are served from. */
+export interface ServerOptions {
+  readonly gateway: Gateway;
+  readonly team: Team;
+  readonly store: Store;
+  readonly host?: Host | undefined;
+  readonly cluster?: Cluster | undefined;
+  readonly metrics: Metrics;
+  readonly traffic: Traffic;
+  /** The owner's. */
+  readonly apiKey: string;
+  readonly corsOrigins: readonly string[];
+  readonly about: { readonly version: string; readonly backend: string; readonly demo: boolean };
+  readonly log: FastifyBaseLogger;
+  readonly streamTiming?: StreamTiming;
+}

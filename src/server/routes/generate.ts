@@ -1,0 +1,61 @@
+import type { FastifyReply } from "fastify";
+import type { Decoded, Dialect } from "../../core/dialect.ts";
+import type { Client } from "../../gateway/exchange.ts";
+import { callerOf } from "../http/caller.ts";
+import { reportError } from "../http/errors.ts";
+import { EventStream, whenClientLeaves } from "../http/event-stream.ts";
+import type { ServerOptions } from "../options.ts";
+import { passOn } from "../peers.ts";
+
+/** Answers one model request, in any dialect, streamed or not. */
+export async function generate(options: ServerOptions, dialect: Dialect, reply: FastifyReply): Promise<void> {
+  const { request } = reply;
+  const decoded = await dialect.decode(request.body, options.store.archive(request.person.name));
+  if (decoded.ignored.length > 0) reply.header("x-caretgate-ignored", decoded.ignored.join(", "));
+  const signal = whenClientLeaves(reply);
+  const client: Client = {
+    signal,
+    onContinuation({ way, reason }) {
+      reply.header("x-caretgate-continuation", way);
+      if (reason) reply.header("x-caretgate-rebuild-reason", reason);
+    },
+  };
+  try {
+    if (options.cluster && (await passOn(options.cluster, decoded.prompt.messages, reply, signal))) return;
+    await options.team.admit(request.person);
+    if (decoded.stream) {
+      await stream(options, decoded, reply, client);
+    } else {
+      const answer = await options.gateway.respond(decoded.prompt, callerOf(request), client);
+      reply.send(await decoded.encoder.whole(answer));
+    }
+  } catch (caught) {
+    if (!signal.aborted) throw caught;
+    reply.hijack();
+    request.log.info("the client left");
+  }
+}
+
+async function stream(
+  { gateway, streamTiming }: ServerOptions,
+  { prompt, encoder }: Decoded,
+  reply: FastifyReply,
+  client: Client,
+): Promise<void> {
+  const events = new EventStream(reply, encoder, streamTiming);
+  try {
+    const answer = await gateway.respond(prompt, callerOf(reply.request), {
+      ...client,
+      onDelta(delta) {
+        events.begin();
+        return events.write(encoder.delta(delta));
+      },
+    });
+    events.begin();
+    events.end(await encoder.finish(answer));
+  } catch (caught) {
+    if (events.begun && !client.signal.aborted) return events.end(encoder.fail(reportError(reply.request, caught)));
+    events.end();
+    throw caught;
+  }
+}

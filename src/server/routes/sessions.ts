@@ -1,0 +1,169 @@
+import type { FastifyInstance, FastifyReply } from "fastify";
+import { z } from "zod";
+import * as requests from "../../agents/sessions/requests.ts";
+import type { Sessions } from "../../agents/sessions/sessions.ts";
+import { CaretgateError } from "../../core/error.ts";
+import { parseBody } from "../../core/input/parse.ts";
+import { sse } from "../../dialects/common/wire.ts";
+import type { Auth } from "../auth.ts";
+import { reportError } from "../http/errors.ts";
+import { EventStream, type StreamTiming, whenClientLeaves } from "../http/event-stream.ts";
+import type { ServerOptions } from "../options.ts";
+import { type Operation, openApiDocument } from "./openapi.ts";
+
+/** Bodies and queries are passed on unchecked, since `Sessions` checks what it is given. */
+interface Input {
+  readonly params: Readonly<Record<"id" | "name" | "tool", string>>;
+  readonly query: never;
+  readonly body: never;
+}
+
+interface Streaming {
+  readonly timing: StreamTiming | undefined;
+  readonly auth: Auth;
+}
+
+const RECHECK_KEY_MS = 1000;
+
+interface Route extends Operation {
+  handle(sessions: Sessions, input: Input, reply: FastifyReply, streaming: Streaming): Promise<unknown>;
+}
+
+const event = z.looseObject({ seq: z.number(), at: z.number(), type: z.string(), turnId: z.string().optional() });
+
+const ROUTES: readonly Route[] = [
+  {
+    method: "get",
+    path: "/v1/agents",
+    summary: "List the agents",
+    response: z.object({ agents: z.array(requests.agentInfo) }),
+    handle: async (sessions) => ({ agents: await sessions.agents() }),
+  },
+  {
+    method: "post",
+    path: "/v1/agents/{name}/tools/{tool}",
+    summary: "Call a tool with the body as its arguments. The status is 202 if the call waits for an approval",
+    body: requests.toolArguments,
+    response: requests.toolOutcome,
+    async handle(sessions, { params, body }, reply) {
+      const outcome = await sessions.callTool(params.name, params.tool, body);
+      if (outcome.status === "waiting") reply.code(202);
+      return outcome;
+    },
+  },
+  {
+    method: "post",
+    path: "/v1/sessions",
+    summary: "Start a session, or continue the one with this key",
+    body: requests.newSession,
+    response: requests.startedTurn,
+    handle: (sessions, { body }) => sessions.create(body),
+  },
+  {
+    method: "get",
+    path: "/v1/sessions",
+    summary: "List your sessions, the most recently active first",
+    query: requests.sessionFilter,
+    response: z.object({ sessions: z.array(requests.sessionInfo) }),
+    handle: async (sessions, { query }) => ({ sessions: await sessions.list(query) }),
+  },
+  {
+    method: "get",
+    path: "/v1/sessions/{id}",
+    summary: "Get a session",
+    response: requests.sessionInfo,
+    handle: (sessions, { params }) => sessions.get(params.id),
+  },
+  {
+    method: "delete",
+    path: "/v1/sessions/{id}",
+    summary: "Delete a session, its events and its private workspace",
+    response: z.object({ deleted: z.literal(true) }),
+    handle: (sessions, { params }) => sessions.delete(params.id).then(() => ({ deleted: true })),
+  },
+  {
+    method: "post",
+    path: "/v1/sessions/{id}/messages",
+    summary: "Send a message",
+    body: requests.newMessage,
+    response: requests.startedTurn,
+    handle: (sessions, { params, body }) => sessions.send(params.id, body),
+  },
+  {
+    method: "post",
+    path: "/v1/sessions/{id}/interrupt",
+    summary: "Cancel the running turn and any that wait",
+    response: z.object({ interrupted: z.boolean() }),
+    handle: (sessions, { params }) => sessions.interrupt(params.id),
+  },
+  {
+    method: "get",
+    path: "/v1/sessions/{id}/events",
+    summary: "Read up to 10,000 events. With Accept: text/event-stream, follow them live from Last-Event-ID",
+    query: requests.eventFilter,
+    response: z.object({ events: z.array(event) }),
+    async handle(sessions, { params, query }, reply, streaming) {
+      const { accept, "last-event-id": lastSeen } = reply.request.headers;
+      const { after } = parseBody(requests.eventFilter, lastSeen ? { after: lastSeen } : query);
+      if (!accept?.includes("text/event-stream")) return { events: await sessions.events(params.id, after) };
+      return follow(sessions, params.id, after, reply, streaming);
+    },
+  },
+  {
+    method: "get",
+    path: "/v1/approvals",
+    summary: "List the calls that wait for your decision",
+    response: z.object({ approvals: z.array(requests.approvalInfo) }),
+    handle: async (sessions) => ({ approvals: await sessions.approvals() }),
+  },
+  {
+    method: "post",
+    path: "/v1/approvals/{id}",
+    summary: "Allow or deny a call",
+    body: requests.decision,
+    response: z.object({ decided: z.literal(true) }),
+    handle: (sessions, { params, body }) => sessions.decide(params.id, body).then(() => ({ decided: true })),
+  },
+];
+
+export function sessionRoutes(app: FastifyInstance, { host, about, streamTiming }: ServerOptions, auth: Auth): void {
+  app.get("/openapi.json", async () => openApiDocument(about.version, ROUTES));
+  for (const { method, path, handle } of ROUTES) {
+    app[method](path.replace(/\{(\w+)\}/g, ":$1"), async (request, reply) => {
+      if (!host) throw new CaretgateError("not_found", "This server hosts no agents. Start it with --agents DIR.");
+      return handle(host.sessionsOf(request.person.name), request as unknown as Input, reply, {
+        timing: streamTiming,
+        auth,
+      });
+    });
+  }
+}
+
+/** Reads from the log only as fast as the client takes it, so a slow client holds nothing up. */
+async function follow(
+  sessions: Sessions,
+  id: string,
+  after: number,
+  reply: FastifyReply,
+  streaming: Streaming,
+): Promise<void> {
+  await sessions.get(id);
+  const stream = new EventStream(reply, { open: () => ": open\n\n", keepAlive: () => ": alive\n\n" }, streaming.timing);
+  stream.begin();
+  let checkedAt = Date.now();
+  try {
+    for await (const event of sessions.follow(id, { after, signal: whenClientLeaves(reply) })) {
+      // A stream can outlast the key that opened it.
+      if (Date.now() - checkedAt > RECHECK_KEY_MS) {
+        await streaming.auth.identify(reply.request.headers);
+        checkedAt = Date.now();
+      }
+      await stream.write(`id: ${event.seq}\n${sse(event)}`);
+    }
+  } catch (caught) {
+    // The client reconnects from the last event that it saw.
+    reportError(reply.request, caught);
+  } finally {
+    stream.end();
+  }
+}

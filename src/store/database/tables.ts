@@ -1,0 +1,69 @@
+import type { Generated, Kysely } from "kysely";
+import type { LedgerEntry } from "../../core/ledger.ts";
+
+/** The tables as the latest migration leaves them. Times are milliseconds since the epoch. */
+export interface Tables {
+  /** What is kept, and forgotten, as a whole. Deleting a thread deletes everything that belongs to it. */
+  threads: { id: string; kind: ThreadKind; owner: string; used_at: number; bytes: number };
+  responses: { id: string; thread_id: string; previous_id: string | null; record: string };
+  /** `scope` names who can read the state, and `system` is a digest. `tokens` is the size of the context. */
+  checkpoints: { digest: string; scope: string; system: string; thread_id: string; state: Uint8Array; tokens: number };
+  blobs: { thread_id: string; id: string; data: Uint8Array };
+  /** The ledger. `day` is the local date, as YYYY-MM-DD. */
+  requests: LedgerEntry & { day: string };
+  /** Text that a user chose is stored as JSON, which any database can hold whatever its characters. */
+  sessions: {
+    id: string;
+    owner: string;
+    agent: string;
+    key: string | null;
+    title: string;
+    workspace: string;
+    /** 1 if the workspace was made for this session, and goes with it. */
+    is_private: 0 | 1;
+    created_at: number;
+    updated_at: number;
+    last_seq: number;
+    /** The event that ended its last completed turn, where a checkpoint may take up. */
+    completed_seq: number;
+    /** The node that runs its turns, and the turn that is running. Every write of a turn's is checked against both. */
+    runner: string | null;
+    turn_id: string | null;
+  };
+  /** Only those that have not settled. */
+  turns: { id: string; session_id: string; position: number; task: string };
+  events: { session_id: string; seq: number; at: number; body: string };
+  approvals: {
+    id: string;
+    session_id: string;
+    turn_id: string;
+    /** The call, with its tool and arguments. */
+    request: string;
+    created_at: number;
+    expires_at: number;
+    decision: "allow" | "deny" | null;
+    reason: string | null;
+    /** 1 once the decision has been acted on, or no longer can be. */
+    is_spent: 0 | 1;
+  };
+  /** When each schedule last fired. */
+  firings: { schedule: string; at: number };
+  /** `minute` and `requests` are the count for the rate limit. */
+  users: {
+    name: string;
+    key_hash: string;
+    cursor_key: string | null;
+    allowances: string;
+    minute: Generated<number>;
+    requests: Generated<number>;
+  };
+  /** The console's one-time links and sign-ins, by their hashes. Each stands for a key. */
+  tokens: { hash: string; kind: "ticket" | "console"; key_hash: string; expires_at: number };
+  /** Where each node can be reached, and the secret by which its peers know it. */
+  nodes: { id: string; url: string; secret: string };
+  context_windows: { model: string; size: number };
+}
+
+export type ThreadKind = "responses" | "checkpoints";
+
+export type Database = Kysely<Tables>;
