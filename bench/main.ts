@@ -1,15 +1,15 @@
-// `npm run bench -- [route...] [work...]`. docs/performance.md explains the method.
+// `npm run bench -- [route...] [workload...]`. docs/performance.md explains the method.
 import { availableParallelism, cpus } from "node:os";
 import { chat, DIALECTS } from "./dialects.ts";
 import { ROUTES, startFloor, startGateway, startModel } from "./processes.ts";
 import { format, HEADING } from "./report.ts";
-import { WORKS } from "./workloads.ts";
+import { WORKLOADS } from "./workloads.ts";
 
 const filters = process.argv.slice(2);
-const names = [...ROUTES, ...Object.keys(WORKS)];
+const names = [...ROUTES, ...Object.keys(WORKLOADS)];
 const unknown = filters.find((filter) => !names.includes(filter));
 if (unknown) {
-  console.error(`"${unknown}" is not a route or a work. Choose from: ${names.join(", ")}.`);
+  console.error(`"${unknown}" is not a route or a workload. Choose from: ${names.join(", ")}.`);
   process.exit(1);
 }
 
@@ -30,7 +30,7 @@ for (const route of chosen(ROUTES)) {
     ...DIALECTS.map((dialect) => ({ server: gateway, dialect, isFloor: false })),
   ];
   console.log(`\n### \`${route}\`\n\n${HEADING}`);
-  for (const name of chosen(Object.keys(WORKS))) {
-    for await (const row of WORKS[name]?.({ route, model, subjects }) ?? []) console.log(format(row));
+  for (const name of chosen(Object.keys(WORKLOADS))) {
+    for await (const row of WORKLOADS[name]?.({ route, model, subjects }) ?? []) console.log(format(row));
   }
 }

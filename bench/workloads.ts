@@ -19,7 +19,7 @@ const AT_ONCE = 32;
 const PARKED = 1000;
 const MB = 1_000_000;
 
-export const WORKS: Readonly<Record<string, (bench: Bench) => AsyncIterable<Row>>> = {
+export const WORKLOADS: Readonly<Record<string, (bench: Bench) => AsyncIterable<Row>>> = {
   async *chats({ route, subjects }) {
     const plan = route === "sdk" ? { warmUps: 4, turns: 8, samples: 5 } : { warmUps: 16, turns: 24, samples: 15 };
     const fresh = await interleave(subjects, plan, (subject) => () => new Chat(subject).ask());

@@ -5,7 +5,7 @@ import { encodeEnvelope } from "@connectrpc/connect/protocol";
 import { Account } from "../../src/backends/direct/account.ts";
 import { Execs } from "../../src/backends/direct/execs.ts";
 import { encode, type Incoming, type Outgoing, readReply, STREAM_HEADERS } from "../../src/backends/direct/link.ts";
-import { Briefing } from "../../src/backends/direct/request-context.ts";
+import { RequestContext } from "../../src/backends/direct/request-context.ts";
 import { relay } from "./relay.ts";
 
 const account = new Account("key", "floor");
@@ -23,8 +23,8 @@ relay(({ key, system, text, tools }, client) => {
     stream.write(encodeEnvelope(0, encode(message)));
     process.nextTick(() => stream.uncork());
   };
-  const briefing = new Briefing(system, tools);
-  const execs = new Execs(briefing, send);
+  const requestContext = new RequestContext(system, tools);
+  const execs = new Execs(requestContext, send);
 
   function message({ case: kind, value }: Incoming): void {
     if (kind === "update" && value.update.case === "textDelta") client.send({ content: value.update.value.text });
@@ -45,5 +45,5 @@ relay(({ key, system, text, tools }, client) => {
   const end = (error: unknown): unknown => error ?? client.end();
   stream.on("response", (headers) => readReply(200, headers, stream, { message, end }));
   const opening = { state: states.get(key) ?? new Uint8Array(), prompt: { text, images: [] }, earlierTokens: 0 };
-  send(briefing.runRequest(opening, { modelId: "sim-plain" }));
+  send(requestContext.runRequest(opening, { modelId: "sim-plain" }));
 });

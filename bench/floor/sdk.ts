@@ -1,7 +1,7 @@
 // The floor of the `sdk` route. It has the gateway's settings for the SDK: warm, stored in memory, on a virtual tree.
 import type { SDKAgent, SDKCustomTool } from "@cursor/sdk";
 import { LRUCache } from "lru-cache";
-import { Conversation } from "../../src/backends/sdk/agent-state.ts";
+import { AgentState } from "../../src/backends/sdk/agent-state.ts";
 import { Runtime } from "../../src/backends/sdk/runtime.ts";
 import { Scratch } from "../../src/backends/sdk/scratch.ts";
 import { onVirtualTree } from "../../src/backends/sdk/tree.ts";
@@ -15,14 +15,14 @@ const agents = new LRUCache<string, SDKAgent>({
   max: 64,
   dispose(agent) {
     agent.close();
-    runtime.conversations.delete(agent.agentId);
+    runtime.agentStates.delete(agent.agentId);
   },
 });
 
 async function createAgent(start: Start, client: Client): Promise<SDKAgent> {
-  const conversation = new Conversation(undefined, () => {});
-  const { agentId } = conversation;
-  runtime.conversations.set(agentId, conversation);
+  const agentState = new AgentState(undefined, () => {});
+  const { agentId } = agentState;
+  runtime.agentStates.set(agentId, agentState);
   const { sdk, options } = await onVirtualTree(runtime, start as never, undefined as never).enter(agentId);
   const tools = start.tools.map(({ name, description, inputSchema }) => {
     const execute: SDKCustomTool["execute"] = (args, { toolCallId = "" }) =>

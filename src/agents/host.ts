@@ -13,7 +13,7 @@ import { Journal } from "./sessions/journal.ts";
 import { CallerSessions, type Sessions } from "./sessions/sessions.ts";
 import { sharedWorkspace } from "./sessions/workspaces.ts";
 
-/** Hosts the agents of one roster. */
+/** Hosts the agents of one registry. */
 export class Host {
   readonly #services: Services;
   readonly #dispatcher: Dispatcher;
@@ -23,14 +23,14 @@ export class Host {
   readonly #loaded = new Map<string, Agent>();
 
   constructor(options: HostOptions) {
-    const { roster, store, nodes } = options;
+    const { registry, store, nodes } = options;
     setMaxListeners(0, this.#closing.signal);
     this.#services = {
       ...options,
-      roster: {
-        names: () => roster.names(),
+      registry: {
+        names: () => registry.names(),
         get: async (name) => {
-          const agent = await roster.get(name);
+          const agent = await registry.get(name);
           this.#loaded.set(agent.name, agent);
           return agent;
         },
@@ -57,10 +57,10 @@ export class Host {
    * unfinished sessions, and fires schedules as `scheduler`. Rejects with the mistakes of an agent that has any.
    */
   async serve(scheduler: string): Promise<void> {
-    const { roster, team, log } = this.#services;
+    const { registry, team, log } = this.#services;
     const { backend } = await team.accountOf(scheduler);
-    const agents = await Promise.all((await roster.names()).map((name) => roster.get(name)));
-    if (!backend.prewarm)
+    const agents = await Promise.all((await registry.names()).map((name) => registry.get(name)));
+    if (!backend.gatesBuiltins)
       log.warn(`The ${backend.name} backend cannot gate Cursor's built-in tools, so agents run without them.`);
     await Promise.all(agents.map((agent) => this.#prewarm(backend, agent)));
     for (const agent of agents) {

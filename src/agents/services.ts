@@ -1,10 +1,10 @@
 import type { Team } from "../accounts/team.ts";
 import type { Nodes } from "../cluster/nodes.ts";
-import type { Turn } from "../core/turn/driver.ts";
-import type { Books } from "../runs/usage-recorder.ts";
+import type { TurnDriver } from "../core/turn/driver.ts";
+import type { UsageSinks } from "../runs/usage-recorder.ts";
 import type { Checkpoints } from "../store/checkpoints.ts";
 import type { SessionStore } from "../store/sessions.ts";
-import type { Roster } from "./definitions/agent.ts";
+import type { AgentRegistry } from "./definitions/agent.ts";
 import type { ToolContext } from "./definitions/define.ts";
 import type { Journal } from "./sessions/journal.ts";
 
@@ -15,11 +15,11 @@ export interface Log {
 }
 
 export interface HostOptions {
-  readonly roster: Roster;
+  readonly registry: AgentRegistry;
   readonly team: Team;
   readonly store: SessionStore;
   readonly checkpoints: Checkpoints;
-  readonly books: Books;
+  readonly sinks: UsageSinks;
   readonly nodes: Nodes;
   readonly stallMs: number;
   /** How many sessions this node runs at once. The others wait. */
@@ -35,6 +35,6 @@ export interface HostOptions {
 export interface Services extends HostOptions {
   readonly journal: Journal;
   /** The runs that are open upstream, each with its owner. */
-  readonly runs: Map<Turn, string>;
+  readonly runs: Map<TurnDriver, string>;
   senderFor(caller: string): ToolContext["send"];
 }

@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import type { Team } from "../accounts/team.ts";
-import { openRoster } from "../agents/definitions/registry.ts";
+import { openRegistry } from "../agents/definitions/registry.ts";
 import { Host } from "../agents/host.ts";
 import type { Log } from "../agents/services.ts";
 import { LocalNodes } from "../cluster/local-nodes.ts";
 import type { Cluster } from "../cluster/nodes.ts";
 import { failure } from "../core/failure.ts";
 import { loadPolicyFile } from "../policy/index.ts";
-import type { Books } from "../runs/usage-recorder.ts";
+import type { UsageSinks } from "../runs/usage-recorder.ts";
 import { createLog } from "./log.ts";
 import type { Settings } from "./settings/table.ts";
 import { joinCluster } from "./storage.ts";
@@ -22,18 +22,18 @@ interface Parts {
   readonly upstream: Upstream;
   readonly team: Team;
   readonly cluster: Cluster | undefined;
-  readonly books: Books;
+  readonly sinks: UsageSinks;
   readonly log: Log;
 }
 
 export async function openHost(settings: Settings, dir: string, parts: Parts): Promise<Hosting> {
-  const { upstream, team, cluster, books, log } = parts;
+  const { upstream, team, cluster, sinks, log } = parts;
   const { store, checkpoints } = upstream;
   if (!checkpoints)
     throw failure("Hosted agents keep their sessions in the database, so they need storage.keepContent.");
   const { dataDir, policy, configFile } = settings;
   const workspacesDir = join(dataDir, "workspaces");
-  const roster = openRoster({
+  const registry = openRegistry({
     dir,
     serverPolicy: policy ? await loadPolicyFile(policy) : undefined,
     onError: (err) => log.error({ err }, "a policy function failed"),
@@ -45,10 +45,10 @@ export async function openHost(settings: Settings, dir: string, parts: Parts): P
   });
   const nodes = cluster ?? new LocalNodes(join(dataDir, "nodes"));
   const host = new Host({
-    roster,
+    registry,
     team,
     store: store.sessions,
-    books,
+    sinks,
     checkpoints,
     nodes,
     stallMs: settings.stallTimeout,
@@ -65,7 +65,7 @@ export async function hostAlone(settings: Settings, dir: string): Promise<Hostin
   const log = await createLog(settings);
   const upstream = await openUpstream(settings);
   const team = teamOf(settings, upstream, { hasGuests: true });
-  const books = {
+  const sinks = {
     ledger: upstream.store.ledger,
     onTrouble: (err: unknown) => log.error({ err }, "the database failed"),
   };
@@ -76,7 +76,7 @@ export async function hostAlone(settings: Settings, dir: string): Promise<Hostin
   };
   try {
     cluster = await joinCluster(settings, upstream.store);
-    const { host, close } = await openHost(settings, dir, { upstream, team, cluster, books, log });
+    const { host, close } = await openHost(settings, dir, { upstream, team, cluster, sinks, log });
     return { host, close: () => close().then(closeRest) };
   } catch (caught) {
     await closeRest();

@@ -58,11 +58,11 @@ export async function startGateway(settings: Settings): Promise<RunningGateway> 
     await prune();
 
     const metrics = new Metrics().withProcess();
-    const books = { ledger: store.ledger, observer: metrics, onTrouble };
+    const sinks = { ledger: store.ledger, observer: metrics, onTrouble };
     const gateway = new Gateway({
       accountOf: (name) => team.accountOf(name),
       checkpoints,
-      books,
+      sinks,
       policy,
       nodeId: cluster?.id,
       timing: { stallMs: settings.stallTimeout, parkMs: settings.parkTimeout },
@@ -70,7 +70,7 @@ export async function startGateway(settings: Settings): Promise<RunningGateway> 
       allowPrivateImages,
     });
     const hosting = settings.agents
-      ? await openHost(settings, settings.agents, { upstream, team, cluster, books, log })
+      ? await openHost(settings, settings.agents, { upstream, team, cluster, sinks, log })
       : undefined;
     const host = hosting?.host;
     const traffic = new Traffic();

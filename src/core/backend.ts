@@ -8,14 +8,13 @@ export interface Backend {
   readonly name: string;
   /** How many runs can be open at once, if the route has a limit of its own. One more fails as `busy`. */
   readonly maxRuns?: number;
+  /** Whether it asks permission for each of upstream's built-in tools. Only then may a run be given a `workspace`. */
+  readonly gatesBuiltins: boolean;
   /** The account's catalog, fetched anew. One entry has the id or alias `auto`. Rejects with a `CaretgateError`. */
   models(): Promise<readonly Model[]>;
   /** Makes one attempt, without retries. Never throws: a failure to start is the run's ending. */
   start(request: RunRequest): Run;
-  /**
-   * Present only on a backend that can gate built-in tools, and so takes a `workspace`. Does the set-up for runs in
-   * this one ahead of time, and rejects with the reason if that fails.
-   */
+  /** Does the set-up for runs in this workspace ahead of time, and rejects with the reason if that fails. */
   prewarm?(workspace: Workspace, system: string): Promise<void>;
   /** Cancels every run and frees everything held, so that the process can exit. */
   close(): Promise<void>;

@@ -2,8 +2,8 @@
 import { registerHooks } from "node:module";
 import { extname } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { withTimeout } from "../core/async/timeout.ts";
 import { failure } from "../core/failure.ts";
-import { settledWithin } from "../core/input/time-limit.ts";
 
 export const MODULE_EXTENSION = /\.m?[jt]s$/i;
 
@@ -24,7 +24,7 @@ export function newImporter(onFile: (file: string) => void = () => {}): Importer
   return async (file) => {
     let module: { readonly default?: unknown };
     try {
-      module = await settledWithin(LOAD_TIMEOUT_MS, import(pathToFileURL(file).href + mark));
+      module = await withTimeout(LOAD_TIMEOUT_MS, import(pathToFileURL(file).href + mark));
     } catch (caught) {
       const line = caught instanceof Error && caught.stack?.split(`${pathToFileURL(file).href}${mark}:`)[1];
       const place = line ? `${file}:${Number.parseInt(line, 10)}` : file;

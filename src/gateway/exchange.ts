@@ -4,20 +4,20 @@ import type { Checkpoint } from "../core/backend.ts";
 import type { Reply } from "../core/dialect.ts";
 import { CaretgateError, type ErrorCode, overflowError } from "../core/error.ts";
 import type { Message, Tool } from "../core/transcript.ts";
-import { type Timing, Turn } from "../core/turn/driver.ts";
+import { type Timing, TurnDriver } from "../core/turn/driver.ts";
 import { estimateMessages, estimatePrompt } from "../core/usage.ts";
 import { enforce } from "../policy/enforce.ts";
 import type { Policy } from "../policy/policy.ts";
 import { checkBreakers } from "../runs/breakers.ts";
 import type { Continuation, RebuildReason } from "../runs/continuation.ts";
-import type { Books, Receipt } from "../runs/usage-recorder.ts";
+import type { UsageRecorder, UsageSinks } from "../runs/usage-recorder.ts";
 import type { Checkpoints } from "../store/checkpoints.ts";
-import { type Base, findStart } from "./history/continuation.ts";
 import { deliver } from "./history/deliver.ts";
+import { type Base, findStart } from "./history/find-start.ts";
 import type { OpenRun, OpenRuns } from "./history/parked-runs.ts";
 import { parkingOf } from "./history/parking.ts";
 import { ImageFetcher } from "./images.ts";
-import { screenCalls } from "./reply/call-filter.ts";
+import { filterCallsByPolicy } from "./reply/call-filter.ts";
 import { type DeltaListener, type Reading, readReply } from "./reply/read-reply.ts";
 import { digestTools, type Request } from "./request.ts";
 
@@ -25,7 +25,7 @@ export interface Services extends Account {
   readonly runs: OpenRuns;
   /** Absent if no conversation content is to be stored. */
   readonly checkpoints: Checkpoints | undefined;
-  readonly books: Books;
+  readonly sinks: UsageSinks;
   readonly policy?: Policy | undefined;
   /** Given when there are several nodes. */
   readonly nodeId?: string | undefined;
@@ -49,7 +49,7 @@ interface Attempt {
   /** What we add to the end of the history. */
   readonly notes: readonly Message[];
   readonly tools: readonly Tool[];
-  readonly isFaithful: boolean;
+  readonly canCheckpoint: boolean;
 }
 
 /** How a run that died while it was parked fails, once it is given its results. */
@@ -60,16 +60,16 @@ export class Exchange {
   readonly #services: Services;
   readonly #request: Request;
   readonly #client: Client;
-  readonly #receipt: Receipt;
+  readonly #recorder: UsageRecorder;
   readonly #images: ImageFetcher;
   /** The run that this request holds, and must park or release. */
   #run: OpenRun | undefined;
 
-  constructor(services: Services, request: Request, client: Client, receipt: Receipt) {
+  constructor(services: Services, request: Request, client: Client, recorder: UsageRecorder) {
     this.#services = services;
     this.#request = request;
     this.#client = client;
-    this.#receipt = receipt;
+    this.#recorder = recorder;
     this.#images = new ImageFetcher(services.allowPrivateImages, client.signal);
   }
 
@@ -78,11 +78,11 @@ export class Exchange {
     this.#client.signal.addEventListener("abort", release);
     try {
       const live = await this.#goOnLive();
-      const { notes, tools } = this.#request.demands;
+      const { notes, tools } = this.#request.constraints;
       const first = this.#replied(
-        typeof live === "object" ? live : await this.#startAnew(live, { notes, tools, isFaithful: true }),
+        typeof live === "object" ? live : await this.#startAnew(live, { notes, tools, canCheckpoint: true }),
       );
-      const { reply, checkpoint } = this.#request.demands.any ? await this.#enforceDemands(first) : first;
+      const { reply, checkpoint } = this.#request.constraints.any ? await this.#enforceConstraints(first) : first;
       if (this.#isHeld) await this.#releaseHeld(reply);
       if (reply.calls.length > 0) this.#park(reply);
       else if (checkpoint) this.#save(reply, checkpoint);
@@ -95,7 +95,7 @@ export class Exchange {
 
   /** Whether the reply must be checked before the client sees any of it. */
   get #isHeld(): boolean {
-    return this.#request.demands.any || (this.#services.policy?.holdsResponses ?? false);
+    return this.#request.constraints.any || (this.#services.policy?.holdsResponses ?? false);
   }
 
   async #releaseHeld(reply: Reply): Promise<void> {
@@ -108,32 +108,32 @@ export class Exchange {
 
   /** If the request cannot go on with a parked run, gives the reason, or nothing if it named none. */
   async #goOnLive(): Promise<Reading | RebuildReason | undefined> {
-    const { runs, breakers, books } = this.#services;
-    const { messages, news, demands } = this.#request;
+    const { runs, breakers, sinks } = this.#services;
+    const { messages, firstNewIndex, constraints } = this.#request;
     // Fetched before the claim, so that a bad link does not cost the run.
-    await this.#images.inline(messages.slice(news));
+    await this.#images.inline(messages.slice(firstNewIndex));
     this.#client.signal.throwIfAborted();
     const parked = runs.claim(this.#request);
     if (typeof parked === "object") this.#run = parked.run;
     // Checked after the claim, so that a runaway's run is released.
-    await checkBreakers(breakers, books.ledger, this.#request.setup.owner, messages);
+    await checkBreakers(breakers, sinks.ledger, this.#request.setup.owner, messages);
     if (typeof parked !== "object") return parked;
 
     const { run } = parked;
     const results = await this.#images.inline(messages.slice(parked.length).filter(({ role }) => role !== "assistant"));
     this.#announce({ way: "live" });
     this.#checkFit(estimateMessages(results));
-    deliver(run, results, demands.notes);
-    this.#receipt.draft(run.conversation, run.turn.meter.context);
+    deliver(run, results, constraints.notes);
+    this.#recorder.draft(run.conversation, run.turn.meter.context);
     const reading = await this.#read(run);
     const died = reading.type === "failed" && !reading.heard && !reading.spoke && DIED.includes(reading.error.code);
     return died ? "run_gone" : reading;
   }
 
   async #startAnew(notLive: RebuildReason | undefined, attempt: Attempt): Promise<Reading> {
-    const { checkpoints, books } = this.#services;
+    const { checkpoints, sinks } = this.#services;
     const { base, continuation } = await findStart(this.#request, checkpoints, notLive).catch((error: unknown) => {
-      books.onTrouble(error);
+      sinks.onTrouble(error);
       return findStart(this.#request, undefined, notLive ?? "checkpoint_lost");
     });
     this.#announce(continuation);
@@ -141,34 +141,34 @@ export class Exchange {
     const isLost = reading.type === "failed" && reading.error.code === "conversation_lost" && !reading.spoke;
     if (!base || !isLost) return reading;
 
-    await checkpoints?.drop(base).catch(books.onTrouble);
+    await checkpoints?.drop(base).catch(sinks.onTrouble);
     this.#announce({ way: "rebuilt", reason: "checkpoint_lost" });
     return this.#start(undefined, attempt);
   }
 
   /** Asks once more if the reply falls short. */
-  async #enforceDemands(first: Replied): Promise<Replied> {
-    const { demands } = this.#request;
-    let reply = demands.tidy(first.reply);
-    const problem = demands.problemWith(reply);
+  async #enforceConstraints(first: Replied): Promise<Replied> {
+    const { constraints } = this.#request;
+    let reply = constraints.tidy(first.reply);
+    const problem = constraints.problemWith(reply);
     if (problem) {
-      const tools = demands.requiredTools ?? demands.tools;
+      const tools = constraints.requiredTools ?? constraints.tools;
       const second = await this.#startAnew("repair", {
-        notes: demands.repair(reply, problem),
+        notes: constraints.repair(reply, problem),
         tools,
-        isFaithful: false,
+        canCheckpoint: false,
       });
-      reply = demands.tidy(this.#replied(second).reply);
-      const stillWrong = demands.problemWith(reply);
-      if (stillWrong) throw demands.failure(stillWrong);
+      reply = constraints.tidy(this.#replied(second).reply);
+      const stillWrong = constraints.problemWith(reply);
+      if (stillWrong) throw constraints.failure(stillWrong);
     }
     return { ...first, reply };
   }
 
   /** Starts a run on whatever of the history `base` does not cover. */
-  async #start(base: Base | undefined, { notes, tools, isFaithful }: Attempt): Promise<Reading> {
+  async #start(base: Base | undefined, { notes, tools, canCheckpoint }: Attempt): Promise<Reading> {
     const { backend, catalog, runs, timing, nodeId } = this.#services;
-    const { system, choice, setup, demands } = this.#request;
+    const { system, choice, setup, constraints } = this.#request;
     this.#release();
 
     const history = [...this.#request.messages.slice(base?.length), ...notes];
@@ -184,13 +184,13 @@ export class Exchange {
       window: catalog.windowOf(choice),
     };
     const about = {
-      setup: tools === demands.tools ? setup : { ...setup, tools: digestTools(tools) },
+      setup: tools === constraints.tools ? setup : { ...setup, tools: digestTools(tools) },
       conversation: base?.conversation ?? randomUUID(),
-      isFaithful,
+      canCheckpoint,
     };
     this.#run = runs.open(
       about,
-      () => new Turn(backend, { system, messages, tools, choice, resume: base?.resume }, options),
+      () => new TurnDriver(backend, { system, messages, tools, choice, resume: base?.resume }, options),
     );
     return this.#read(this.#run);
   }
@@ -202,28 +202,28 @@ export class Exchange {
   }
 
   async #read(run: OpenRun): Promise<Reading> {
-    const receipt = this.#receipt;
+    const recorder = this.#recorder;
     const onDelta = this.#isHeld ? undefined : this.#client.onDelta;
-    receipt.conversation = run.conversation;
+    recorder.conversation = run.conversation;
     const { policy } = this.#services;
-    const screen = policy && screenCalls(policy, run);
-    const reading = await readReply(run, this.#request, screen, (delta) => {
-      receipt.noteOutput();
+    const filter = policy && filterCallsByPolicy(policy, run);
+    const reading = await readReply(run, this.#request, filter, (delta) => {
+      recorder.noteOutput();
       return onDelta?.(delta);
     }).catch((caught: unknown) => {
-      receipt.charge(run.turn.bills.cut(run.turn.meter.read()));
+      recorder.charge(run.turn.bills.cut(run.turn.meter.read()));
       throw caught;
     });
-    if (reading.type === "replied") receipt.noteOutput();
+    if (reading.type === "replied") recorder.noteOutput();
     // A step that upstream refused before any output did no work.
     if (reading.type !== "failed" || reading.spoke || reading.error.code === "timeout") {
-      receipt.charge(run.turn.bills.cut(reading.type === "replied" ? reading.reply.usage : run.turn.meter.read()));
+      recorder.charge(run.turn.bills.cut(reading.type === "replied" ? reading.reply.usage : run.turn.meter.read()));
     }
     return reading;
   }
 
   #announce(continuation: Continuation): void {
-    this.#receipt.continuation = continuation;
+    this.#recorder.continuation = continuation;
     this.#client.onContinuation(continuation);
   }
 
@@ -243,9 +243,9 @@ export class Exchange {
     this.#run = undefined;
   }
 
-  /** `Receipt.close` waits for this before the response ends, because the follow-up can arrive at once. */
+  /** `UsageRecorder.close` waits for this before the response ends, because the follow-up can arrive at once. */
   #save(reply: Reply, checkpoint: Checkpoint): void {
-    if (!this.#run?.isFaithful) return;
+    if (!this.#run?.canCheckpoint) return;
     const { setup, conversation, turn } = this.#run;
     const saved = {
       digest: this.#request.digest.after(reply),
@@ -253,7 +253,7 @@ export class Exchange {
       conversation,
       tokens: turn.meter.context,
     };
-    this.#receipt.include(this.#services.checkpoints?.save(setup.owner, saved, checkpoint));
+    this.#recorder.include(this.#services.checkpoints?.save(setup.owner, saved, checkpoint));
   }
 
   #release(): void {

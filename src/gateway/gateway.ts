@@ -2,7 +2,7 @@ import type { Account } from "../accounts/account.ts";
 import type { Prompt, Reply } from "../core/dialect.ts";
 import { CaretgateError } from "../core/error.ts";
 import { enforce } from "../policy/enforce.ts";
-import { Receipt } from "../runs/usage-recorder.ts";
+import { UsageRecorder } from "../runs/usage-recorder.ts";
 import { type Client, Exchange, type Services } from "./exchange.ts";
 import { OpenRuns } from "./history/parked-runs.ts";
 import { type Caller, prepare } from "./request.ts";
@@ -24,12 +24,12 @@ export class Gateway {
 
   /** Rejects with a `CaretgateError` or, if the client has left, with its signal's reason. */
   async respond(prompt: Prompt, caller: Caller, client: Client): Promise<Reply> {
-    const { books, policy } = this.#services;
-    const receipt = new Receipt(books, caller);
+    const { sinks, policy } = this.#services;
+    const recorder = new UsageRecorder(sinks, caller);
     try {
       const account = await this.#accountOf(caller.owner);
       const choice = await account.catalog.choose(prompt.model, prompt.effort);
-      receipt.model = choice.model.id;
+      recorder.model = choice.model.id;
       const request = prepare(prompt, choice, caller);
       if (policy) {
         const { system, messages } = request;
@@ -38,11 +38,11 @@ export class Gateway {
           "The request",
         );
       }
-      const reply = await new Exchange({ ...this.#services, ...account }, request, client, receipt).respond();
-      await receipt.close(reply.finish.reason);
+      const reply = await new Exchange({ ...this.#services, ...account }, request, client, recorder).respond();
+      await recorder.close(reply.finish.reason);
       return reply;
     } catch (caught) {
-      await receipt.close(client.signal.aborted ? "cancelled" : CaretgateError.from(caught).code);
+      await recorder.close(client.signal.aborted ? "cancelled" : CaretgateError.from(caught).code);
       throw caught;
     }
   }

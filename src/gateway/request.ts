@@ -7,7 +7,7 @@ import { normalise } from "../core/normalise.ts";
 import type { Message, Tool } from "../core/transcript.ts";
 import type { Payer } from "../runs/usage-recorder.ts";
 import { HistoryDigest } from "./history/digest.ts";
-import { Demands } from "./reply/constraints.ts";
+import { OutputConstraints } from "./reply/constraints.ts";
 
 export interface Caller extends Payer {
   /** Tells a subagent that inherited a history from its parent, where the client says so. */
@@ -25,28 +25,34 @@ export interface Setup extends Pick<Caller, "owner" | "branch"> {
 export interface Request {
   readonly prompt: Prompt;
   readonly choice: ModelChoice;
-  readonly demands: Demands;
+  readonly constraints: OutputConstraints;
   readonly system: string;
   readonly messages: readonly Message[];
   /** Where the messages after the last assistant message begin. It is 0 in a new conversation. */
-  readonly news: number;
+  readonly firstNewIndex: number;
   readonly digest: HistoryDigest;
   readonly setup: Setup;
 }
 
 export function prepare(prompt: Prompt, choice: ModelChoice, { owner, branch }: Caller): Request {
-  const demands = new Demands(prompt);
+  const constraints = new OutputConstraints(prompt);
   const { messages, system: instructions } = normalise(prompt);
-  const system = [instructions, demands.rule].filter(Boolean).join("\n\n");
+  const system = [instructions, constraints.rule].filter(Boolean).join("\n\n");
   return {
     prompt,
     choice,
-    demands,
+    constraints,
     system,
     messages,
-    news: messages.findLastIndex(({ role }) => role === "assistant") + 1,
+    firstNewIndex: messages.findLastIndex(({ role }) => role === "assistant") + 1,
     digest: new HistoryDigest(owner, messages),
-    setup: { owner, branch, system: digestOf(system), model: nameOfChoice(choice), tools: digestTools(demands.tools) },
+    setup: {
+      owner,
+      branch,
+      system: digestOf(system),
+      model: nameOfChoice(choice),
+      tools: digestTools(constraints.tools),
+    },
   };
 }
 

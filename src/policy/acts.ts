@@ -1,6 +1,6 @@
 import type { Json } from "../core/transcript.ts";
-import { locate, type Place } from "./paths.ts";
-import type { Scene, ToolUse } from "./policy.ts";
+import { locate, type ResolvedPath } from "./paths.ts";
+import type { PolicyContext, ToolUse } from "./policy.ts";
 import { readShell, type ShellCommand } from "./shell.ts";
 
 /** Cursor's tools, with the arguments that a rule can match. */
@@ -19,7 +19,7 @@ export interface Act extends ToolUse {
   /** The commands in each argument that is a shell line. */
   readonly commands?: ReadonlyMap<string, readonly ShellCommand[]>;
   /** Set for a built-in file tool. */
-  readonly place?: Place;
+  readonly place?: ResolvedPath;
   /** The place is a guess. */
   readonly guessed?: boolean;
 }
@@ -29,7 +29,7 @@ export function isPathKey(key: string): boolean {
 }
 
 /** Throws if the arguments cannot be made sense of. */
-export function actsOf(use: ToolUse, { workspace = "/", home }: Scene): readonly Act[] {
+export function actsOf(use: ToolUse, { workspace = "/", home }: PolicyContext): readonly Act[] {
   const { args, kind } = use;
   const tool = kind === "builtin" ? use.tool.toLowerCase() : use.tool;
   if (kind === "builtin" && BUILTIN_TOOLS.get(tool)?.includes("path")) {
@@ -54,7 +54,7 @@ export function actsOf(use: ToolUse, { workspace = "/", home }: Scene): readonly
   return [{ ...call, args: { ...args, cwd: folders.written } }, ...redirections];
 }
 
-function fileArguments(args: ToolUse["args"], place: Place): Pick<Act, "args" | "place"> {
+function fileArguments(args: ToolUse["args"], place: ResolvedPath): Pick<Act, "args" | "place"> {
   return { args: { ...args, path: place.real[0] ?? place.written }, place };
 }
 

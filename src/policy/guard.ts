@@ -1,7 +1,7 @@
 // What no rule can allow.
 import { basename, dirname, resolve } from "node:path";
 import { isId } from "../core/ids.ts";
-import { folded, followLinks, isInside, type Place, PROC } from "./paths.ts";
+import { folded, followLinks, isInside, PROC, type ResolvedPath } from "./paths.ts";
 
 export interface ProtectedPaths {
   /** Files and folders that can be neither read nor written. */
@@ -14,7 +14,7 @@ export interface ProtectedPaths {
 /** Says why a file tool may not touch a place, if it may not. */
 export function offLimits(
   tool: string,
-  { real }: Place,
+  { real }: ResolvedPath,
   paths: ProtectedPaths,
   workspace: string | undefined,
 ): string | undefined {

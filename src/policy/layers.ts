@@ -1,12 +1,12 @@
 // Joins the opinions of several policy files into one verdict.
 import { resolve } from "node:path";
 import { z } from "zod";
-import { settledWithin } from "../core/input/time-limit.ts";
+import { withTimeout } from "../core/async/timeout.ts";
 import { type Act, actsOf } from "./acts.ts";
 import type { PolicySource } from "./file.ts";
 import { offLimits, type ProtectedPaths } from "./guard.ts";
 import { followLinks, isInside } from "./paths.ts";
-import type { Action, Policy, PolicyFunctions, Scene, ToolUse, Verdict } from "./policy.ts";
+import type { Action, Policy, PolicyContext, PolicyFunctions, ToolUse, Verdict } from "./policy.ts";
 import { opinionOf, type Step, strictest } from "./rules.ts";
 
 export interface JudgeOptions {
@@ -41,18 +41,18 @@ function answer(actions: readonly Action[]): z.ZodType<Verdict | undefined> {
 
 export function agentPolicy({ sources, tightening = [], protectedPaths, ...options }: Layers): Policy {
   return policyOf([...sources, ...tightening], options, async (use, given) => {
-    const scene = { ...given, workspace: given.workspace && followLinks(resolve(given.workspace)) };
+    const context = { ...given, workspace: given.workspace && followLinks(resolve(given.workspace)) };
     const verdicts: (Verdict | undefined)[] = [];
-    for (const act of actsOf(use, scene)) {
-      const reason = act.place && offLimits(act.tool, act.place, protectedPaths, scene.workspace);
+    for (const act of actsOf(use, context)) {
+      const reason = act.place && offLimits(act.tool, act.place, protectedPaths, context.workspace);
       if (reason) return { action: "deny", reason };
       if (act.guessed) verdicts.push({ action: "ask", reason: "Where a redirection leads is decided at run time." });
 
       const [own, stricter] = await Promise.all([
-        opinionsOn(act, sources, scene, options),
-        opinionsOn(act, tightening, scene, options),
+        opinionsOn(act, sources, context, options),
+        opinionsOn(act, tightening, context, options),
       ]);
-      verdicts.push(...own.map((opinion) => opinion ?? defaultFor(act, scene)), ...stricter);
+      verdicts.push(...own.map((opinion) => opinion ?? defaultFor(act, context)), ...stricter);
     }
     return strictest(verdicts);
   });
@@ -74,7 +74,7 @@ export function gatewayPolicy(source: PolicySource, options: JudgeOptions = {}):
 function policyOf(
   sources: readonly PolicySource[],
   options: JudgeOptions,
-  judgeTool: (use: ToolUse, scene: Scene) => Promise<Verdict | undefined>,
+  judgeTool: (use: ToolUse, context: PolicyContext) => Promise<Verdict | undefined>,
 ): Policy {
   async function failingClosed(judgement: Promise<Verdict | undefined>): Promise<Verdict> {
     try {
@@ -87,9 +87,10 @@ function policyOf(
   }
   return {
     holdsResponses: sources.some((source) => "functions" in source && source.functions.onResponse),
-    beforeModel: (request, scene) => failingClosed(consult(sources, "beforeModel", { ...request, ...scene }, options)),
-    beforeTool: (use, scene) => failingClosed(judgeTool(use, scene)),
-    onResponse: (text, scene) => failingClosed(consult(sources, "onResponse", { text, ...scene }, options)),
+    beforeModel: (request, context) =>
+      failingClosed(consult(sources, "beforeModel", { ...request, ...context }, options)),
+    beforeTool: (use, context) => failingClosed(judgeTool(use, context)),
+    onResponse: (text, context) => failingClosed(consult(sources, "onResponse", { text, ...context }, options)),
   };
 }
 
@@ -97,18 +98,18 @@ function policyOf(
 async function opinionsOn(
   act: Act,
   sources: readonly PolicySource[],
-  scene: Scene,
+  context: PolicyContext,
   options: JudgeOptions,
 ): Promise<(Verdict | undefined)[]> {
   const { tool, args, kind } = act;
-  const answered = await consult(sources, "beforeTool", { tool, args, kind, ...scene }, options);
+  const answered = await consult(sources, "beforeTool", { tool, args, kind, ...context }, options);
   const commands = [...(act.commands ?? [])].flatMap(([key, line]) => line.map((command) => ({ key, ...command })));
   const steps: Step[] = commands.length > 0 ? commands.map((command) => ({ ...act, command })) : [act];
   const files = sources.filter((source) => "rules" in source);
 
   const opinions: (Verdict | undefined)[] = [];
   for (const step of steps) {
-    opinions.push(strictest([answered, ...(await Promise.all(files.map((rules) => opinionOf(rules, step, scene))))]));
+    opinions.push(strictest([answered, ...(await Promise.all(files.map((rules) => opinionOf(rules, step, context))))]));
   }
   return opinions;
 }
@@ -122,13 +123,13 @@ async function consult<Point extends keyof PolicyFunctions>(
   const answers = sources.map(async (source) => {
     const judge = "functions" in source ? source.functions[point] : undefined;
     // With a copy, a function cannot change what is run after it has been judged.
-    const given = judge && (await settledWithin<unknown>(timeoutMs, judge(structuredClone(subject) as never)));
+    const given = judge && (await withTimeout<unknown>(timeoutMs, judge(structuredClone(subject) as never)));
     return ANSWERS[point].parse(given);
   });
   return strictest(await Promise.all(answers));
 }
 
-function defaultFor({ tool, kind, place }: Act, { workspace }: Scene): Verdict {
+function defaultFor({ tool, kind, place }: Act, { workspace }: PolicyContext): Verdict {
   const readsWorkspace =
     /^(read|grep|ls)$/.test(tool) && workspace && place?.real.every((path) => isInside(path, workspace));
   return kind === "agent" || readsWorkspace ? ALLOW : { action: "ask" };

@@ -8,7 +8,7 @@ const MAX_LINKS = 40;
 export const PROC = "/proc";
 
 /** Where a path leads. */
-export interface Place {
+export interface ResolvedPath {
   /** Absolute, with its links left as they are. */
   readonly written: string;
   /** Every file that it may open. There are several because tools differ on `link/..` and on `~`. */
@@ -20,7 +20,7 @@ export function expandHome(path: string, home = homedir()): string {
 }
 
 /** Throws if no file can have this path. */
-export function locate(path: string, from: string, home?: string): Place {
+export function locate(path: string, from: string, home?: string): ResolvedPath {
   if (path.length > MAX_PATH_LENGTH || path.includes("\0")) throw new Error("Not a path.");
   const real = [...new Set([expandHome(path), expandHome(path, home)])]
     .flatMap((full) => [resolve(from, full), isAbsolute(full) ? full : from + sep + full])

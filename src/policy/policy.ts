@@ -8,7 +8,7 @@ export interface Verdict {
 }
 
 /** Whose work is being judged. On the gateway there is only a caller. */
-export interface Scene {
+export interface PolicyContext {
   readonly caller: string;
   readonly agent?: string;
   readonly sessionId?: string;
@@ -26,7 +26,7 @@ export interface ToolUse {
 
 /** Nothing means no opinion. */
 type Opinion<A extends Action> = A | { readonly action: A; readonly reason?: string } | undefined;
-type Judge<Subject, A extends Action> = (subject: Subject & Scene) => Opinion<A> | Promise<Opinion<A>>;
+type Judge<Subject, A extends Action> = (subject: Subject & PolicyContext) => Opinion<A> | Promise<Opinion<A>>;
 
 /** A policy written as code. A function that throws, takes too long or returns anything else denies. */
 export interface PolicyFunctions {
@@ -39,7 +39,7 @@ export interface PolicyFunctions {
 /** Every rule and function that applies to one agent, or to the gateway. None of its methods rejects. */
 export interface Policy {
   readonly holdsResponses: boolean;
-  beforeModel(request: Transcript & { readonly model: string }, scene: Scene): Promise<Verdict>;
-  beforeTool(use: ToolUse, scene: Scene): Promise<Verdict>;
-  onResponse(text: string, scene: Scene): Promise<Verdict>;
+  beforeModel(request: Transcript & { readonly model: string }, context: PolicyContext): Promise<Verdict>;
+  beforeTool(use: ToolUse, context: PolicyContext): Promise<Verdict>;
+  onResponse(text: string, context: PolicyContext): Promise<Verdict>;
 }

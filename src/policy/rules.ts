@@ -4,7 +4,7 @@ import { join, posix } from "node:path";
 import type { Json } from "../core/transcript.ts";
 import { type Act, isPathKey } from "./acts.ts";
 import { reachesBelow } from "./guard.ts";
-import { locate, type Place } from "./paths.ts";
+import { locate, type ResolvedPath } from "./paths.ts";
 import {
   allowedPaths,
   allowsUrl,
@@ -14,7 +14,7 @@ import {
   type PathTest,
   restrictedPaths,
 } from "./patterns.ts";
-import type { Action, Scene, Verdict } from "./policy.ts";
+import type { Action, PolicyContext, Verdict } from "./policy.ts";
 import type { ShellCommand } from "./shell.ts";
 
 /** Each list holds alternatives. */
@@ -53,16 +53,16 @@ export function strictest(opinions: readonly (Verdict | undefined)[]): Verdict |
   return first("deny") ?? first("ask") ?? first("allow");
 }
 
-/** The workspace in `scene` has its links resolved. */
-export async function opinionOf(source: Rules, step: Step, scene: Scene): Promise<Verdict | undefined> {
+/** The workspace in `context` has its links resolved. */
+export async function opinionOf(source: Rules, step: Step, context: PolicyContext): Promise<Verdict | undefined> {
   const matched: Verdict[] = [];
   let doubt: Verdict | undefined;
   for (const rule of source.rules) {
     if (rule.action === "allow") {
-      if (allows(rule, step, scene)) matched.push({ action: "allow" });
+      if (allows(rule, step, context)) matched.push({ action: "allow" });
       continue;
     }
-    const match = await restricts(rule, step, scene);
+    const match = await restricts(rule, step, context);
     if (match === "yes") matched.push({ action: rule.action, reason: rule.reason });
     if (match === "below") {
       const reason = `This folder holds a restricted file, so name a narrower path or a glob like *.ts. ${rule.reason ?? ""}`;
@@ -73,7 +73,7 @@ export async function opinionOf(source: Rules, step: Step, scene: Scene): Promis
   return strictest([strictest(matched) ?? (source.default && { action: source.default }), doubt]);
 }
 
-function allows({ tools, args }: Rule, step: Step, { workspace = "/", home }: Scene): boolean {
+function allows({ tools, args }: Rule, step: Step, { workspace = "/", home }: PolicyContext): boolean {
   function accepts(key: string, patterns: readonly string[], value: string): boolean {
     if (isPathKey(key)) {
       const tests = patterns.map((pattern) => allowedPaths(pattern, workspace));
@@ -94,19 +94,24 @@ function allows({ tools, args }: Rule, step: Step, { workspace = "/", home }: Sc
   );
 }
 
-async function restricts({ tools, args }: Rule, step: Step, scene: Scene): Promise<Match> {
+async function restricts({ tools, args }: Rule, step: Step, context: PolicyContext): Promise<Match> {
   const implied = step.place && Object.keys(args).every(isPathKey) && IMPLIED.get(step.tool);
   if (!tools.some((tool) => matchesName(tool, step.tool) || (implied && matchesName(tool, implied)))) return "no";
   let result: Match = "yes";
   for (const [key, patterns] of Object.entries(args)) {
-    const match = await restrictsArgument(key, patterns, step, scene);
+    const match = await restrictsArgument(key, patterns, step, context);
     if (match === "no") return match;
     if (match !== "yes" && result !== "maybe") result = match;
   }
   return result;
 }
 
-async function restrictsArgument(name: string, patterns: readonly string[], step: Step, scene: Scene): Promise<Match> {
+async function restrictsArgument(
+  name: string,
+  patterns: readonly string[],
+  step: Step,
+  context: PolicyContext,
+): Promise<Match> {
   const key = Object.keys(step.args).find((own) => own !== name && !(name in step.args) && sameKey(own, name)) ?? name;
   if (step.command?.key === key) {
     const { disguised, starts } = step.command;
@@ -116,9 +121,9 @@ async function restrictsArgument(name: string, patterns: readonly string[], step
   const values = textsOf(step.args[key]);
   if (!isPathKey(key)) return anyMatch(patterns, key === "url" ? values.flatMap(urlSpellings) : values) ? "yes" : "no";
 
-  const tests = patterns.map((pattern) => restrictedPaths(pattern, scene.workspace));
+  const tests = patterns.map((pattern) => restrictedPaths(pattern, context.workspace));
   const test: PathTest = (path, partly) => tests.some((one) => one(path, partly));
-  const places = step.place && key === "path" ? [step.place] : values.map((value) => placeOf(value, scene));
+  const places = step.place && key === "path" ? [step.place] : values.map((value) => placeOf(value, context));
   if (places.some(({ written, real }) => [written, ...real].some((path) => test(path)))) return "yes";
   return step.place && reachesBelow(step.tool) ? search(step.place, test, step.args.glob) : "no";
 }
@@ -128,13 +133,13 @@ function sameKey(one: string, other: string): boolean {
   return fold(one) === fold(other);
 }
 
-function placeOf(path: string, { workspace, home }: Scene): Place {
+function placeOf(path: string, { workspace, home }: PolicyContext): ResolvedPath {
   if (workspace !== undefined) return locate(path, workspace, home);
   return { written: posix.join("/", path.replaceAll("\\", "/")), real: [] };
 }
 
 /** Looks for a restricted file in a folder. Like a search, it follows no links. */
-async function search({ real }: Place, test: PathTest, glob: Json | undefined): Promise<Match> {
+async function search({ real }: ResolvedPath, test: PathTest, glob: Json | undefined): Promise<Match> {
   // Only the plainest globs are trusted to leave a file out.
   const endings = /^(?:\*\*\/)?\*\.(?:(\w+)|\{([\w,]+)\})$/.exec(String(glob).toLowerCase());
   const extensions = (endings?.[1] ?? endings?.[2])?.split(",");

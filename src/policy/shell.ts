@@ -1,7 +1,7 @@
 // Takes a shell line apart into what it runs and what it redirects.
 import { posix } from "node:path";
 import { type Command, type CommandArgument, forEachChild, parse, type Redirect, type SyntaxNode } from "unbash";
-import { withinTimeLimit } from "../core/input/time-limit.ts";
+import { withCpuLimit } from "../core/input/cpu-limit.ts";
 
 export interface ShellCommand {
   /** The spellings by which a pattern may allow it. There are none if it does more than it says. */
@@ -89,7 +89,7 @@ export function readShell(line: string | readonly string[]): ShellLine {
     }
   }
 
-  withinTimeLimit(() => {
+  withCpuLimit(() => {
     if (typeof line === "string") return addScript(line);
     addWords(
       line.map((value) => ({ text: value, value, fixed: true })),

@@ -12,7 +12,7 @@ export interface Observer {
   bill(model: string, bill: Bill): void;
 }
 
-export interface Books {
+export interface UsageSinks {
   readonly ledger: Ledger;
   readonly observer?: Observer | undefined;
   /** Is told of a database failure that cost the request nothing. */
@@ -34,14 +34,14 @@ interface Ending {
 }
 
 /** Gathers one request's entry in the ledger. It outlives the request, until its estimates have been corrected. */
-export class Receipt {
+export class UsageRecorder {
   /** Stays so if the request named no model that exists. */
   model = "unknown";
   conversation: string | undefined;
   continuation: Continuation | undefined;
   readonly #at = Date.now();
   readonly #started = performance.now();
-  readonly #books: Books;
+  readonly #sinks: UsageSinks;
   readonly #caller: Payer;
   readonly #bills: Bill[] = [];
   #firstOutputMs: number | undefined;
@@ -49,14 +49,14 @@ export class Receipt {
   #write: Promise<unknown> | undefined;
   #draft: Promise<unknown> | undefined;
 
-  constructor(books: Books, caller: Payer) {
-    this.#books = books;
+  constructor(sinks: UsageSinks, caller: Payer) {
+    this.#sinks = sinks;
     this.#caller = caller;
   }
 
   /** Records an estimate while upstream is at work, so that a reply with calls need not wait for a commit. */
   draft(conversation: string, inputTokens: number): void {
-    const { ledger, onTrouble } = this.#books;
+    const { ledger, onTrouble } = this.#sinks;
     const entry = this.#entry({ outcome: "unfinished", durationMs: this.#elapsedMs });
     this.#draft = ledger.record({ ...entry, conversation, input_tokens: inputTokens, estimated: 1 }).catch(onTrouble);
   }
@@ -66,7 +66,7 @@ export class Receipt {
   }
 
   charge(bill: Bill): void {
-    const { ledger, observer, onTrouble } = this.#books;
+    const { ledger, observer, onTrouble } = this.#sinks;
     const count = (): void => observer?.bill(this.model, bill);
     this.#bills.push(bill);
     if (bill.isFinal) count();
@@ -78,14 +78,14 @@ export class Receipt {
 
   /** Makes `close` wait for another write of the request's too, so that it can share the entry's commit. */
   include(write: Promise<unknown> | undefined): void {
-    this.#write = write?.catch(this.#books.onTrouble);
+    this.#write = write?.catch(this.#sinks.onTrouble);
   }
 
   /** Never rejects: a reply that has been paid for is not withheld for want of a record. */
   async close(outcome: Ending["outcome"]): Promise<void> {
     this.#ending = { outcome, durationMs: this.#elapsedMs };
     const entry = this.#entry(this.#ending);
-    const { ledger, observer, onTrouble } = this.#books;
+    const { ledger, observer, onTrouble } = this.#sinks;
     observer?.request(entry);
     if (this.#draft && outcome === "calls") {
       ledger.correct(entry).catch(onTrouble);

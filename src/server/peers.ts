@@ -22,7 +22,7 @@ const used = new LRUCache<string, true>({ max: 100_000, ttl: 2 * MAX_AGE_MS });
 const RELAYED = /^(content-type|cache-control|retry-after|x-should-retry|x-accel-buffering|x-caretgate-(?!peer).*)$/;
 
 /** Says whether another node has answered. If not, nothing has been sent, and the request is served here. */
-export async function passOn(
+export async function forwardToOwner(
   cluster: Cluster,
   messages: readonly Message[],
   reply: FastifyReply,

@@ -21,7 +21,7 @@ export interface Opening {
 }
 
 /** What a run shows the model. */
-export class Briefing {
+export class ModelInput {
   readonly model: { readonly id: string; readonly parameters: Record<string, string>; readonly maxMode: boolean };
   /** By lower-case name. */
   readonly headers: Readonly<Record<string, string>>;

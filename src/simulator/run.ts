@@ -10,7 +10,7 @@ import type { CatalogModel } from "./catalog.ts";
 import { callText } from "./conversation.ts";
 import { optional, RunOver } from "./link.ts";
 import { callResult, displayedResult } from "./mcp.ts";
-import { Briefing } from "./model-input.ts";
+import { ModelInput } from "./model-input.ts";
 import { ask, type QueryKind } from "./queries.ts";
 import type {
   Call,
@@ -35,7 +35,7 @@ interface Step {
 }
 
 /** One run, as its script drives it. Once the run is over every action rejects, which quietly ends the script. */
-export class SimulatedRun extends Briefing {
+export class SimulatedRun extends ModelInput {
   /** What each model call reports from now on, in place of an estimate. */
   usage: StepUsage | undefined;
   window = 200_000;

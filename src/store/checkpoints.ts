@@ -1,7 +1,7 @@
 import type { Checkpoint, Resume } from "../core/backend.ts";
 import { type Prepared, prepare } from "./database/prepared.ts";
 import type { Database, Tables } from "./database/tables.ts";
-import type { Threads } from "./retention-groups.ts";
+import type { RetentionGroups } from "./retention-groups.ts";
 
 export interface CheckpointKey {
   /** Of the history, and so of its owner too. */
@@ -24,16 +24,16 @@ const BYTES_PER_ROW = 200;
 /** A conversation's checkpoints share its blobs, so that each turn stores only what it added. */
 export class Checkpoints {
   readonly #db: Database;
-  readonly #threads: Threads;
+  readonly #groups: RetentionGroups;
   readonly #scope: string;
   readonly #find: Prepared<{ digest: string; horizon: number }, SavedCheckpoint & Pick<Resume, "state">>;
   readonly #blob: Prepared<Omit<Tables["blobs"], "data">, Pick<Tables["blobs"], "data">>;
   readonly #addBlob: Prepared<Tables["blobs"]>;
   readonly #add: Prepared<Omit<Tables["checkpoints"], "scope">>;
 
-  constructor(db: Database, threads: Threads, scope: string) {
+  constructor(db: Database, groups: RetentionGroups, scope: string) {
     this.#db = db;
-    this.#threads = threads;
+    this.#groups = groups;
     this.#scope = scope;
     this.#find = prepare(db, ({ digest, horizon }) =>
       db
@@ -65,12 +65,12 @@ export class Checkpoints {
 
   /** Gives `other_system` if the history has checkpoints, but only under other system prompts. */
   async find({ digest, system }: CheckpointKey): Promise<FoundCheckpoint | "other_system" | undefined> {
-    const rows = await this.#find({ digest, horizon: this.#threads.horizon });
+    const rows = await this.#find({ digest, horizon: this.#groups.horizon });
     const match = rows.find((row) => row.system === system);
     if (!match) return rows.length > 0 ? "other_system" : undefined;
     const { state, ...saved } = match;
     const thread_id = saved.conversation;
-    this.#threads.touch(thread_id);
+    this.#groups.touch(thread_id);
     return { ...saved, resume: { state, blob: async (id) => (await this.#blob({ thread_id, id }))[0]?.data } };
   }
 
@@ -78,7 +78,7 @@ export class Checkpoints {
   async save(owner: string, saved: SavedCheckpoint, { state, blobs }: Checkpoint): Promise<void> {
     const { digest, system, conversation: thread_id, tokens } = saved;
     const bytes = [state, ...blobs.values()].reduce((sum, data) => sum + data.length + BYTES_PER_ROW, 0);
-    await this.#threads.write(thread_id, owner, bytes, async (db) => {
+    await this.#groups.write(thread_id, owner, bytes, async (db) => {
       for (const [id, data] of blobs) await this.#addBlob({ thread_id, id, data }, db);
       await this.#add({ digest, system, thread_id, state, tokens }, db);
     });

@@ -1,28 +1,31 @@
 import type { Commits } from "./database/commits.ts";
 import { type Prepared, prepare } from "./database/prepared.ts";
-import type { Database, Tables, ThreadKind } from "./database/tables.ts";
+import type { Database, GroupKind, Tables } from "./database/tables.ts";
 
 export interface Retention {
-  /** How long a thread is kept after its last use. */
+  /** How long a group is kept after its last use. */
   readonly retentionMs: number;
-  /** Caps each kind of thread by itself, so that a cache cannot push out what a client asked us to keep. */
+  /** Caps each kind of group by itself, so that a cache cannot push out what a client asked us to keep. */
   readonly maxBytes: number;
 }
 
 /** Pruning leaves this share of the cap free, and happens again when that much has been written. */
 const SLACK = 0.1;
 
-/** Keeps one kind of thread within its retention period and size cap, forgetting the least recently used first. */
-export class Threads {
+/**
+ * A retention group is rows that are kept and deleted together, such as the checkpoints of one conversation. This keeps
+ * one kind of group within its retention period and size cap, forgetting the least recently used first.
+ */
+export class RetentionGroups {
   readonly #db: Database;
   readonly #commits: Commits;
-  readonly #kind: ThreadKind;
+  readonly #kind: GroupKind;
   readonly #retention: Retention;
   readonly #grow: Prepared<Omit<Tables["threads"], "kind">>;
   readonly #touch: Prepared<Pick<Tables["threads"], "id" | "used_at">>;
   #unprunedBytes = 0;
 
-  constructor(db: Database, commits: Commits, kind: ThreadKind, retention: Retention) {
+  constructor(db: Database, commits: Commits, kind: GroupKind, retention: Retention) {
     this.#db = db;
     this.#commits = commits;
     this.#kind = kind;
@@ -38,12 +41,12 @@ export class Threads {
     this.#touch = prepare(db, ({ id, used_at }) => db.updateTable("threads").set({ used_at }).where("id", "=", id));
   }
 
-  /** A thread last used before this time is gone, whether or not it has been pruned yet. */
+  /** A group last used before this time is gone, whether or not it has been pruned yet. */
   get horizon(): number {
     return Date.now() - this.#retention.retentionMs;
   }
 
-  /** Adds `bytes` of rows to a thread in one transaction, making the thread if it is not there. */
+  /** Adds `bytes` of rows to a group in one transaction, making the group if it is not there. */
   async write(id: string, owner: string, bytes: number, insert: (db: Database) => Promise<unknown>): Promise<void> {
     await this.#commits.now(async (db) => {
       await this.#grow({ id, owner, used_at: Date.now(), bytes }, db);
@@ -53,7 +56,7 @@ export class Threads {
     if (this.#unprunedBytes > SLACK * this.#retention.maxBytes) await this.prune();
   }
 
-  /** Counts as a use. If that cannot be written, the thread is only forgotten a little sooner. */
+  /** Counts as a use. If that cannot be written, the group is only forgotten a little sooner. */
   touch(id: string): void {
     const used_at = Date.now();
     this.#commits.withNext((db) => this.#touch({ id, used_at }, db)).catch(() => {});

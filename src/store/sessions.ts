@@ -102,7 +102,7 @@ export class SessionStore {
     return rows.map((row) => ({ ...toApproval(row), agent: row.agent, owner: row.owner }));
   }
 
-  /** Its checkpoints are in a thread of the same id. */
+  /** Its checkpoints are in a retention group of the same id. */
   async delete(id: string): Promise<void> {
     await this.#db.transaction().execute(async (db) => {
       await db.deleteFrom("sessions").where("id", "=", id).execute();

@@ -8,7 +8,7 @@ import { NodeSqliteDialect } from "./database/sqlite.ts";
 import type { Database } from "./database/tables.ts";
 import { Ledger } from "./ledger.ts";
 import { ResponseArchive } from "./responses.ts";
-import { type Retention, Threads } from "./retention-groups.ts";
+import { type Retention, RetentionGroups } from "./retention-groups.ts";
 import { SessionStore } from "./sessions.ts";
 import { Users } from "./users.ts";
 import { reportedWindows } from "./windows.ts";
@@ -29,8 +29,8 @@ export class Store {
   readonly db: Database;
   readonly #commits: Commits;
   readonly #keepContent: boolean;
-  readonly #responseThreads: Threads;
-  readonly #checkpointThreads: Threads;
+  readonly #responseGroups: RetentionGroups;
+  readonly #checkpointGroups: RetentionGroups;
 
   /** Makes the database, or brings it up to date. */
   static async open(options: StoreOptions): Promise<Store> {
@@ -49,19 +49,19 @@ export class Store {
     this.#commits = new Commits(db);
     this.users = new Users(db);
     this.#keepContent = options.keepContent;
-    this.#responseThreads = new Threads(db, this.#commits, "responses", options);
-    this.#checkpointThreads = new Threads(db, this.#commits, "checkpoints", options);
+    this.#responseGroups = new RetentionGroups(db, this.#commits, "responses", options);
+    this.#checkpointGroups = new RetentionGroups(db, this.#commits, "checkpoints", options);
     this.ledger = new Ledger(db, this.#commits);
     this.sessions = new SessionStore(db);
   }
 
   archive(owner: string): Archive {
-    return new ResponseArchive(this.db, this.#responseThreads, owner, this.#keepContent);
+    return new ResponseArchive(this.db, this.#responseGroups, owner, this.#keepContent);
   }
 
   /** `scope` names the upstream that can read them. Gives nothing if no content is to be kept. */
   checkpoints(scope: string): Checkpoints | undefined {
-    return this.#keepContent ? new Checkpoints(this.db, this.#checkpointThreads, scope) : undefined;
+    return this.#keepContent ? new Checkpoints(this.db, this.#checkpointGroups, scope) : undefined;
   }
 
   reportedWindows(): Promise<ReportedWindows> {
@@ -70,8 +70,8 @@ export class Store {
 
   /** Deletes what is past its time. Reads never see that anyway, so this only frees the space. */
   async prune(): Promise<void> {
-    await this.#responseThreads.prune();
-    await this.#checkpointThreads.prune();
+    await this.#responseGroups.prune();
+    await this.#checkpointGroups.prune();
     await this.ledger.prune();
   }
 

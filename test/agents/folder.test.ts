@@ -1,7 +1,7 @@
 import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openRoster } from "../../src/agents/definitions/registry.ts";
+import { openRegistry } from "../../src/agents/definitions/registry.ts";
 import { loadPolicyFile } from "../../src/policy/index.ts";
 import { tree } from "../support/tree.ts";
 
@@ -12,8 +12,8 @@ const tool = (more = "") => exporting(`description: "A tool.", execute: (input) 
 function folder(files, serverPolicy?) {
   const root = tree({});
   const dir = tree({ "instructions.md": "# Bot\n\nBe useful.\n", ...files }, join(root, "bot"));
-  const roster = openRoster({ dir: root, protectedPaths, serverPolicy });
-  return { root, dir, roster, get: () => roster.get("bot") };
+  const registry = openRegistry({ dir: root, protectedPaths, serverPolicy });
+  return { root, dir, registry, get: () => registry.get("bot") };
 }
 
 const actionOf = async ({ policy }, tool, args = {}, kind = "builtin") =>
@@ -33,12 +33,12 @@ test("instructions alone make an agent", async () => {
   });
 });
 
-test("only folders are agents, and no name leads out of the roster", async () => {
-  const { root, roster } = folder({ "subagents/inner/instructions.md": "Hi." });
+test("only folders are agents, and no name leads out of the registry", async () => {
+  const { root, registry } = folder({ "subagents/inner/instructions.md": "Hi." });
   tree({ "README.md": "", "_shared/x.ts": "", ".git/HEAD": "", "node_modules/x/index.js": "" }, root);
-  expect(await roster.names()).toEqual(["bot"]);
+  expect(await registry.names()).toEqual(["bot"]);
   for (const name of ["nobody", "..", "bot/subagents/inner", "_shared"]) {
-    await expect(roster.get(name)).rejects.toMatchObject({ code: "not_found" });
+    await expect(registry.get(name)).rejects.toMatchObject({ code: "not_found" });
   }
 });
 

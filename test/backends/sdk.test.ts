@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { queryObjects } from "node:v8";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { Conversation } from "../../src/backends/sdk/agent-state.ts";
+import { AgentState } from "../../src/backends/sdk/agent-state.ts";
 import { createSdkBackend } from "../../src/backends/sdk/index.ts";
 import { login, logout, storedApiKey } from "../../src/backends/sdk/login.ts";
 import { backendContract } from "./contract.ts";
@@ -106,7 +106,7 @@ describe("what a run leaves behind", () => {
   });
 
   test("abandoned runs are freed", async () => {
-    const count = () => queryObjects(Conversation, { format: "count" });
+    const count = () => queryObjects(AgentState, { format: "count" });
     const before = count();
     rig.simulator.script = (run) => run.call([{ name: "a" }]);
     const abandon = async () => {

@@ -2,7 +2,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { queryObjects } from "node:v8";
 import { expect, test } from "vitest";
-import { Turn } from "../../src/core/turn/driver.ts";
+import { TurnDriver } from "../../src/core/turn/driver.ts";
 import { DIALECTS, speak, TOOLS, user } from "../support/dialects.ts";
 import { until, useGateway } from "../support/gateway.ts";
 
@@ -18,7 +18,7 @@ test("1,000 abandoned chats and parked calls leave memory and disk bounded", asy
     await ask([opening, await ask([opening]), user("Look it up")], { tools: TOOLS });
   }
   await until(() => expect(sim.openRuns).toBe(20));
-  expect(queryObjects(Turn)).toBeLessThanOrEqual(25);
+  expect(queryObjects(TurnDriver)).toBeLessThanOrEqual(25);
   // The chats said 20 MB. Beside the 1 MB that may be kept are the ledger, and SQLite's journal of about 16 MiB.
   const sizeOf = (name) => statSync(join(gate.dataDir, name)).size;
   const journal = sizeOf("caretgate.db-wal");

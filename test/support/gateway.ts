@@ -67,7 +67,7 @@ export async function useGateway(createBackend = sdkBackend) {
       const gateway = new Gateway({
         accountOf: (name) => team.accountOf(name),
         checkpoints: store.checkpoints(backend.name),
-        books: { ledger: store.ledger, observer: metrics, onTrouble: (error) => troubles.push(error) },
+        sinks: { ledger: store.ledger, observer: metrics, onTrouble: (error) => troubles.push(error) },
         maxOpenRuns: 64,
         allowPrivateImages: false,
         timing: { stallMs: 20_000, parkMs: 60_000, ...timing },

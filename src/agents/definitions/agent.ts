@@ -41,7 +41,7 @@ export interface PreparedCall {
 }
 
 /** The agents under one folder. */
-export interface Roster {
+export interface AgentRegistry {
   names(): Promise<readonly string[]>;
   /** As the folder is now. Rejects with `not_found`, or with `invalid_request` and each mistake in it. */
   get(name: string): Promise<Agent>;

@@ -9,8 +9,8 @@ import { expandHome } from "../../policy/paths.ts";
 import type { Agent, AgentTool } from "./agent.ts";
 import { CONFIG, DEFAULT_LIMITS } from "./config.ts";
 import type { AgentConfig } from "./define.ts";
+import { type FolderReader, isFolder } from "./folder-reader.ts";
 import { misnamed, NAME, NAME_RULE, PARTS } from "./names.ts";
-import { isFolder, type Reading } from "./reading.ts";
 import { READ_SKILL, readSkills, skillList, skillTool, summaryOf } from "./skills.ts";
 import { toolOf } from "./tools.ts";
 
@@ -33,50 +33,55 @@ interface Lineage {
 
 const MAX_NESTING = 4;
 
-/** The agent is only fit to use if `reading` has no mistakes afterwards. */
-export async function loadAgent(dir: string, reading: Reading, options: LoadOptions, parent?: Lineage): Promise<Agent> {
+/** The agent is only fit to use if `reader` has no mistakes afterwards. */
+export async function loadAgent(
+  dir: string,
+  reader: FolderReader,
+  options: LoadOptions,
+  parent?: Lineage,
+): Promise<Agent> {
   const part = <T>(name: RegExp, read: (path: string) => T | Promise<T>): Promise<T | undefined> =>
-    reading.attempt(() => {
-      const path = reading.find(dir, name);
+    reader.attempt(() => {
+      const path = reader.find(dir, name);
       return path === undefined ? undefined : read(path);
     });
 
-  const entries = reading.list(dir);
-  if (!NAME.test(basename(dir))) reading.mistakes.push(`${dir}: rename this folder. ${NAME_RULE}`);
+  const entries = reader.list(dir);
+  if (!NAME.test(basename(dir))) reader.mistakes.push(`${dir}: rename this folder. ${NAME_RULE}`);
   if (!entries.some((entry) => PARTS.instructions.test(entry))) {
-    reading.mistakes.push(`${join(dir, "instructions.md")}: is missing. Every agent needs one.`);
+    reader.mistakes.push(`${join(dir, "instructions.md")}: is missing. Every agent needs one.`);
   }
-  reading.mistakes.push(...entries.flatMap((entry) => misnamed(dir, entry)));
+  reader.mistakes.push(...entries.flatMap((entry) => misnamed(dir, entry)));
 
-  const instructions = (await part(PARTS.instructions, (file) => readInstructions(file, reading))) ?? "";
-  const config = (await part(PARTS.config, (file) => readConfig(file, reading, parent))) ?? {};
-  const policy = (file: string): Promise<PolicySource> => loadPolicyFile(reading.watch(file), reading.import);
+  const instructions = (await part(PARTS.instructions, (file) => readInstructions(file, reader))) ?? "";
+  const config = (await part(PARTS.config, (file) => readConfig(file, reader, parent))) ?? {};
+  const policy = (file: string): Promise<PolicySource> => loadPolicyFile(reader.watch(file), reader.import);
   const own = [await part(PARTS.rules, policy), await part(PARTS.functions, policy)].filter((source) => !!source);
   const lineage = { settings: settingsOf(config, dir, parent?.settings), policies: [...(parent?.policies ?? []), own] };
 
   const names = new Map<string, string>();
   const claim = (name: string, path: string): void => claimName(name, path, names);
-  const mistakesBefore = reading.mistakes.length;
-  const skills = (await part(PARTS.skills, (root) => readSkills(root, reading))) ?? [];
-  const tools = (await part(PARTS.tools, (root) => readTools(root, reading, claim))) ?? [];
+  const mistakesBefore = reader.mistakes.length;
+  const skills = (await part(PARTS.skills, (root) => readSkills(root, reader))) ?? [];
+  const tools = (await part(PARTS.tools, (root) => readTools(root, reader, claim))) ?? [];
   if (skills.length > 0) tools.push(skillTool(skills));
   const subagents: Agent[] = [];
   await part(PARTS.subagents, async (root) => {
     if (lineage.policies.length > MAX_NESTING) throw failure(`${root}: subagents nest at most ${MAX_NESTING} deep.`);
-    for (const path of reading.list(root).map((entry) => join(root, entry))) {
-      await reading.attempt(async () => {
+    for (const path of reader.list(root).map((entry) => join(root, entry))) {
+      await reader.attempt(async () => {
         if (!isFolder(path)) {
           if (/^readme\b/i.test(basename(path))) return;
           throw failure(`${path}: a subagent is a folder with an instructions.md.`);
         }
         claim(basename(path), path);
-        subagents.push(await loadAgent(path, reading, options, lineage));
+        subagents.push(await loadAgent(path, reader, options, lineage));
       });
     }
   });
   // A tool that failed to load would make the rules about it look idle.
-  if (reading.mistakes.length === mistakesBefore) {
-    reading.mistakes.push(...own.flatMap((source) => idleRules(source, signaturesOf({ tools, subagents }))));
+  if (reader.mistakes.length === mistakesBefore) {
+    reader.mistakes.push(...own.flatMap((source) => idleRules(source, signaturesOf({ tools, subagents }))));
   }
 
   const { serverPolicy, ...judging } = options;
@@ -87,7 +92,7 @@ export async function loadAgent(dir: string, reading: Reading, options: LoadOpti
     dir,
     description: config.description ?? summaryOf(instructions),
     instructions: skills.length > 0 ? `${instructions}\n\n${skillList(skills)}` : instructions,
-    filesDir: await part(PARTS.files, (root) => reading.list(root) && root),
+    filesDir: await part(PARTS.files, (root) => reader.list(root) && root),
     schedules: config.schedules ?? [],
     tools,
     subagents,
@@ -95,14 +100,14 @@ export async function loadAgent(dir: string, reading: Reading, options: LoadOpti
   };
 }
 
-function readInstructions(file: string, reading: Reading): string {
-  const instructions = reading.text(file).trim();
+function readInstructions(file: string, reader: FolderReader): string {
+  const instructions = reader.text(file).trim();
   if (!instructions) throw failure(`${file}: is empty. Say what the agent is to do.`);
   return instructions;
 }
 
-async function readConfig(file: string, reading: Reading, parent: Lineage | undefined): Promise<AgentConfig> {
-  const config = checked(CONFIG, await reading.import(file), () => file);
+async function readConfig(file: string, reader: FolderReader, parent: Lineage | undefined): Promise<AgentConfig> {
+  const config = checked(CONFIG, await reader.import(file), () => file);
   if (parent && config.schedules?.length) throw failure(`${file}: schedules: a subagent runs only when it is called.`);
   if (parent?.settings.sandbox && config.sandbox === false) {
     throw failure(`${file}: sandbox: a subagent cannot leave its parent's sandbox.`);
@@ -131,19 +136,19 @@ function settingsOf(config: AgentConfig, dir: string, parent: Settings | undefin
 
 async function readTools(
   root: string,
-  reading: Reading,
+  reader: FolderReader,
   claim: (name: string, path: string) => void,
 ): Promise<AgentTool[]> {
   const tools: AgentTool[] = [];
-  for (const entry of reading.list(root)) {
+  for (const entry of reader.list(root)) {
     const file = join(root, entry);
-    await reading.attempt(async () => {
+    await reader.attempt(async () => {
       if (/\.(c[jt]s|[jt]sx)$/i.test(entry)) throw failure(`${file}: a tool is an ES module in a .ts or .js file.`);
       if (!MODULE_EXTENSION.test(entry) || /\.(d|test|spec)\.\w+$/i.test(entry)) return;
       const name = entry.replace(MODULE_EXTENSION, "");
       if (!NAME.test(name)) throw failure(`${file}: rename this file. ${NAME_RULE}`);
       claim(name, file);
-      tools.push(toolOf(name, await reading.import(file), file));
+      tools.push(toolOf(name, await reader.import(file), file));
     });
   }
   return tools;

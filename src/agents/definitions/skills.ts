@@ -8,7 +8,7 @@ import { readText } from "../../files/text.ts";
 import { parseYaml } from "../../files/yaml.ts";
 import { isInside } from "../../policy/paths.ts";
 import type { AgentTool } from "./agent.ts";
-import { isFolder, type Reading } from "./reading.ts";
+import { type FolderReader, isFolder } from "./folder-reader.ts";
 import { toolOf } from "./tools.ts";
 
 export const READ_SKILL = "read_skill";
@@ -25,18 +25,18 @@ const MAX_SUMMARY_LENGTH = 200;
 /** Skills written for other tools have more keys, which do no harm. */
 const FRONT_MATTER = z.object({ description: z.string().nullish() }).nullable();
 
-export async function readSkills(root: string, reading: Reading): Promise<Skill[]> {
+export async function readSkills(root: string, reader: FolderReader): Promise<Skill[]> {
   const skills: Skill[] = [];
-  for (const entry of reading.list(root)) {
+  for (const entry of reader.list(root)) {
     const path = join(root, entry);
     const dir = isFolder(path) ? path : undefined;
     if (!dir && !/^(?!readme\.).+\.md$/i.test(entry)) continue;
-    await reading.attempt(() => {
+    await reader.attempt(() => {
       const name = dir ? entry : entry.slice(0, -".md".length);
-      const file = dir ? reading.find(dir, /^skill\.md$/i) : path;
+      const file = dir ? reader.find(dir, /^skill\.md$/i) : path;
       if (!file) throw failure(`${path}: has no SKILL.md.`);
       if (skills.some((skill) => skill.name === name)) throw failure(`${file}: there is another skill named ${name}.`);
-      skills.push({ name, description: describe(file, reading.text(file)), file, dir });
+      skills.push({ name, description: describe(file, reader.text(file)), file, dir });
     });
   }
   return skills;

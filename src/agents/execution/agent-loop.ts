@@ -3,26 +3,26 @@ import { CaretgateError } from "../../core/error.ts";
 import { newId } from "../../core/ids.ts";
 import type { NewEvent } from "../../core/session.ts";
 import { type Message, type Tool, type ToolCall, textOf as textOfParts, textPart } from "../../core/transcript.ts";
-import { Turn, type TurnEnding, type TurnEvent } from "../../core/turn/driver.ts";
+import { TurnDriver, type TurnEnding, type TurnEvent } from "../../core/turn/driver.ts";
 import { estimateMessages, estimatePrompt } from "../../core/usage.ts";
 import { enforce } from "../../policy/enforce.ts";
 import { checkBudget } from "../../runs/breakers.ts";
-import type { Receipt } from "../../runs/usage-recorder.ts";
+import type { UsageRecorder } from "../../runs/usage-recorder.ts";
 import type { Agent } from "../definitions/agent.ts";
 import type { Services } from "../services.ts";
 import { textOf } from "../sessions/history.ts";
 import type { TakenTurn } from "../sessions/journal.ts";
-import type { Recorder } from "./event-writer.ts";
-import type { Actor, Gate } from "./gate.ts";
+import type { EventWriter } from "./event-writer.ts";
+import type { Actor, ToolGate } from "./gate.ts";
 import { runTool, type ToolOutput } from "./run-tool.ts";
 
 /** What an agent and its subagents share during one turn. */
-export interface Stage {
+export interface TurnContext {
   readonly services: Services;
   readonly turn: TakenTurn;
-  readonly gate: Gate;
-  readonly recorder: Recorder;
-  readonly receipt: Receipt;
+  readonly gate: ToolGate;
+  readonly writer: EventWriter;
+  readonly recorder: UsageRecorder;
 }
 
 export interface Opening {
@@ -41,7 +41,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** One upstream run of an agent or subagent, with everything that it does gated and recorded. */
 export class Conversation {
-  readonly #stage: Stage;
+  readonly #stage: TurnContext;
   readonly #actor: Actor;
   readonly #over = new AbortController();
   /** What it has said, and where tool calls came between. */
@@ -49,14 +49,14 @@ export class Conversation {
   /** Our id for each of upstream's built-in calls. Upstream's own are not unique across runs. */
   readonly #builtinIds = new Map<string, string>();
 
-  constructor(stage: Stage, { agent, subagent, signal }: Actor) {
+  constructor(stage: TurnContext, { agent, subagent, signal }: Actor) {
     this.#stage = stage;
     this.#actor = { agent, subagent, signal: AbortSignal.any([signal, this.#over.signal]) };
   }
 
   /** Rejects with a `CaretgateError`, or with the reason of the actor's signal. */
   async run(opening: Opening): Promise<Answer> {
-    const { services, gate, recorder, receipt } = this.#stage;
+    const { services, gate, writer, recorder } = this.#stage;
     const { agent, subagent, signal } = this.#actor;
     const turn = await this.#start(opening);
     services.runs.set(turn, gate.scene.caller);
@@ -69,8 +69,8 @@ export class Conversation {
       const tokens = turn.meter.context;
       if (ending.type !== "failed" || ending.heard) {
         const bill = turn.bills.cut(turn.meter.read());
-        receipt.charge(bill);
-        recorder.add({ type: "usage", subagent, usage: bill.usage, estimated: bill.estimated });
+        recorder.charge(bill);
+        writer.add({ type: "usage", subagent, usage: bill.usage, estimated: bill.estimated });
       }
       signal.throwIfAborted();
       if (ending.type === "failed") throw ending.error;
@@ -79,7 +79,7 @@ export class Conversation {
       const text = textOf(this.#said, subagent);
       if (agent.policy.holdsResponses) {
         await enforce(agent.policy.onResponse(text, gate.scene), "The response");
-        if (text) recorder.add({ type: "text", subagent, text });
+        if (text) writer.add({ type: "text", subagent, text });
       }
       return { text, tokens, checkpoint: ending.checkpoint };
     } finally {
@@ -91,26 +91,26 @@ export class Conversation {
 
   /** Runs one of the agent's own tools, or a subagent. The call is in the log before it runs, and its result after. */
   async call({ id: callId, name: tool, input: args }: ToolCall): Promise<ToolOutput> {
-    const { recorder, gate } = this.#stage;
+    const { writer, gate } = this.#stage;
     const { subagent, signal } = this.#actor;
     gate.countCall();
     this.#noteCall({ type: "tool.started", subagent, callId, tool, args });
-    await recorder.flush();
+    await writer.flush();
     const result = await this.#execute({ id: callId, name: tool, input: args });
     signal.throwIfAborted();
-    await recorder.write({ type: "tool.finished", subagent, callId, ...result });
+    await writer.write({ type: "tool.finished", subagent, callId, ...result });
     return result;
   }
 
-  async #start({ messages, from }: Opening): Promise<Turn> {
-    const { services, gate, turn, receipt } = this.#stage;
-    const { team, books, stallMs } = services;
+  async #start({ messages, from }: Opening): Promise<TurnDriver> {
+    const { services, gate, turn, recorder } = this.#stage;
+    const { team, sinks, stallMs } = services;
     const { backend, catalog, breakers } = await team.accountOf(gate.scene.caller);
     const { agent, subagent, signal } = this.#actor;
     const system = agent.instructions;
     const choice = await catalog.choose(agent.model);
-    if (!subagent) receipt.model = choice.model.id;
-    await checkBudget(breakers, books.ledger, gate.scene.caller);
+    if (!subagent) recorder.model = choice.model.id;
+    await checkBudget(breakers, sinks.ledger, gate.scene.caller);
     await enforce(agent.policy.beforeModel({ model: choice.model.id, system, messages }, gate.scene), "The message");
     signal.throwIfAborted();
 
@@ -118,9 +118,9 @@ export class Conversation {
     const { approvalTimeoutMs, toolTimeoutMs } = agent.limits;
     const longestTool = Math.max(toolTimeoutMs, ...agent.tools.map(({ timeoutMs }) => timeoutMs ?? 0));
     const own = { path: turn.session.workspace, sandbox: agent.sandbox, mcpServers: agent.mcpServers };
-    return new Turn(
+    return new TurnDriver(
       backend,
-      { system, messages, tools, choice, resume: from?.resume, workspace: backend.prewarm && own },
+      { system, messages, tools, choice, resume: from?.resume, workspace: backend.gatesBuiltins ? own : undefined },
       {
         // Tools and approvals have deadlines of their own, which the model is told of. This one is behind them.
         timing: { stallMs, parkMs: Math.min(approvalTimeoutMs + longestTool + stallMs, LONGEST_TIMER_MS) },
@@ -131,12 +131,12 @@ export class Conversation {
     );
   }
 
-  async #follow(turn: Turn): Promise<void> {
+  async #follow(turn: TurnDriver): Promise<void> {
     for await (const event of turn.events) this.#handle(turn, event);
   }
 
-  #handle(turn: Turn, event: TurnEvent): void {
-    const { recorder, receipt, gate } = this.#stage;
+  #handle(turn: TurnDriver, event: TurnEvent): void {
+    const { writer, recorder, gate } = this.#stage;
     const { agent, subagent, signal } = this.#actor;
     const answer = (id: string, work: Promise<ToolOutput>): void => {
       work.then(
@@ -147,9 +147,9 @@ export class Conversation {
     switch (event.type) {
       case "text":
       case "reasoning":
-        receipt.noteOutput();
+        recorder.noteOutput();
         if (event.type === "text") this.#said.push({ ...event, subagent });
-        if (!agent.policy.holdsResponses) recorder.add({ ...event, subagent });
+        if (!agent.policy.holdsResponses) writer.add({ ...event, subagent });
         break;
       case "calls":
         for (const call of event.calls) answer(call.id, this.call(call));
@@ -166,15 +166,15 @@ export class Conversation {
       case "builtin-finished": {
         const { content, isError } = event.result;
         const output = clip(textOfParts(content));
-        recorder.add({ type: "tool.finished", subagent, callId: this.#idOf(event.callId), output, isError });
+        writer.add({ type: "tool.finished", subagent, callId: this.#idOf(event.callId), output, isError });
         break;
       }
     }
   }
 
   async #permit({ name: tool, input: args }: ToolCall, builtinId: string): Promise<ToolOutput> {
-    const { recorder, gate } = this.#stage;
-    await recorder.flush();
+    const { writer, gate } = this.#stage;
+    await writer.flush();
     const denial = await gate.check(this.#actor, { callId: this.#idOf(builtinId), tool, args, kind: "builtin" });
     return { output: denial ?? "", isError: denial !== undefined };
   }
@@ -211,9 +211,9 @@ export class Conversation {
   }
 
   #noteCall(started: NewEvent): void {
-    this.#stage.receipt.noteOutput();
+    this.#stage.recorder.noteOutput();
     this.#said.push(started);
-    this.#stage.recorder.add(started);
+    this.#stage.writer.add(started);
   }
 
   #idOf(builtinId: string): string {

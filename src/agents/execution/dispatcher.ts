@@ -91,9 +91,9 @@ export class Dispatcher {
   }
 
   async #sweep(): Promise<void> {
-    const { store, roster } = this.#services;
+    const { store, registry } = this.#services;
     const waiting = (await store.withWork()).filter(({ id }) => !this.#running.has(id));
-    const hosted = waiting.length > 0 ? await roster.names() : [];
+    const hosted = waiting.length > 0 ? await registry.names() : [];
     for (const { id, agent, runner } of waiting) {
       if (hosted.includes(agent) && (await this.#isFree(runner))) this.wake(id);
     }

@@ -4,7 +4,7 @@ import type { NewEvent } from "../../core/session.ts";
 const JOINED_LENGTH = 8192;
 
 /** Writes a turn's events in order. Deltas that come faster than they can be committed are joined into one event. */
-export class Recorder {
+export class EventWriter {
   readonly #commit: (events: readonly NewEvent[]) => Promise<void>;
   readonly #onFailure: (error: unknown) => void;
   #waiting: NewEvent[] = [];

@@ -4,7 +4,7 @@ import { CaretgateError } from "../../core/error.ts";
 import type { Approval } from "../../core/session.ts";
 import { denial } from "../../policy/enforce.ts";
 import { isInside, locate } from "../../policy/paths.ts";
-import type { Scene, ToolUse } from "../../policy/policy.ts";
+import type { PolicyContext, ToolUse } from "../../policy/policy.ts";
 import type { Agent } from "../definitions/agent.ts";
 import type { Services } from "../services.ts";
 import { controlTopic, type TakenTurn } from "../sessions/journal.ts";
@@ -23,8 +23,8 @@ export interface Actor {
 }
 
 /** Decides whether each tool call of one turn may run, asking a person where the policy says to. */
-export class Gate {
-  readonly scene: Scene;
+export class ToolGate {
+  readonly scene: PolicyContext;
   /** Approvals that were given for calls of a run that had gone by then. Each covers that same call once. */
   grants: Approval[] = [];
   readonly #services: Services;

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { withTimeout } from "../../core/async/timeout.ts";
 import type { JsonObject } from "../../core/transcript.ts";
 import type { AgentTool } from "../definitions/agent.ts";
 import type { ToolContext } from "../definitions/define.ts";
@@ -21,13 +22,13 @@ const MAX_OUTPUT_BYTES = 800_000;
 
 /** Runs one of an agent's own tools. Whatever goes wrong with it is an error for the model to read. */
 export async function runTool(tool: AgentTool, { args, context, timeoutMs, admit }: Invocation): Promise<ToolOutput> {
-  const prepared = await withDeadline(timeoutMs, context.signal, () => tool.prepare(args)).catch(failed);
+  const prepared = await supervised(timeoutMs, context.signal, () => tool.prepare(args)).catch(failed);
   if ("isError" in prepared) return prepared;
   const denial = await admit(prepared.needsApproval);
   if (denial) return { output: denial, isError: true };
 
   context.signal.throwIfAborted();
-  return withDeadline(timeoutMs, context.signal, async (signal) => {
+  return supervised(timeoutMs, context.signal, async (signal) => {
     const value = await prepared.execute({ ...context, signal });
     const output = typeof value === "string" ? value : (JSON.stringify(value) ?? "");
     if (Buffer.byteLength(output) > MAX_OUTPUT_BYTES) {
@@ -37,13 +38,15 @@ export async function runTool(tool: AgentTool, { args, context, timeoutMs, admit
   }).catch(failed);
 }
 
-/** Stops waiting when the time is up, whether or not the work heeds its signal. */
-async function withDeadline<T>(ms: number, outer: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+/** Stops waiting when the time is up or `outer` aborts, whether or not the work heeds its signal. */
+async function supervised<T>(ms: number, outer: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const late = new AbortController();
-  const timer = setTimeout(() => late.abort(new Error(`The tool timed out after ${ms / 1000} s.`)), ms);
   const signal = AbortSignal.any([outer, late.signal]);
   const aborted = once(signal, "abort").then(() => Promise.reject(signal.reason));
-  return Promise.race([aborted, work(signal)]).finally(() => clearTimeout(timer));
+  return withTimeout(ms, Promise.race([aborted, work(signal)]), () => {
+    late.abort(new Error(`The tool timed out after ${ms / 1000} s.`));
+    return aborted;
+  });
 }
 
 function failed(caught: unknown): ToolOutput {

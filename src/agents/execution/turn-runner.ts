@@ -6,16 +6,16 @@ import { newId } from "../../core/ids.ts";
 import type { Approval, SessionEvent } from "../../core/session.ts";
 import { type Message, textPart } from "../../core/transcript.ts";
 import type { RebuildReason } from "../../runs/continuation.ts";
-import { Receipt } from "../../runs/usage-recorder.ts";
+import { UsageRecorder } from "../../runs/usage-recorder.ts";
 import type { CheckpointKey } from "../../store/checkpoints.ts";
 import type { Agent } from "../definitions/agent.ts";
 import type { Services } from "../services.ts";
 import { agentFor } from "../sessions/access.ts";
 import { messagesOf, openCalls } from "../sessions/history.ts";
 import { controlTopic, OUTCOME_UNKNOWN, type TakenTurn, TurnIsOver } from "../sessions/journal.ts";
-import { type Answer, Conversation, type Opening, type Stage } from "./agent-loop.ts";
-import { Recorder } from "./event-writer.ts";
-import { denialOf, Gate } from "./gate.ts";
+import { type Answer, Conversation, type Opening, type TurnContext } from "./agent-loop.ts";
+import { EventWriter } from "./event-writer.ts";
+import { denialOf, ToolGate } from "./gate.ts";
 
 const CALL_AGAIN =
   "This call was approved, but has not run because the connection was lost. Make exactly the same call again.";
@@ -34,8 +34,8 @@ export class TurnRunner {
   readonly #shutdown: AbortSignal;
   readonly #over = new AbortController();
   readonly #signal: AbortSignal;
-  readonly #recorder: Recorder;
-  readonly #receipt: Receipt;
+  readonly #writer: EventWriter;
+  readonly #recorder: UsageRecorder;
 
   constructor(services: Services, turn: TakenTurn, shutdown: AbortSignal) {
     const { id, owner, agent } = turn.session;
@@ -43,18 +43,18 @@ export class TurnRunner {
     this.#turn = turn;
     this.#shutdown = shutdown;
     this.#signal = AbortSignal.any([shutdown, this.#over.signal]);
-    this.#recorder = new Recorder(
+    this.#writer = new EventWriter(
       (events) => services.journal.record(turn, events),
       (error) => this.#over.abort(error),
     );
-    this.#receipt = new Receipt(services.books, { requestId: newId("req_"), owner, client: `agent/${agent}` });
-    this.#receipt.conversation = id;
+    this.#recorder = new UsageRecorder(services.sinks, { requestId: newId("req_"), owner, client: `agent/${agent}` });
+    this.#recorder.conversation = id;
   }
 
   /** Rejects only if the database fails. The turn is then still unsettled, and is taken up again later. */
   async run(): Promise<void> {
     void this.#watchForInterrupt();
-    let outcome: Parameters<Receipt["close"]>[0] = "cancelled";
+    let outcome: Parameters<UsageRecorder["close"]>[0] = "cancelled";
     try {
       outcome = await this.#work().then(
         () => "done" as const,
@@ -64,12 +64,12 @@ export class TurnRunner {
       if (!(caught instanceof TurnIsOver)) throw caught;
     } finally {
       this.#over.abort(new TurnIsOver());
-      if (this.#receipt.continuation) await this.#receipt.close(outcome);
+      if (this.#recorder.continuation) await this.#recorder.close(outcome);
     }
   }
 
   async #work(): Promise<void> {
-    const { journal, books } = this.#services;
+    const { journal, sinks } = this.#services;
     const { session, task, isInherited } = this.#turn;
     let unspent = isInherited ? await journal.unspentApprovals(this.#turn) : [];
     // Only a turn that was waiting for a person goes on. Any other may have been in the middle of something.
@@ -93,9 +93,9 @@ export class TurnRunner {
       }
     }
 
-    await this.#recorder.flush();
+    await this.#writer.flush();
     const seq = await journal.settle(this.#turn);
-    if (answer) await this.#save(this.#keyOf(agent, seq), answer).catch(books.onTrouble);
+    if (answer) await this.#save(this.#keyOf(agent, seq), answer).catch(sinks.onTrouble);
   }
 
   async #save(key: CheckpointKey, { checkpoint, tokens }: Answer): Promise<void> {
@@ -110,7 +110,7 @@ export class TurnRunner {
   async #fail(caught: unknown): Promise<CaretgateError["code"]> {
     const { journal } = this.#services;
     if (caught instanceof TurnIsOver) throw caught;
-    await this.#recorder.flush();
+    await this.#writer.flush();
     // The next node to start takes over a turn that waits for a person.
     if (this.#shutdown.aborted && (await journal.unspentApprovals(this.#turn)).length > 0) throw new TurnIsOver();
     const error = CaretgateError.from(caught);
@@ -119,7 +119,7 @@ export class TurnRunner {
     return error.code;
   }
 
-  #setStage(agent: Agent): Stage {
+  #setStage(agent: Agent): TurnContext {
     const path = this.#turn.session.workspace;
     if (!existsSync(path)) {
       const hint = "With several nodes, workspaces must be on a volume that all of them share";
@@ -128,29 +128,29 @@ export class TurnRunner {
     return {
       services: this.#services,
       turn: this.#turn,
-      gate: new Gate(this.#services, this.#turn, agent),
+      gate: new ToolGate(this.#services, this.#turn, agent),
+      writer: this.#writer,
       recorder: this.#recorder,
-      receipt: this.#receipt,
     };
   }
 
   /** Waits for the approvals of a run that has gone, and closes its calls, so that a new run can take up from there. */
-  async #awaitDecisions(gate: Gate, approvals: readonly Approval[]): Promise<void> {
+  async #awaitDecisions(gate: ToolGate, approvals: readonly Approval[]): Promise<void> {
     const decided = await Promise.all(approvals.map(({ id }) => gate.decided(id, this.#signal)));
     gate.grants = decided.filter(({ decision }) => decision === "allow");
-    await this.#recorder.flush();
+    await this.#writer.flush();
     for (const { callId, subagent } of openCalls(await this.#events(this.#turn.position))) {
       const approval = decided.find((approval) => approval.callId === callId);
       const output = approval ? (denialOf(approval) ?? CALL_AGAIN) : OUTCOME_UNKNOWN;
-      this.#recorder.add({ type: "tool.finished", subagent, callId, output, isError: true });
+      this.#writer.add({ type: "tool.finished", subagent, callId, output, isError: true });
     }
-    await this.#recorder.flush();
+    await this.#writer.flush();
     for (const { id, decision } of decided)
       if (decision === "deny") await this.#services.journal.spendApproval(this.#turn, id);
   }
 
   async #callDirectly(
-    stage: Stage,
+    stage: TurnContext,
     agent: Agent,
     { tool, args }: NonNullable<TakenTurn["task"]["call"]>,
     decided: readonly Approval[],
@@ -160,7 +160,7 @@ export class TurnRunner {
     await new Conversation(stage, actor).call({ id: newId("call_"), name: tool, input: args });
   }
 
-  async #converse(stage: Stage, agent: Agent): Promise<Answer> {
+  async #converse(stage: TurnContext, agent: Agent): Promise<Answer> {
     const { checkpoints } = this.#services;
     const { completed_seq } = this.#turn.session;
     const run = (opening: Opening): Promise<Answer> =>
@@ -169,7 +169,7 @@ export class TurnRunner {
     const found = completed_seq > 0 ? await checkpoints.find(this.#keyOf(agent, completed_seq)) : undefined;
     let reason: RebuildReason = found === "other_system" ? "system_changed" : "unknown_history";
     if (typeof found === "object") {
-      this.#receipt.continuation = { way: "checkpoint" };
+      this.#recorder.continuation = { way: "checkpoint" };
       try {
         return await run({ messages: messagesOf(await this.#events(completed_seq)), from: found });
       } catch (caught) {
@@ -179,7 +179,7 @@ export class TurnRunner {
       }
     }
     const messages = messagesOf(await this.#events(0));
-    this.#receipt.continuation = messages.length === 1 ? { way: "new" } : { way: "rebuilt", reason };
+    this.#recorder.continuation = messages.length === 1 ? { way: "new" } : { way: "rebuilt", reason };
     return run({ messages: [this.#introduction(), ...messages] });
   }
 

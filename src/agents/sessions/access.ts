@@ -8,7 +8,7 @@ export function mayUse({ role, agents }: Person, agent: string): boolean {
   return role === "admin" || agents.some((name) => name.toLowerCase() === agent.toLowerCase());
 }
 
-export async function agentFor({ team, roster }: Services, caller: string, name: string): Promise<Agent> {
-  if (mayUse(await team.person(caller), name)) return roster.get(name);
+export async function agentFor({ team, registry }: Services, caller: string, name: string): Promise<Agent> {
+  if (mayUse(await team.person(caller), name)) return registry.get(name);
   throw new CaretgateError("forbidden", `You may not use the agent "${name}". An admin can allow it.`);
 }

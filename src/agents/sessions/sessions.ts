@@ -56,14 +56,14 @@ export class CallerSessions implements Sessions {
   }
 
   async agents(): Promise<requests.AgentInfo[]> {
-    const { roster, team } = this.#services;
+    const { registry, team } = this.#services;
     const describe = (name: string): Promise<requests.AgentInfo> =>
-      roster.get(name).then(
+      registry.get(name).then(
         ({ description, tools }) => ({ name, description, tools: tools.map((tool) => tool.name) }),
         (caught: unknown) => ({ name, description: "", tools: [], problem: CaretgateError.from(caught).message }),
       );
     const person = await team.person(this.#owner);
-    return Promise.all((await roster.names()).filter((name) => mayUse(person, name)).map(describe));
+    return Promise.all((await registry.names()).filter((name) => mayUse(person, name)).map(describe));
   }
 
   async create(session: requests.NewSession): Promise<requests.StartedTurn> {

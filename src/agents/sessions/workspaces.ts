@@ -5,7 +5,7 @@ import { isId } from "../../core/ids.ts";
 import { isInside } from "../../policy/paths.ts";
 import type { Agent } from "../definitions/agent.ts";
 
-export interface Place {
+export interface SessionWorkspace {
   readonly path: string;
   readonly isPrivate: boolean;
 }
@@ -16,7 +16,7 @@ export async function findWorkspace(
   sessionId: string,
   asked: string | undefined,
   fallback: string,
-): Promise<Place> {
+): Promise<SessionWorkspace> {
   if (asked !== undefined) return { path: await borrow(agent, asked), isPrivate: false };
   if (agent.workspaceDir) return { path: await sharedWorkspace(agent.workspaceDir), isPrivate: false };
 

@@ -34,7 +34,7 @@ export function removeFolder(root: string): Promise<void> {
 }
 
 /** Removes the folders of gateways that were killed. */
-export async function removeLeftovers(): Promise<void> {
+export async function removeStaleFolders(): Promise<void> {
   const names = await readdir(tmpdir()).catch(() => []);
   const abandoned = names.filter((name) => name.startsWith(PREFIX) && isAbandoned(name.slice(PREFIX.length)));
   await Promise.all(abandoned.map((name) => removeFolder(join(tmpdir(), name))));

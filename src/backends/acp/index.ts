@@ -1,7 +1,7 @@
 import { resolve, sep } from "node:path";
 import type { Backend } from "../../core/backend.ts";
 import type { Environment } from "./environment.ts";
-import { removeLeftovers } from "./folder.ts";
+import { removeStaleFolders } from "./folder.ts";
 import { Pool } from "./pool.ts";
 import { AcpRun } from "./run.ts";
 
@@ -19,7 +19,7 @@ interface AcpBackendOptions {
 
 /** Starts the first process, and does not wait for it: a CLI that is missing or signed out fails only requests. */
 export async function createAcpBackend({ env, timing, ...limits }: AcpBackendOptions): Promise<Backend> {
-  await removeLeftovers();
+  await removeStaleFolders();
   const options = { ...limits, ...TIMING, ...timing, env: { ...env, CURSOR_AGENT_BIN: commandIn(env) } };
   const pool = new Pool(options);
   const runs = new Set<AcpRun>();
@@ -27,6 +27,7 @@ export async function createAcpBackend({ env, timing, ...limits }: AcpBackendOpt
 
   return {
     name: "acp",
+    gatesBuiltins: false,
     maxRuns: limits.maxProcesses,
 
     models: async () => pool.any().models(),

@@ -7,6 +7,7 @@ import {
   RequestError,
   type StopReason,
 } from "@agentclientprotocol/sdk";
+import { withTimeout } from "../../core/async/timeout.ts";
 import type { Model, ModelChoice } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { type Tool, textPart } from "../../core/transcript.ts";
@@ -118,9 +119,7 @@ export class Session {
   #promptly<T>(work: Promise<T>): Promise<T> {
     const { startMs } = this.#options;
     const message = `Cursor's CLI did not answer within ${startMs / 1000} s. Check that "agent" works in a terminal.`;
-    const late = Promise.withResolvers<never>();
-    const timer = setTimeout(() => late.reject(new CaretgateError("timeout", message)), startMs);
-    return this.whileAlive(Promise.race([work, late.promise])).finally(() => clearTimeout(timer));
+    return this.whileAlive(withTimeout<T>(startMs, work, () => Promise.reject(new CaretgateError("timeout", message))));
   }
 
   /** `authenticate` is left out: with an API key it fails, and when signed out it waits for a browser. */

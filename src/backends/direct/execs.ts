@@ -7,7 +7,7 @@ import type { ExecServerMessage } from "../../wire/gen/agent/v1/exec_pb.ts";
 import type { McpArgs } from "../../wire/gen/agent/v1/mcp_pb.ts";
 import type { Outgoing } from "./link.ts";
 import { type ExecResult, refuseExec } from "./refusals.ts";
-import { type Briefing, imageBytes } from "./request-context.ts";
+import { imageBytes, type RequestContext } from "./request-context.ts";
 
 /** A call that is delivered again comes soon, and a long run should not keep every result. */
 const REMEMBERED_RESULTS = 32;
@@ -16,14 +16,14 @@ type Exec = Pick<ExecServerMessage, "id" | "execId">;
 
 /** Answers every exec of one run: at once, or for a call when the client has. */
 export class Execs {
-  readonly #briefing: Briefing;
+  readonly #requestContext: RequestContext;
   readonly #send: (message: Outgoing) => void;
   /** The execs that wait for each open call. */
   readonly #waiting = new Map<string, Exec[]>();
   readonly #answered = new Map<string, ToolResult>();
 
-  constructor(briefing: Briefing, send: (message: Outgoing) => void) {
-    this.#briefing = briefing;
+  constructor(requestContext: RequestContext, send: (message: Outgoing) => void) {
+    this.#requestContext = requestContext;
     this.#send = send;
   }
 
@@ -33,19 +33,22 @@ export class Execs {
       case "mcp":
         return this.#call(exec, args.value);
       case "requestContext":
-        return this.#reply(exec, { case: args.case, value: { success: { requestContext: this.#briefing.context() } } });
+        return this.#reply(exec, {
+          case: args.case,
+          value: { success: { requestContext: this.#requestContext.context() } },
+        });
       case "mcpState":
-        return this.#reply(exec, { case: args.case, value: this.#briefing.mcpState() });
+        return this.#reply(exec, { case: args.case, value: this.#requestContext.mcpState() });
       case "listMcpResources":
         return this.#reply(exec, { case: args.case, value: { success: {} } });
       case undefined: {
         // It may be housekeeping rather than the model's wish, so it does not count as a refusal.
-        const error = this.#briefing.refusal;
+        const error = this.#requestContext.refusal;
         this.#send({ case: "execControl", value: { control: { case: "throw", value: { id, error } } } });
         return this.#control("streamClose", id);
       }
       default:
-        this.#reply(exec, refuseExec(args, this.#briefing.refusal));
+        this.#reply(exec, refuseExec(args, this.#requestContext.refusal));
         return { type: "refusal", tool: /^shell|Shell$/.test(args.case) ? "shell" : args.case };
     }
   }
@@ -77,10 +80,10 @@ export class Execs {
   }
 
   #call(exec: Exec, args: McpArgs): RunEvent | undefined {
-    const name = this.#briefing.declaredName(args);
+    const name = this.#requestContext.declaredName(args);
     if (name === undefined) {
       const tool = args.toolName || args.name;
-      const reason = `There is no tool named ${JSON.stringify(tool)}. ${this.#briefing.refusal}`;
+      const reason = `There is no tool named ${JSON.stringify(tool)}. ${this.#requestContext.refusal}`;
       this.#reply(exec, { case: "mcp", value: { result: { case: "error", value: { reason } } } });
       return { type: "refusal", tool };
     }

@@ -30,6 +30,7 @@ export async function createDirectBackend({ apiKey, http1, version }: DirectBack
 
   return {
     name: "direct",
+    gatesBuiltins: false,
 
     models: () => catalog.fetch().catch((caught: unknown) => Promise.reject(account.explain(caught))),
 

@@ -4,7 +4,7 @@ import { ValueSchema } from "@bufbuild/protobuf/wkt";
 import { LRUCache } from "lru-cache";
 import { invalidField } from "../../core/error.ts";
 import { type ImagePart, imageData, type Tool } from "../../core/transcript.ts";
-import { type RequestContext, RequestContextSchema } from "../../wire/gen/agent/v1/exec_pb.ts";
+import { RequestContextSchema, type RequestContext as WireContext } from "../../wire/gen/agent/v1/exec_pb.ts";
 import type { McpArgs, McpStateResultSchema } from "../../wire/gen/agent/v1/mcp_pb.ts";
 import type { RequestedModelSchema } from "../../wire/gen/agent/v1/service_pb.ts";
 import { refusalText, type ToolNamer, toolNamer } from "../cursor/tools.ts";
@@ -23,7 +23,7 @@ const schemas = new LRUCache<string, Uint8Array>({
 });
 
 /** The system prompt and the client's tools. Reports differ on where Cursor looks for tools, so they go everywhere. */
-export class Briefing {
+export class RequestContext {
   readonly nameOf: ToolNamer;
   readonly #system: string;
   readonly #tools: readonly Tool[];
@@ -69,7 +69,7 @@ export class Briefing {
   }
 
   /** Made anew each time, so that a parked run does not hold it. */
-  context(): RequestContext {
+  context(): WireContext {
     const tools = this.#tools.map(({ name, description, inputSchema }) => ({
       name: `${PROVIDER}-${this.nameOf(name)}`,
       toolName: this.nameOf(name),

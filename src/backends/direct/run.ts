@@ -11,10 +11,10 @@ import { Execs } from "./execs.ts";
 import { connectionFault, Fault } from "./failure.ts";
 import { encode, type Incoming, type Link, type Outgoing, type Transport } from "./link.ts";
 import { refuseQuery } from "./refusals.ts";
-import { Briefing } from "./request-context.ts";
+import { RequestContext } from "./request-context.ts";
 import { fitting } from "./seed.ts";
 import { toEvent } from "./updates.ts";
-import { Conversation } from "./upstream-state.ts";
+import { UpstreamState } from "./upstream-state.ts";
 
 /** How long the stream may stay open after the turn has ended, in case a checkpoint trails it. */
 const TRAILING_MS = 3000;
@@ -40,8 +40,8 @@ interface Start {
 export class DirectRun implements Run {
   readonly events = new Channel<RunEvent>();
   readonly #route: Route;
-  readonly #briefing: Briefing;
-  readonly #conversation: Conversation;
+  readonly #requestContext: RequestContext;
+  readonly #state: UpstreamState;
   readonly #execs: Execs;
   #start: Start | undefined;
   #link: Link | undefined;
@@ -54,9 +54,9 @@ export class DirectRun implements Run {
 
   constructor(route: Route, request: RunRequest) {
     this.#route = route;
-    this.#briefing = new Briefing(request.system, request.tools);
-    this.#conversation = new Conversation(request.resume);
-    this.#execs = new Execs(this.#briefing, (message) => this.#send(message));
+    this.#requestContext = new RequestContext(request.system, request.tools);
+    this.#state = new UpstreamState(request.resume);
+    this.#execs = new Execs(this.#requestContext, (message) => this.#send(message));
     route.runs.add(this);
     try {
       this.#start = this.#prepare(request);
@@ -67,7 +67,7 @@ export class DirectRun implements Run {
   }
 
   answer(callId: string, result: ToolResult): void {
-    if (!this.events.closed && this.#execs.answer(callId, result)) this.#conversation.advance();
+    if (!this.events.closed && this.#execs.answer(callId, result)) this.#state.advance();
   }
 
   cancel(): void {
@@ -81,8 +81,8 @@ export class DirectRun implements Run {
 
   #prepare(request: RunRequest): Start {
     fitting(request.system);
-    const opening = this.#conversation.open(request, this.#briefing.nameOf);
-    const message = encode(this.#briefing.runRequest(opening, this.#route.catalog.request(request.choice)));
+    const opening = this.#state.open(request, this.#requestContext.nameOf);
+    const message = encode(this.#requestContext.runRequest(opening, this.#route.catalog.request(request.choice)));
     return { request, message, text: opening.prompt.text, earlierTokens: opening.earlierTokens };
   }
 
@@ -105,7 +105,7 @@ export class DirectRun implements Run {
       ...this.#route.account.identity,
       authorization: `Bearer ${token}`,
       "x-request-id": randomUUID(),
-      "x-cursor-agent-allowed-tools": this.#briefing.allowedTools,
+      "x-cursor-agent-allowed-tools": this.#requestContext.allowedTools,
     };
     const over = Promise.withResolvers<unknown>();
     const link = await transport.open(headers, { message: (message) => this.#receive(message), end: over.resolve });
@@ -124,7 +124,7 @@ export class DirectRun implements Run {
     this.#heard = true;
     const event = this.#handle(message);
     if (!event) return;
-    if (event.type === "text" || event.type === "call") this.#conversation.advance();
+    if (event.type === "text" || event.type === "call") this.#state.advance();
     if (event.type === "text" || event.type === "call" || event.type === "reasoning") this.#start = undefined;
     this.events.push(event);
   }
@@ -140,15 +140,15 @@ export class DirectRun implements Run {
         if (value.abort) this.#execs.abort(value.abort.id);
         return undefined;
       case "kv":
-        this.#conversation.serve(value).then(
+        this.#state.serve(value).then(
           (reply) => this.#send(reply),
           (caught: unknown) => this.#fail(caught),
         );
         return undefined;
       case "checkpoint":
-        return this.#conversation.save(value);
+        return this.#state.save(value);
       case "query":
-        this.#send(refuseQuery(value, this.#briefing.refusal));
+        this.#send(refuseQuery(value, this.#requestContext.refusal));
         return { type: "refusal", tool: value.query.case ?? "unknown" };
       case undefined:
         return undefined;
@@ -160,7 +160,7 @@ export class DirectRun implements Run {
   }
 
   #complete(): void {
-    this.#end({ type: "completed", checkpoint: this.#conversation.checkpoint() });
+    this.#end({ type: "completed", checkpoint: this.#state.checkpoint() });
   }
 
   /** However the stream stops after the end of the turn, the answer is whole. */
@@ -180,7 +180,7 @@ export class DirectRun implements Run {
     const { code, message } = caught.failure;
     const unknown =
       code === "not_found" || code === "invalid_argument" || /\bblobs?\b|conversation (data|not found)/i.test(message);
-    if (this.#start.request.resume && error.code === "upstream" && (unknown || this.#conversation.lacksBlobs)) {
+    if (this.#start.request.resume && error.code === "upstream" && (unknown || this.#state.lacksBlobs)) {
       return new CaretgateError("conversation_lost", error.message);
     }
     return explainRejection({ ...this.#start, error, code });

@@ -18,7 +18,7 @@ export interface Opening {
 }
 
 /** One run's blobs and latest state. A checkpoint's `state` is Cursor's own encoded `ConversationState`. */
-export class Conversation {
+export class UpstreamState {
   readonly #resume: Resume | undefined;
   readonly #added = new Map<string, Uint8Array>();
   readonly #inherited = new Set<string>();

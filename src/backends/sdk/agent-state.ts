@@ -10,7 +10,7 @@ import { ConversationStateSchema } from "../../wire/gen/agent/v1/conversation_pb
 const SavedState = z.object({ version: z.literal(1), root: z.string(), metadata: z.record(z.string(), z.unknown()) });
 
 /** All that the SDK stores for one agent. It lives for one run. */
-export class Conversation {
+export class AgentState {
   readonly agentId = `agent-${randomUUID()}`;
   readonly runs = new Map<string, LocalAgentRunDocument>();
   readonly #resume: Resume | undefined;

@@ -5,7 +5,7 @@ import type { ToolResult } from "../../core/transcript.ts";
 export type ToolUpdate = ToolCallStartedUpdate | ToolCallCompletedUpdate;
 export type Question = Extract<RunEvent, { type: "call" | "permission" }>;
 
-/** What a place may do with its run. */
+/** What an environment may do with its run. */
 export interface RunLink {
   emit(event: RunEvent): void;
   /** Resolves with the answer, or with an error result once the run has ended. */
@@ -14,17 +14,17 @@ export interface RunLink {
 }
 
 /** Where one run's built-in tools land: on a virtual tree that refuses them, or in a workspace behind a gate. */
-export interface Place {
+export interface ToolEnvironment {
   /** Instructions that no rule carries. They lead the history, and so are part of any checkpoint. */
   readonly lead: string | undefined;
   /** Prepares one attempt. */
-  enter(agentId: string): Promise<Visit>;
+  enter(agentId: string): Promise<AgentSetup>;
   onToolUpdate(update: ToolUpdate): void;
   /** Every call of the step has had its result. */
   onStepEnd?(): void;
 }
 
-export interface Visit {
+export interface AgentSetup {
   readonly sdk: CursorAgentPlatform;
   /** The folder that `sdk` was made for, under which it looks its agents up. */
   readonly cwd: string;

@@ -1,4 +1,5 @@
 import type { ModelListItem } from "@cursor/sdk";
+import { withTimeout } from "../../core/async/timeout.ts";
 import type { Backend, Model } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { withAuto } from "../cursor/catalog.ts";
@@ -8,7 +9,6 @@ import { SdkRun } from "./run.ts";
 import { Runtime } from "./runtime.ts";
 import { Scratch } from "./scratch.ts";
 import { onVirtualTree } from "./tree.ts";
-import { within } from "./within.ts";
 import { Worker } from "./workspace/worker.ts";
 
 interface SdkBackendOptions {
@@ -27,7 +27,7 @@ export async function createSdkBackend({ apiKey, dataDir, http1 }: SdkBackendOpt
   const { Cursor } = await import("@cursor/sdk");
   Cursor.configure({ local: { useHttp1ForAgent: http1 } });
   const runtime = new Runtime(apiKey, await Scratch.create(dataDir));
-  await within(WARM_UP_MS, (await runtime.platform()).warm);
+  await withTimeout(WARM_UP_MS, (await runtime.platform()).warm, () => {});
   runtime.restoreTls();
   const runs = new Set<SdkRun>();
   let worker: Worker | undefined;
@@ -38,9 +38,10 @@ export async function createSdkBackend({ apiKey, dataDir, http1 }: SdkBackendOpt
 
   return {
     name: "sdk",
+    gatesBuiltins: true,
 
     async models() {
-      const items = await within(CATALOG_MS, Cursor.models.list({ apiKey })).catch((error: unknown) => {
+      const items = await withTimeout(CATALOG_MS, Cursor.models.list({ apiKey }), () => []).catch((error: unknown) => {
         throw cursorError(readFailure(error), apiKey);
       });
       if (!items?.length) throw new CaretgateError("unavailable", "Cursor did not send its list of models.");
@@ -61,9 +62,10 @@ export async function createSdkBackend({ apiKey, dataDir, http1 }: SdkBackendOpt
       const stopped = worker?.stop();
       for (const run of runs) run.cancel();
       const released = Promise.all(Array.from(runs, (run) => run.released));
-      await within(
+      await withTimeout(
         CLOSE_MS,
         released.then(() => runtime.close()),
+        () => {},
       );
       await stopped;
       await runtime.scratch.remove();

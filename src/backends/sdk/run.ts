@@ -23,8 +23,8 @@ import { cursorError, type Failure } from "../cursor/errors.ts";
 import { historyAsPrompt, type Prompt } from "../cursor/history.ts";
 import { explainRejection, oversized } from "../cursor/limits.ts";
 import { type ToolNamer, toolNamer } from "../cursor/tools.ts";
-import { Conversation } from "./agent-state.ts";
-import type { Place, Question, RunLink, Visit } from "./environment.ts";
+import { AgentState } from "./agent-state.ts";
+import type { AgentSetup, Question, RunLink, ToolEnvironment } from "./environment.ts";
 import { isRemembered, neverBegan, readFailure } from "./failure.ts";
 import type { Runtime } from "./runtime.ts";
 import { toEvent } from "./updates.ts";
@@ -40,10 +40,10 @@ export class SdkRun implements Run {
   readonly #runtime: Runtime;
   readonly #request: RunRequest;
   readonly #nameOf: ToolNamer;
-  readonly #place: Place;
+  readonly #environment: ToolEnvironment;
   readonly #waiting = new Map<string, (result: ToolResult) => void>();
   readonly #removals: Promise<void>[] = [];
-  #conversation: Conversation | undefined;
+  #agentState: AgentState | undefined;
   #upstream: AgentRun | undefined;
   /** Upstream has sent an update of any kind. */
   #heard = false;
@@ -51,11 +51,11 @@ export class SdkRun implements Run {
   #answered = false;
   #turnEnded = false;
 
-  constructor(runtime: Runtime, request: RunRequest, placeFor: (run: RunLink) => Place) {
+  constructor(runtime: Runtime, request: RunRequest, environmentFor: (run: RunLink) => ToolEnvironment) {
     this.#runtime = runtime;
     this.#request = request;
     this.#nameOf = toolNamer(request.tools);
-    this.#place = placeFor({
+    this.#environment = environmentFor({
       emit: (event) => this.events.push(event),
       ask: (question) => this.#ask(question),
       steer: (text) => void this.#upstream?.steer?.(text).catch(() => {}),
@@ -72,7 +72,7 @@ export class SdkRun implements Run {
   answer(callId: string, result: ToolResult): void {
     const settle = this.#waiting.get(callId);
     if (!settle || this.events.closed) return;
-    this.#conversation?.advance();
+    this.#agentState?.advance();
     settle(result);
     this.#waiting.delete(callId);
   }
@@ -96,7 +96,7 @@ export class SdkRun implements Run {
 
   async #run(): Promise<Ending> {
     const { messages, resume } = this.#request;
-    const { lead } = this.#place;
+    const { lead } = this.#environment;
     const leading: Message[] = lead === undefined || resume ? [] : [{ role: "system", content: [textPart(lead)] }];
     const prompt = historyAsPrompt([...leading, ...messages], this.#nameOf);
     const tooLarge = oversized(prompt.text);
@@ -114,18 +114,18 @@ export class SdkRun implements Run {
   async #attempt(prompt: Prompt): Promise<Ending> {
     const runtime = this.#runtime;
     const { resume } = this.#request;
-    const conversation = new Conversation(resume, (event) => this.events.push(event));
-    const { agentId } = conversation;
-    const visit = await this.#place.enter(agentId);
+    const agentState = new AgentState(resume, (event) => this.events.push(event));
+    const { agentId } = agentState;
+    const setup = await this.#environment.enter(agentId);
 
     let agent: SDKAgent | undefined;
-    this.#conversation = conversation;
+    this.#agentState = agentState;
     this.#upstream = undefined;
-    runtime.conversations.set(agentId, conversation);
+    runtime.agentStates.set(agentId, agentState);
     try {
-      if (resume) await conversation.fork(resume.state, visit.cwd);
-      const options = this.#agentOptions(visit);
-      agent = await (resume ? visit.sdk.resumeAgent(agentId, options) : visit.sdk.createAgent({ ...options, agentId }));
+      if (resume) await agentState.fork(resume.state, setup.cwd);
+      const options = this.#agentOptions(setup);
+      agent = await (resume ? setup.sdk.resumeAgent(agentId, options) : setup.sdk.createAgent({ ...options, agentId }));
       if (this.events.closed) return CANCELLED;
       runtime.scratch.receiveTranscripts();
       this.#upstream = await agent.send(
@@ -140,24 +140,24 @@ export class SdkRun implements Run {
       if (status === "cancelled") return CANCELLED;
       // However the stream stops after the end of the turn, the answer is whole. A server may reset a stream that it
       // has finished, and a busy Node then reports a premature close.
-      if (status === "finished" || this.#turnEnded) return { type: "completed", checkpoint: conversation.checkpoint() };
+      if (status === "finished" || this.#turnEnded) return { type: "completed", checkpoint: agentState.checkpoint() };
       throw error ?? new Error("The run failed without a reason.");
     } catch (error) {
       if (error instanceof CaretgateError) throw error;
       const failure = readFailure(error);
-      const heard = this.#heard || conversation.grew;
-      if (!heard && isRemembered(failure)) await visit.retire();
+      const heard = this.#heard || agentState.grew;
+      if (!heard && isRemembered(failure)) await setup.retire();
       const accepted = heard || (this.#upstream !== undefined && !neverBegan(failure));
-      return { type: "failed", error: this.#explain(failure, conversation, prompt), accepted };
+      return { type: "failed", error: this.#explain(failure, agentState, prompt), accepted };
     } finally {
       agent?.close();
-      visit.leave?.();
-      runtime.conversations.delete(agentId);
+      setup.leave?.();
+      runtime.agentStates.delete(agentId);
       this.#removals.push(runtime.scratch.removeTranscript(agentId));
     }
   }
 
-  #agentOptions({ options }: Visit): AgentOptions {
+  #agentOptions({ options }: AgentSetup): AgentOptions {
     const { tools, choice } = this.#request;
     const customTools = tools.map(({ name, description, inputSchema }): [string, SDKCustomTool] => [
       this.#nameOf(name),
@@ -177,12 +177,13 @@ export class SdkRun implements Run {
   #onUpdate(update: InteractionUpdate): void {
     this.#heard = true;
     if (update.type === "turn-ended") this.#turnEnded = true;
-    if (update.type === "tool-call-started" || update.type === "tool-call-completed") this.#place.onToolUpdate(update);
-    if (update.type === "model-call-completed" || update.type === "turn-ended") this.#place.onStepEnd?.();
+    if (update.type === "tool-call-started" || update.type === "tool-call-completed")
+      this.#environment.onToolUpdate(update);
+    if (update.type === "model-call-completed" || update.type === "turn-ended") this.#environment.onStepEnd?.();
     const event = toEvent(update);
     if (!event) return;
     if (event.type === "text" || event.type === "reasoning") this.#answered = true;
-    if (event.type === "text") this.#conversation?.advance();
+    if (event.type === "text") this.#agentState?.advance();
     this.events.push(event);
   }
 
@@ -203,17 +204,17 @@ export class SdkRun implements Run {
     return new Promise((resolve) => this.#waiting.set(question.call.id, resolve));
   }
 
-  #explain(failure: Failure, conversation: Conversation, { text }: Prompt): CaretgateError {
+  #explain(failure: Failure, agentState: AgentState, { text }: Prompt): CaretgateError {
     const error = cursorError(failure, this.#runtime.apiKey);
     if (this.#answered) return error;
     const request = this.#request;
     const { code, message } = failure;
     const unknown =
       code === "not_found" || code === "invalid_argument" || /\bblobs?\b|conversation (data|not found)/i.test(message);
-    if (request.resume && error.code === "upstream" && (unknown || conversation.lacksBlobs)) {
+    if (request.resume && error.code === "upstream" && (unknown || agentState.lacksBlobs)) {
       return new CaretgateError("conversation_lost", error.message);
     }
-    return explainRejection({ error, code, request, text, earlierTokens: conversation.earlierTokens });
+    return explainRejection({ error, code, request, text, earlierTokens: agentState.earlierTokens });
   }
 }
 

@@ -1,5 +1,5 @@
 import type { AgentOptions, CursorAgentPlatform } from "@cursor/sdk";
-import type { Conversation } from "./agent-state.ts";
+import type { AgentState } from "./agent-state.ts";
 import type { Scratch } from "./scratch.ts";
 import { storeOver } from "./store.ts";
 
@@ -17,7 +17,7 @@ export interface Platform {
 export class Runtime {
   readonly apiKey: string;
   readonly scratch: Scratch;
-  readonly conversations = new Map<string, Conversation>();
+  readonly agentStates = new Map<string, AgentState>();
   readonly #tlsSetting = process.env.NODE_TLS_REJECT_UNAUTHORIZED;
   #platform: Promise<Platform> | undefined;
 
@@ -60,7 +60,7 @@ export class Runtime {
     const { createAgentPlatform } = await import("@cursor/sdk");
     // The SDK keeps one executor for each working directory, so a new one brings a new executor.
     const cwd = await this.scratch.workspace();
-    const sdk = await createAgentPlatform({ localStore: storeOver(this.conversations), workspaceRef: cwd });
+    const sdk = await createAgentPlatform({ localStore: storeOver(this.agentStates), workspaceRef: cwd });
     const options: AgentOptions = {
       apiKey: this.apiKey,
       local: {

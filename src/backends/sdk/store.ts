@@ -4,13 +4,13 @@ import type {
   LocalAgentStoreCheckpoints,
   LocalAgentStoreRuns,
 } from "@cursor/sdk";
-import type { Conversation } from "./agent-state.ts";
+import type { AgentState } from "./agent-state.ts";
 
 /**
  * The SDK's store, as a view of the open conversations by agent id. Taking one out of the map frees all of it, and
  * late writes to it go nowhere. The SDK lists and deletes only when it is asked to, and we never ask.
  */
-export function storeOver(open: ReadonlyMap<string, Conversation>): LocalAgentStore {
+export function storeOver(open: ReadonlyMap<string, AgentState>): LocalAgentStore {
   const saveAgent: LocalAgentStoreAgents["create"] = async ({ agent }) => {
     open.get(agent.agentId)?.saveAgent(agent);
     return agent;

@@ -1,15 +1,15 @@
 import type { FileSystem } from "@cursor/sdk";
 import type { RunRequest } from "../../core/backend.ts";
 import { refusalText, toolNamer } from "../cursor/tools.ts";
-import type { Place, RunLink } from "./environment.ts";
+import type { RunLink, ToolEnvironment } from "./environment.ts";
 import type { Runtime } from "./runtime.ts";
 
 const RULES_FOLDER = "/.cursor/rules";
 /** The SDK cuts `AGENTS.md` short past this size. */
 const MAX_AGENTS_FILE_BYTES = 102_400;
 
-/** The place of a run without a workspace, where every built-in tool is refused. */
-export function onVirtualTree(runtime: Runtime, { system, tools }: RunRequest, run: RunLink): Place {
+/** The environment of a run without a workspace, where every built-in tool is refused. */
+export function onVirtualTree(runtime: Runtime, { system, tools }: RunRequest, run: RunLink): ToolEnvironment {
   const rules = ruleFiles(system);
   const nameOf = toolNamer(tools);
   const refusal = refusalText(tools.map(({ name }) => nameOf(name)));

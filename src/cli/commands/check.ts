@@ -16,7 +16,7 @@ export const check = new Command("check")
   .option("--policy <file>", "a server policy to check")
   .action(async (given: string | undefined, { agents, policy }: Options) => {
     if (given && agents) throw failure("Name the folder once, with or without --agents.");
-    const { isAgentFolder, isFolder, openRoster } = await import("../../agents/definitions/registry.ts");
+    const { isAgentFolder, isFolder, openRegistry } = await import("../../agents/definitions/registry.ts");
     const { loadPolicyFile } = await import("../../policy/index.ts");
 
     if (policy) await report(loadPolicyFile(policy).then(() => `${policy}: ok`));
@@ -26,10 +26,10 @@ export const check = new Command("check")
       if (!isFolder(dir)) throw failure(`${dir} is not a folder. Make an agent with "caretgate init".`);
       const single = isAgentFolder(dir);
       const protectedPaths = { secret: [], except: [], readOnly: [] };
-      const roster = openRoster({ dir: single ? dirname(dir) : dir, protectedPaths });
-      const names = single ? [basename(dir)] : await roster.names();
+      const registry = openRegistry({ dir: single ? dirname(dir) : dir, protectedPaths });
+      const names = single ? [basename(dir)] : await registry.names();
       if (names.length === 0) throw failure(`${dir} holds no agent. Make one with "caretgate init".`);
-      for (const name of names) await report(roster.get(name).then(summary));
+      for (const name of names) await report(registry.get(name).then(summary));
     }
     // An agent's code may have left a timer or a connection open.
     process.stderr.write("", () => process.stdout.write("", () => process.exit()));

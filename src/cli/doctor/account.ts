@@ -4,9 +4,9 @@ import { join } from "node:path";
 import type { Settings } from "../../app/settings/table.ts";
 import { openUpstream } from "../../app/upstream.ts";
 import { storedApiKey } from "../../backends/sdk/login.ts";
+import { withTimeout } from "../../core/async/timeout.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { systemFailure } from "../../core/failure.ts";
-import { settledWithin } from "../../core/input/time-limit.ts";
 import { attempt, type Finding, failed, note, type Outcome, ok, skipped, upstreamFailure } from "./finding.ts";
 import { runProbes } from "./probes.ts";
 import { Subject } from "./subject.ts";
@@ -90,7 +90,7 @@ async function withUpstream<T>(
   const opening = inTime(openUpstream({ ...settings, dataDir, databaseUrl: undefined }));
   const close = async (): Promise<void> => {
     // A failure to open is reported below, and one to close changes no finding.
-    await settledWithin(
+    await withTimeout(
       CLOSE_MS,
       opening.then((upstream) => upstream.close()),
     ).catch(() => {});
@@ -122,8 +122,5 @@ function scratchFolder(): string {
 
 function inTime<T>(work: Promise<T>): Promise<T> {
   const late = new CaretgateError("timeout", `Cursor gave no answer in ${REACH_MS / 1000} s.`);
-  const ours = work.catch((caught: unknown) => Promise.reject(CaretgateError.from(caught)));
-  return settledWithin(REACH_MS, ours).catch((caught: unknown) => {
-    throw caught instanceof CaretgateError ? caught : late;
-  });
+  return withTimeout<T>(REACH_MS, work, () => Promise.reject(late));
 }

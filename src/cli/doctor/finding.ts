@@ -1,5 +1,5 @@
+import { withTimeout } from "../../core/async/timeout.ts";
 import { CaretgateError, type ErrorCode } from "../../core/error.ts";
-import { settledWithin } from "../../core/input/time-limit.ts";
 
 /**
  * `summary` goes in the table that people paste, so it holds only our own words, numbers, error codes and model ids.
@@ -20,9 +20,7 @@ const DEADLINE_MS = 30_000;
 
 /** Work that throws, or outlasts the deadline, has failed as `summary` says. `advice` follows its error. */
 export function attempt(summary: string, advice: string, work: () => Promise<Outcome>): Promise<Outcome> {
-  return settledWithin(DEADLINE_MS, work()).catch((caught: unknown) =>
-    failed(summary, `${causeOf(caught)}\n${advice}`),
-  );
+  return withTimeout(DEADLINE_MS, work()).catch((caught: unknown) => failed(summary, `${causeOf(caught)}\n${advice}`));
 }
 
 export function causeOf(caught: unknown): string {

@@ -1,4 +1,4 @@
-import { isFolder, openRoster } from "../../agents/definitions/registry.ts";
+import { isFolder, openRegistry } from "../../agents/definitions/registry.ts";
 import type { Settings } from "../../app/settings/table.ts";
 import { loadPolicyFile, type PolicySource } from "../../policy/index.ts";
 import { attempt, causeOf, type Finding, failed, type Outcome, ok } from "./finding.ts";
@@ -25,11 +25,11 @@ export async function checkHosting(settings: Settings): Promise<Finding[]> {
 }
 
 async function checkAgents(dir: string, serverPolicy: PolicySource | undefined): Promise<Outcome> {
-  const roster = openRoster({ dir, serverPolicy, protectedPaths: { secret: [], except: [], readOnly: [] } });
-  const names = isFolder(dir) ? await roster.names() : [];
+  const registry = openRegistry({ dir, serverPolicy, protectedPaths: { secret: [], except: [], readOnly: [] } });
+  const names = isFolder(dir) ? await registry.names() : [];
   if (names.length === 0) return failed("none found", `${dir} holds no agent. Make one with "caretgate init".`);
   const mistakes: string[] = [];
-  for (const name of names) await roster.get(name).catch((caught: unknown) => mistakes.push(causeOf(caught)));
+  for (const name of names) await registry.get(name).catch((caught: unknown) => mistakes.push(causeOf(caught)));
   const summary = `${names.length - mistakes.length} of ${names.length} load`;
   return mistakes.length === 0 ? ok(summary) : failed(summary, mistakes.join("\n"));
 }

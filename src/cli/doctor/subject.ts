@@ -2,7 +2,7 @@ import type { Backend, Checkpoint, ModelChoice } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { type Message, type Tool, type ToolCall, textPart } from "../../core/transcript.ts";
 import type { Bill } from "../../core/turn/bills.ts";
-import { type ContextWindow, Turn } from "../../core/turn/driver.ts";
+import { type ContextWindow, TurnDriver } from "../../core/turn/driver.ts";
 import { estimatePrompt, NO_USAGE } from "../../core/usage.ts";
 
 interface Question {
@@ -55,7 +55,7 @@ export class Subject {
     this.#signal.throwIfAborted();
     const tools = offer ? [offer.tool] : [];
     const resume = from && { state: from.state, blob: async (id: string) => from.blobs.get(id) };
-    const turn = new Turn(
+    const turn = new TurnDriver(
       this.backend,
       { system, messages, tools, resume, choice: this.choice },
       {

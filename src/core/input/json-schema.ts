@@ -2,7 +2,7 @@ import { Ajv, type Options, type ValidateFunction } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { LRUCache } from "lru-cache";
 import type { JsonObject } from "../transcript.ts";
-import { withinTimeLimit } from "./time-limit.ts";
+import { withCpuLimit } from "./cpu-limit.ts";
 
 /** Says what is wrong with a value, or nothing if the schema accepts it. */
 export type SchemaCheck = (value: unknown) => string | undefined;
@@ -40,10 +40,10 @@ function compile({ $schema, $async: _, ...schema }: JsonObject): SchemaCheck {
   const Validator = typeof $schema === "string" && $schema.includes("draft-0") ? Ajv : Ajv2020;
   // One instance for each schema, so that no user's `$id` is visible to another.
   const ajv = new Validator(OPTIONS).removeKeyword("id");
-  const validate: ValidateFunction = withinTimeLimit(() => ajv.compile(schema));
+  const validate: ValidateFunction = withCpuLimit(() => ajv.compile(schema));
   return (value) => {
     try {
-      return withinTimeLimit(() => validate(value)) ? undefined : ajv.errorsText(validate.errors, { dataVar: "value" });
+      return withCpuLimit(() => validate(value)) ? undefined : ajv.errorsText(validate.errors, { dataVar: "value" });
     } catch (caught) {
       return `the schema could not be applied (${(caught as Error).message})`;
     }

@@ -38,7 +38,7 @@ export type TurnEnding =
   /** `heard` says whether upstream showed any sign of life after the last thing that we sent it. */
   | { readonly type: "failed"; readonly error: CaretgateError; readonly heard: boolean };
 
-/** `calls` and a `permission` carry ids of our own, and wait for `Turn.answer`. A late sibling comes as further `calls`. */
+/** `calls` and a `permission` carry ids of our own, and wait for `TurnDriver.answer`. A late sibling comes as further `calls`. */
 export type TurnEvent =
   | Delta
   | { readonly type: "calls"; readonly calls: readonly ToolCall[] }
@@ -55,7 +55,7 @@ const MAX_STEP_BYTES = 64 * 1024 * 1024;
 const BYTES_PER_DELTA = 64;
 
 /** Drives one run to its end. The turn and each of its calls settle once, and every wait has a deadline. */
-export class Turn {
+export class TurnDriver {
   readonly meter: Meter;
   readonly bills = new Bills();
   readonly ended: Promise<TurnEnding>;

@@ -10,14 +10,14 @@ const OVERTAKEN = {
  * Hands a live turn the results of its calls. A run that waits inside a call can be given nothing else, so any
  * messages beside the results ride at the end of the last one, and the model reads them before its next step.
  */
-export function deliver({ turn, unshown }: OpenRun, news: readonly Message[], notes: readonly Message[]): void {
+export function deliver({ turn, unshown }: OpenRun, added: readonly Message[], notes: readonly Message[]): void {
   // Calls that are handed over one at a time must not go on past a word from the user, which may be to stop.
-  if (news.some((message) => message.role === "user" && message.content.every(({ type }) => type === "text"))) {
+  if (added.some((message) => message.role === "user" && message.content.every(({ type }) => type === "text"))) {
     for (const { id } of unshown.splice(0)) turn.answer(id, OVERTAKEN);
   }
-  const results = news.filter((message) => message.role === "tool");
+  const results = added.filter((message) => message.role === "tool");
   // A note for the next step would go stale while calls of this one are still being handed over.
-  const beside = [...news, ...(unshown.length > 0 ? [] : notes)].flatMap(asRider);
+  const beside = [...added, ...(unshown.length > 0 ? [] : notes)].flatMap(asRider);
   results.forEach(({ callId, content, isError }, index) => {
     turn.answer(callId, { isError, content: index === results.length - 1 ? [...content, ...beside] : content });
   });

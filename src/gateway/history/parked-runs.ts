@@ -1,17 +1,17 @@
 import { CaretgateError, shuttingDown } from "../../core/error.ts";
 import type { ToolCall } from "../../core/transcript.ts";
-import type { Turn } from "../../core/turn/driver.ts";
+import type { TurnDriver } from "../../core/turn/driver.ts";
 import type { RebuildReason } from "../../runs/continuation.ts";
 import type { Request, Setup } from "../request.ts";
 import { mismatch, type Parking } from "./parking.ts";
 
 export interface OpenRun {
-  readonly turn: Turn;
+  readonly turn: TurnDriver;
   readonly setup: Setup;
   /** Is shared by a run and those that continue from its checkpoints. */
   readonly conversation: string;
   /** False if the model has said or been shown something that is not in the client's history, and must not be kept. */
-  isFaithful: boolean;
+  canCheckpoint: boolean;
   /** Calls that the model has made and the client has not been shown yet. */
   readonly unshown: ToolCall[];
 }
@@ -36,7 +36,7 @@ export class OpenRuns {
   }
 
   /** Starts a run if there is room. A parked run gives way to new work, since it can be rebuilt. */
-  open(about: Omit<OpenRun, "turn" | "unshown">, start: () => Turn): OpenRun {
+  open(about: Omit<OpenRun, "turn" | "unshown">, start: () => TurnDriver): OpenRun {
     if (this.#closed) throw shuttingDown();
     if (this.#all.size >= this.#limit) {
       const [longestParked] = this.#parked.keys();

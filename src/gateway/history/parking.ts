@@ -32,7 +32,7 @@ export function parkingOf({ messages, digest }: Request, reply: Reply): Parking 
 /** Says why a request that names a parked call cannot go on with its run, if it cannot. */
 export function mismatch(parking: Parking, setup: Setup, request: Request): RebuildReason | undefined {
   const isExact = request.digest.marks.some(
-    ({ length, digest }) => length === request.news && digest === parking.after,
+    ({ length, digest }) => length === request.firstNewIndex && digest === parking.after,
   );
   if (!isExact && !isRegrouped(parking, request)) return "history_changed";
   const since = request.messages.slice(parking.length);
@@ -43,8 +43,8 @@ export function mismatch(parking: Parking, setup: Setup, request: Request): Rebu
 }
 
 /** A loop written by hand may leave out the reply's text, or put each call in a message of its own before its result. */
-function isRegrouped({ length, before, text, callIds }: Parking, { messages, news, setup }: Request): boolean {
-  const since = messages.slice(length, news);
+function isRegrouped({ length, before, text, callIds }: Parking, { messages, firstNewIndex, setup }: Request): boolean {
+  const since = messages.slice(length, firstNewIndex);
   const replies = since.filter((message) => message.role === "assistant");
   const ids = new Set(replies.flatMap(({ calls }) => calls.map(({ id }) => id)));
   const said = replies

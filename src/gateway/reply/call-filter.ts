@@ -5,12 +5,12 @@ import type { Policy } from "../../policy/policy.ts";
 import type { OpenRun } from "../history/parked-runs.ts";
 
 /** Gives the calls that the client may be shown. */
-export type Screen = (calls: readonly ToolCall[]) => Promise<readonly ToolCall[]>;
+export type CallFilter = (calls: readonly ToolCall[]) => Promise<readonly ToolCall[]>;
 
 const MAX_DENIALS = 20;
 
 /** A denied call never reaches the client: the model gets the denial as its result, and goes on. */
-export function screenCalls(policy: Policy, { turn, setup }: OpenRun): Screen {
+export function filterCallsByPolicy(policy: Policy, { turn, setup }: OpenRun): CallFilter {
   let denials = 0;
   return async (calls) => {
     const allowed: ToolCall[] = [];

@@ -7,7 +7,7 @@ import { type JsonObject, type Message, type Tool, textPart } from "../../core/t
  * What a request insists on: a tool call, or an answer in JSON. Upstream cannot be made to comply,
  * so it is asked, and the reply is checked before the client sees any of it.
  */
-export class Demands {
+export class OutputConstraints {
   readonly tools: readonly Tool[];
   /** The tools of which one must be called, if any must. */
   readonly requiredTools: readonly Tool[] | undefined;

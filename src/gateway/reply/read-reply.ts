@@ -5,7 +5,7 @@ import type { ToolCall } from "../../core/transcript.ts";
 import { estimateText } from "../../core/usage.ts";
 import type { OpenRun } from "../history/parked-runs.ts";
 import type { Request } from "../request.ts";
-import type { Screen } from "./call-filter.ts";
+import type { CallFilter } from "./call-filter.ts";
 import { Cutoff } from "./cutoff.ts";
 
 /** Returns a promise only when the reader should wait for the client to catch up. */
@@ -20,10 +20,10 @@ export type Reading =
 export async function readReply(
   run: OpenRun,
   request: Request,
-  screen: Screen | undefined,
+  filter: CallFilter | undefined,
   listener: DeltaListener,
 ): Promise<Reading> {
-  const { prompt, demands } = request;
+  const { prompt, constraints } = request;
   const cutoff = new Cutoff(prompt.stop, prompt.maxTokens);
   const said = { text: "", reasoning: "" };
 
@@ -35,7 +35,7 @@ export async function readReply(
   const finish = async (calls: readonly ToolCall[], checkpoint?: Checkpoint): Promise<Reading> => {
     await say("text", cutoff.flush());
     const ending: Finish = calls.length > 0 ? { reason: "calls" } : (cutoff.finish ?? { reason: "done" });
-    if (cutoff.finish) run.isFaithful = false;
+    if (cutoff.finish) run.canCheckpoint = false;
     const usage = run.turn.meter.read();
     // The turn may have run on past the cut, and the client is not charged for what it never sees.
     if (ending.reason === "length" || ending.reason === "stop") {
@@ -54,11 +54,11 @@ export async function readReply(
       case "text": {
         const backlog = say(event.type, event.type === "text" ? cutoff.push(event.text) : event.text);
         if (backlog) await backlog;
-        if (cutoff.finish && !demands.requiredTools && !run.turn.hasOpenCalls) return finish([]);
+        if (cutoff.finish && !constraints.requiredTools && !run.turn.hasOpenCalls) return finish([]);
         break;
       }
       case "calls":
-        run.unshown.push(...(screen ? await screen(event.calls) : event.calls));
+        run.unshown.push(...(filter ? await filter(event.calls) : event.calls));
         if (run.unshown.length > 0) return showCalls();
         break;
       case "completed":

@@ -5,7 +5,7 @@ import { callerOf } from "../http/caller.ts";
 import { reportError } from "../http/errors.ts";
 import { EventStream, whenClientLeaves } from "../http/event-stream.ts";
 import type { ServerOptions } from "../options.ts";
-import { passOn } from "../peers.ts";
+import { forwardToOwner } from "../peers.ts";
 
 /** Answers one model request, in any dialect, streamed or not. */
 export async function generate(options: ServerOptions, dialect: Dialect, reply: FastifyReply): Promise<void> {
@@ -21,7 +21,7 @@ export async function generate(options: ServerOptions, dialect: Dialect, reply: 
     },
   };
   try {
-    if (options.cluster && (await passOn(options.cluster, decoded.prompt.messages, reply, signal))) return;
+    if (options.cluster && (await forwardToOwner(options.cluster, decoded.prompt.messages, reply, signal))) return;
     await options.team.admit(request.person);
     if (decoded.stream) {
       await stream(options, decoded, reply, client);

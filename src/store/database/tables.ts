@@ -3,8 +3,8 @@ import type { LedgerEntry } from "../../core/ledger.ts";
 
 /** The tables as the latest migration leaves them. Times are milliseconds since the epoch. */
 export interface Tables {
-  /** What is kept, and forgotten, as a whole. Deleting a thread deletes everything that belongs to it. */
-  threads: { id: string; kind: ThreadKind; owner: string; used_at: number; bytes: number };
+  /** The retention groups. Deleting one deletes everything that belongs to it. */
+  threads: { id: string; kind: GroupKind; owner: string; used_at: number; bytes: number };
   responses: { id: string; thread_id: string; previous_id: string | null; record: string };
   /** `scope` names who can read the state, and `system` is a digest. `tokens` is the size of the context. */
   checkpoints: { digest: string; scope: string; system: string; thread_id: string; state: Uint8Array; tokens: number };
@@ -64,6 +64,6 @@ export interface Tables {
   context_windows: { model: string; size: number };
 }
 
-export type ThreadKind = "responses" | "checkpoints";
+export type GroupKind = "responses" | "checkpoints";
 
 export type Database = Kysely<Tables>;

@@ -56,8 +56,8 @@ function obey(message: Exclude<ToWorker, { type: "settings" }>, workspaces: Work
     case "start": {
       const { id, workspace, state } = message;
       const request: RunRequest = { ...message.request, resume: state && resumeOf(id, state) };
-      const place = workspaces.placeFor.bind(workspaces, workspace, request.system);
-      void relay(id, new SdkRun(workspaces.runtime, request, place));
+      const environment = workspaces.environmentFor.bind(workspaces, workspace, request.system);
+      void relay(id, new SdkRun(workspaces.runtime, request, environment));
       break;
     }
     case "answer":

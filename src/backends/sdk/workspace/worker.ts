@@ -1,10 +1,10 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { extname } from "node:path";
 import { Channel } from "../../../core/async/channel.ts";
+import { withTimeout } from "../../../core/async/timeout.ts";
 import type { Ending, Resume, Run, RunEvent, RunRequest, Workspace } from "../../../core/backend.ts";
 import { CaretgateError } from "../../../core/error.ts";
 import { remove, type Scratch } from "../scratch.ts";
-import { within } from "../within.ts";
 import { killGroups } from "./groups.ts";
 import { type FromWorker, type ToWorker, unpackError, type WorkerSettings } from "./messages.ts";
 
@@ -64,7 +64,7 @@ export class Worker {
   async prewarm(workspace: Workspace): Promise<void> {
     const { id, events } = this.#open(undefined);
     this.#send({ type: "prewarm", id, workspace });
-    const ending = (await within(PREWARM_MS, events.next()))?.value;
+    const ending = (await withTimeout(PREWARM_MS, events.next(), () => undefined))?.value;
     if (ending?.type === "failed") throw ending.error;
     if (ending?.type !== "completed") throw new CaretgateError("timeout", "The workspace's set-up did not finish.");
   }

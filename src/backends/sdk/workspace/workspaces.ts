@@ -7,7 +7,7 @@ import { LRUCache } from "lru-cache";
 import type { Workspace } from "../../../core/backend.ts";
 import { CaretgateError } from "../../../core/error.ts";
 import { cursorError } from "../../cursor/errors.ts";
-import type { Place, RunLink } from "../environment.ts";
+import type { RunLink, ToolEnvironment } from "../environment.ts";
 import { readFailure } from "../failure.ts";
 import type { Runtime } from "../runtime.ts";
 import { storeOver } from "../store.ts";
@@ -59,7 +59,7 @@ export class Workspaces {
     this.#prewarmed.set(key, release.value);
   }
 
-  placeFor(workspace: Workspace, system: string, run: RunLink): Place {
+  environmentFor(workspace: Workspace, system: string, run: RunLink): ToolEnvironment {
     const key = JSON.stringify(workspace);
     const builtins = new Builtins(workspace.path, run);
     let retired = false;
@@ -93,7 +93,7 @@ export class Workspaces {
 
   #platform(): Promise<CursorAgentPlatform> {
     this.#sdk ??= import("@cursor/sdk").then(({ createAgentPlatform }) =>
-      createAgentPlatform({ localStore: storeOver(this.runtime.conversations), workspaceRef: homedir() }),
+      createAgentPlatform({ localStore: storeOver(this.runtime.agentStates), workspaceRef: homedir() }),
     );
     return this.#sdk;
   }

@@ -5,8 +5,8 @@ import { failure, systemFailure } from "../../core/failure.ts";
 import { type Importer, newImporter } from "../../files/modules.ts";
 import { readText } from "../../files/text.ts";
 
-/** One reading of an agent's folder. It gathers the mistakes, and remembers each file so as to notice a change. */
-export class Reading {
+/** Reads an agent's folder once. It gathers the mistakes, and remembers each file so as to notice a change. */
+export class FolderReader {
   readonly mistakes: string[] = [];
   readonly #stamps = new Map<string, string>();
   readonly #importer = newImporter((file) => this.watch(file));

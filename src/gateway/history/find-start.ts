@@ -22,7 +22,7 @@ export async function findStart(
   checkpoints: Checkpoints | undefined,
   notLive: RebuildReason | undefined,
 ): Promise<Start> {
-  if (request.news === 0) return { continuation: { way: "new" } };
+  if (request.firstNewIndex === 0) return { continuation: { way: "new" } };
   const marks = request.digest.marks.filter(({ length }) => length < request.messages.length);
   let base: Base | undefined;
   let isKnownOtherwise = false;
@@ -34,15 +34,19 @@ export async function findStart(
       break;
     }
   }
-  if (base && base.length >= request.news) return { base, continuation: { way: "checkpoint" } };
+  if (base && base.length >= request.firstNewIndex) return { base, continuation: { way: "checkpoint" } };
 
   const reason = notLive ?? whyNoCheckpoint(request, checkpoints !== undefined, isKnownOtherwise);
   return { base, continuation: { way: "rebuilt", reason } };
 }
 
-function whyNoCheckpoint({ messages, news }: Request, isStored: boolean, isKnownOtherwise: boolean): RebuildReason {
+function whyNoCheckpoint(
+  { messages, firstNewIndex }: Request,
+  isStored: boolean,
+  isKnownOtherwise: boolean,
+): RebuildReason {
   if (isKnownOtherwise) return "system_changed";
-  const next = messages[news];
+  const next = messages[firstNewIndex];
   if (next?.role === "tool") return isOwnCallId(next.callId) ? "run_gone" : "unknown_history";
   return isStored ? "unknown_history" : "storage_off";
 }
