@@ -11,6 +11,12 @@ import { afterAll } from "vitest";
 const NOBODY = 65_534;
 
 export async function usePostgres() {
+  const postgres = await startPostgres();
+  afterAll(postgres.remove);
+  return postgres;
+}
+
+export async function startPostgres() {
   const bin = [...process.env.PATH.split(delimiter), ...globSync("/usr/lib/postgresql/*/bin")].find((dir) =>
     existsSync(join(dir, "initdb")),
   );
@@ -28,10 +34,10 @@ export async function usePostgres() {
   const stop = () => run("pg_ctl", "stop", "-m", "immediate");
   await run("initdb", "-U", "caretgate", "-A", "trust", "-E", "UTF8", "--no-sync");
   await start();
-  afterAll(async () => {
+  const remove = async () => {
     await stop();
     rmSync(dir, { recursive: true });
-  });
+  };
 
   let count = 0;
   async function newDatabase() {
@@ -42,7 +48,7 @@ export async function usePostgres() {
     await client.end();
     return urlOf(name);
   }
-  return { start, stop, newDatabase };
+  return { bin, start, stop, remove, newDatabase };
 }
 
 async function freePort() {
