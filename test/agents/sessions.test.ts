@@ -296,17 +296,45 @@ test.each([
   await expect(api.post("/v1/sessions", body)).rejects.toThrow(refusal);
 });
 
-test("every route in the OpenAPI document exists", async () => {
+test("every route in the OpenAPI document answers", async () => {
   const { paths } = await api.get("/openapi.json");
   expect(paths["/v1/sessions"].post.requestBody.content["application/json"].schema.required).toEqual([
     "agent",
     "message",
   ]);
-  for (const [path, operations] of Object.entries(paths)) {
-    for (const method of Object.keys(operations)) {
-      expect(await (await api.request(method.toUpperCase(), path.replace(/\{\w+\}/g, "x"))).text()).not.toContain(
-        "no route",
-      );
-    }
-  }
+
+  says("Hello.");
+  const name = agent({ "tools/note.ts": toolFile(NOTE, "needsApproval: true,") });
+  const called = [];
+  const call = async (route, params = {}, body = undefined) => {
+    called.push(route);
+    const [method, path] = route.replace(/\{(\w+)\}/g, (_, key) => params[key]).split(" ");
+    const response = await api.request(method, path, body);
+    return [response.status, await response.json()];
+  };
+  const listing = (item) => expect.arrayContaining([expect.objectContaining(item)]);
+
+  expect(await call("GET /v1/agents")).toEqual([200, { agents: listing({ name, tools: ["note"] }) }]);
+  const waiting = await call("POST /v1/agents/{name}/tools/{tool}", { name, tool: "note" }, { text: "a" });
+  expect(waiting).toMatchObject([202, { status: "waiting" }]);
+  const approval = { id: waiting[1].approvalId };
+  expect(await call("GET /v1/approvals")).toEqual([200, { approvals: listing(approval) }]);
+  expect(await call("POST /v1/approvals/{id}", approval, { decision: "deny" })).toEqual([200, { decided: true }]);
+
+  const [status, first] = await call("POST /v1/sessions", {}, { agent: name, message: "One" });
+  expect([status, (await api.settled(first)).text]).toEqual([200, "Hello."]);
+  const session = { id: first.id };
+  const second = await call("POST /v1/sessions/{id}/messages", session, { message: "Two" });
+  expect(second).toMatchObject([200, session]);
+  const settled = await api.settled(second[1]);
+  expect(await call("GET /v1/sessions/{id}/events", session)).toEqual([200, { events: listing(settled) }]);
+  expect(await call("GET /v1/sessions")).toEqual([200, { sessions: listing(session) }]);
+  expect(await call("GET /v1/sessions/{id}", session)).toMatchObject([200, { ...session, status: "idle" }]);
+  expect(await call("POST /v1/sessions/{id}/interrupt", session)).toEqual([200, { interrupted: false }]);
+  expect(await call("DELETE /v1/sessions/{id}", session)).toEqual([200, { deleted: true }]);
+
+  const documented = Object.entries(paths).flatMap(([path, operations]) =>
+    Object.keys(operations).map((method) => `${method.toUpperCase()} ${path}`),
+  );
+  expect(called.sort()).toEqual(documented.sort());
 });

@@ -1,5 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { chatWith, result, TOOLS, tool, user } from "../support/chat.ts";
 import { eventsOf, KEY, until, useGateway } from "../support/gateway.ts";
 
@@ -36,7 +35,7 @@ describe("the key", () => {
     expect(await allowed("https://app.example")).toBe("https://app.example");
     expect(await allowed("https://other.example")).toBeNull();
     const stream = await post({ stream: true }, { headers: { origin: "https://app.example" } });
-    expect(stream.headers.get("access-control-allow-origin")).toBe("https://app.example");
+    expect([stream.status, stream.headers.get("access-control-allow-origin")]).toEqual([200, "https://app.example"]);
   });
 });
 
@@ -162,19 +161,21 @@ describe("an upstream failure", () => {
       run.text("Starting.");
       if (run.prompt.text !== "doomed") return void (await cut.promise);
       run.progress();
-      await run.delay(20);
+      // The client answers a checkpoint, so by then it has read all that came before.
+      await run.checkpoint();
       run.reset();
     };
     const bystander = ask("bystander");
+    await until(() => expect(sim.runs[0].shown).toContain("Starting."));
     await expect(ask("doomed", tools)).rejects.toMatchObject({ status: 503 });
     cut.resolve();
     expect((await bystander).text).toBe("Starting.");
+    expect(sim.runs.map(({ state }) => state)).toEqual(["finished", "failed"]);
   });
 
   test("a request works after idle connections were dropped", async () => {
     await ask("Hi");
     sim.dropConnections();
-    await sleep(100);
     expect((await ask("Hi again")).text).toBe("Hello.");
   });
 
@@ -203,8 +204,10 @@ describe("waiting", () => {
   test("the stall watchdog does not run while a call is parked", async () => {
     await gate.restart({ timing: { stallMs: 1000 } });
     sim.script = callOnce;
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => vi.useRealTimers());
     const { message, calls } = await ask("Go", tools);
-    await sleep(1300);
+    vi.advanceTimersByTime(1300);
     expect((await ask([user("Go"), message, result(calls[0], "late")], tools)).text).toBe("late");
     expect(sim.runs).toHaveLength(1);
   });
@@ -226,7 +229,7 @@ describe("waiting", () => {
     const leave = new AbortController();
     sim.script = async (run) => {
       run.text("Never finished");
-      await run.delay(20);
+      await run.checkpoint();
       leave.abort();
       await run.stall();
     };

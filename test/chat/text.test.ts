@@ -85,7 +85,8 @@ describe("text", () => {
   test("settings that Cursor lacks are named in a header, and unknown fields are accepted", async () => {
     const extra = { temperature: 0, seed: 7, top_p: null, invented: { by: "a client" } };
     expect((await ask("Hi", extra)).headers.get("x-caretgate-ignored")).toBe("temperature, seed");
-    expect((await streamed(extra)).headers.get("x-caretgate-ignored")).toBe("temperature, seed");
+    const { status, headers } = await streamed(extra);
+    expect([status, headers.get("x-caretgate-ignored")]).toEqual([200, "temperature, seed"]);
   });
 });
 

@@ -1,6 +1,6 @@
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { tool as aiTool, stepCountIs, streamText } from "ai";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { chatWith, result, TOOLS, tool, user } from "../support/chat.ts";
 import { KEY, occurrences, PNG, PNG_URL, until, useGateway } from "../support/gateway.ts";
@@ -163,14 +163,27 @@ describe("a tool loop", () => {
   });
 
   test("a stop sequence after a call does not drop the call", async () => {
+    // Nothing outside shows that the gateway holds a call, but that is when it sets the deadline for the answer.
+    const parkMs = 54_321;
+    await gate.restart({ timing: { parkMs } });
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => vi.useRealTimers());
+    const held = Promise.withResolvers();
+    const frozen = setTimeout;
+    const timers = vi.spyOn(globalThis, "setTimeout").mockImplementation((callback, ms, ...args) => {
+      if (ms === parkMs) held.resolve();
+      return frozen(callback, ms, ...args);
+    });
+    onTestFinished(() => timers.mockRestore());
     sim.script = async (run) => {
       const answered = run.startCall(lookup("a"));
-      await run.delay(200);
+      await held.promise;
       run.text("more END");
       run.listCalls(1);
       await answered;
     };
-    expect(queries(await ask("Go", { ...tools, stop: "END" }))).toEqual(["a"]);
+    const response = await ask("Go", { ...tools, stop: "END" });
+    expect([response.text, queries(response)]).toEqual(["more ", ["a"]]);
   });
 
   test("a model may end without a word after a result", async () => {

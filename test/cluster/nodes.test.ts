@@ -1,7 +1,6 @@
 // Two real gateway processes on one PostgreSQL database.
 import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
 import OpenAI from "openai";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -215,17 +214,26 @@ test("an outage of PostgreSQL gives 503s, and the loop and the approval go on af
 
 test("a schedule fires once, and a node without the workspace says that it needs a shared volume", async () => {
   const schedules = [{ cron: "*/2 * * * * *", message: "Tick", key: "ticks" }];
+  const periodOf = (time) => Math.floor(time / 2000);
+  const began = periodOf(Date.now());
   const { nodes } = await startCluster({
     ...AGENTS,
     "plain/agent.ts": `export default ${JSON.stringify({ schedules })}`,
   });
   const { api } = nodes[0];
-  await sleep(7000);
-  const [session] = (await api.get("/v1/sessions")).sessions;
-  const ticks = (await api.events(session)).filter(({ type }) => type === "turn.queued").map(({ at }) => at);
-  // A timer can be late, but two nodes that both fired would give twice as many.
-  expect(ticks.length).toBeGreaterThanOrEqual(3);
-  expect(ticks.length).toBeLessThanOrEqual(Math.ceil((ticks.at(-1) - ticks[0]) / 2000) + 1);
+  // By then, two nodes that both fired would have made more firings than were due, however long they took to start.
+  const enough = 2 * periodOf(Date.now()) - began + 3;
+  const { session, ticks } = await vi.waitFor(
+    async () => {
+      const [session] = (await api.get("/v1/sessions")).sessions;
+      const ticks = (await api.events(session)).filter(({ type }) => type === "turn.queued");
+      expect(periodOf(ticks.at(-1).at)).toBeGreaterThanOrEqual(enough);
+      return { session, ticks };
+    },
+    { timeout: 120_000, interval: 200 },
+  );
+  // A timer can be late, but never early.
+  expect(ticks.length).toBeLessThanOrEqual(periodOf(ticks.at(-1).at) - began);
 
   renameSync(session.workspace, `${session.workspace}-elsewhere`);
   const { error } = await api.settled(await api.send(session, "Hello", { ifBusy: "queue" }));

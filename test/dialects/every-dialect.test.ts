@@ -116,9 +116,18 @@ test.each([
   [DIALECTS[2], (event) => event.delta?.thinking === ""],
 ])("a keep-alive is an event that clients count as life (%#)", async (dialect, isKeepAlive) => {
   await gate.restart({ server: { streamTiming: { holdMs: 1, keepAliveMs: 5 } } });
+  const heard = Promise.withResolvers();
   sim.script = async (run) => {
-    for (let i = 0; i < 5; i++) await run.delay(10);
+    await heard.promise;
     run.text("Done.");
   };
-  expect((await eventsOf(await speak(gate, dialect).post([user("Go")]))).filter(isKeepAlive).length).toBeGreaterThan(2);
+  const { body } = await speak(gate, dialect).post([user("Go")]);
+  let text = "";
+  const keepAlives = async () =>
+    (await eventsOf(new Response(text.slice(0, text.lastIndexOf("\n\n") + 1)))).filter(isKeepAlive);
+  for await (const chunk of body.pipeThrough(new TextDecoderStream())) {
+    text += chunk;
+    if ((await keepAlives()).length > 2) heard.resolve();
+  }
+  expect(text).toContain("Done.");
 });

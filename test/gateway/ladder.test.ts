@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { DIALECTS, result, speak, TOOLS, tool, user } from "../support/dialects.ts";
 import { occurrences, PNG, PNG_URL, until, useGateway } from "../support/gateway.ts";
 
@@ -205,7 +205,10 @@ describe.each(DIALECTS)("$name", (dialect) => {
 
   test("a parked run that expired is rebuilt", async () => {
     await gate.restart({ timing: { parkMs: 300 } });
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => vi.useRealTimers());
     const { history } = await parked();
+    vi.advanceTimersByTime(300);
     await until(() => expect(states()).toEqual(["cancelled"]));
     expect((await ask(history, tools)).way).toBe("rebuilt: run_gone");
   });

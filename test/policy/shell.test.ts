@@ -94,5 +94,5 @@ test("a redirection starts at the shell's own folder", async () => {
 test("a line that is long or nested beyond reason is not allowed", async () => {
   const { action } = await judge([LISTED]);
   expect(await action("shell", { command: "echo;".repeat(1001) })).toBe("deny");
-  expect(await action("shell", { command: `${"( ".repeat(2000)}echo${" )".repeat(2000)}` })).not.toBe("allow");
+  expect(await action("shell", { command: `${"( ".repeat(2000)}echo${" )".repeat(2000)}` })).toBe("ask");
 });

@@ -47,6 +47,8 @@ describe("the console's data", () => {
 
   test("is closed to a token once its key has changed", async () => {
     const { token } = await json(signIn({ key: KEY }));
+    expect(token).toEqual(expect.any(String));
+    expect((await get("/console/api/status", token)).status).toBe(200);
     await gate.restart({ server: { apiKey: "another-key" } });
     expect((await get("/console/api/status", token)).status).toBe(401);
   });

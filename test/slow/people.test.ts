@@ -90,9 +90,8 @@ test("on every route, a second user gets nothing by the first user's ids", async
   for (const path of ["/v1/sessions", "/v1/approvals", "/console/api/requests", "/console/api/usage"]) {
     expect(Object.values(await second.api.get(path))).toEqual([[]]);
   }
-  expect((await (await second.api.request("GET", "/console/api/requests.csv")).text()).trim().split("\n")).toHaveLength(
-    1,
-  );
+  const csv = await second.api.request("GET", "/console/api/requests.csv");
+  expect([csv.status, await csv.text()]).toEqual([200, expect.stringMatching(/^at,id,client,.*\n$/)]);
   expect((await second.api.get("/console/api/status")).runs).toEqual({ open: 0, parked: 0 });
   expect((await first.api.get("/console/api/status")).runs).toEqual({ open: 2, parked: 2 });
   await expect(second.api.get("/metrics")).rejects.toThrow("403");
@@ -149,7 +148,7 @@ test("only an admin allows a member's built-in tool call, and sees no other appr
   await member.api.settled(shell);
   expect(existsSync(join((await member.api.session(shell)).workspace, "made"))).toBe(true);
   await member.api.decide(own, "deny");
-  await member.api.settled(note);
+  expect((await member.api.settled(note)).outcome).toBe("completed");
 });
 
 test("an event stream ends when its key has been rotated", async () => {
@@ -160,11 +159,22 @@ test("an event stream ends when its key has been rotated", async () => {
   const stream = await api.request("GET", `/v1/sessions/${turn.id}/events`, undefined, {
     headers: { accept: "text/event-stream" },
   });
+  expect(stream.status).toBe(200);
+  const body = stream.body.pipeThrough(new TextDecoderStream());
+  let text = "";
+  for await (const chunk of body.values({ preventCancel: true })) {
+    text += chunk;
+    if (/turn\.settled.*\n\n/.test(text)) break;
+  }
+  const before = await api.events(turn);
+
   await store.users.update(name, { keyHash: hashKey("rotated") });
+  // A stream checks its key again at the first event that comes a second or more after its last check.
   await sleep(1100);
   const rotated = sessionsClient({ url, apiKey: "rotated" });
-  await rotated.settled(await rotated.send(turn, "After the rotation"));
-  expect(await stream.text()).not.toContain("After the rotation");
+  expect((await rotated.settled(await rotated.send(turn, "After the rotation"))).outcome).toBe("completed");
+  for await (const chunk of body) text += chunk;
+  expect(Array.from(text.matchAll(/^data: (.*)$/gm), ([, data]) => JSON.parse(data))).toEqual(before);
 });
 
 test("removing a user ends their open runs", async () => {
