@@ -31,6 +31,8 @@ function body(entry: Entry, workspace: string): ReactNode {
           <Markdown key={index} text={text} />
         ),
       );
+    case "history.compacted":
+      return <p className="divider">The model now sees a shortened history</p>;
     case "turn.started":
       return <p className="said">{entry.message}</p>;
     case "text":

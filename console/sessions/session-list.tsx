@@ -27,6 +27,7 @@ export function SessionList({ current }: { readonly current: string | undefined 
               <span className="row">
                 <strong className="grows clipped">{title}</strong>
                 {status === "running" && <span className="badge info">Running</span>}
+                {status === "queued" && <span className="badge">Queued</span>}
                 {status === "waiting" && <span className="badge warn">Waiting</span>}
               </span>
               <span className="muted small clipped">

@@ -10,7 +10,8 @@ export type Call = EventOf<"tool.started"> & {
   readonly result?: EventOf<"tool.finished">;
 };
 
-export type Entry = Call | EventOf<"history.imported" | "turn.started" | "text" | "reasoning" | "turn.settled">;
+export type Entry =
+  Call | EventOf<"history.imported" | "history.compacted" | "turn.started" | "text" | "reasoning" | "turn.settled">;
 
 export interface Transcript {
   readonly entries: readonly Entry[];
@@ -37,6 +38,7 @@ export function extended(transcript: Transcript, events: readonly SessionEvent[]
   for (const event of events) {
     switch (event.type) {
       case "history.imported":
+      case "history.compacted":
         entries.push(event);
         break;
       case "turn.queued":

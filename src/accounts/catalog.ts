@@ -26,6 +26,7 @@ export interface ListedModel extends Model {
 }
 
 const DEFAULT_WINDOW = 200_000;
+const LARGEST_WINDOW = 1_050_000;
 const REFRESH_MS = 5 * 60_000;
 const SUGGESTIONS = 3;
 
@@ -85,14 +86,16 @@ export class Catalog {
   }
 
   /** The catalog gives no context window, so one is known only if it is configured or a run has reported it. */
-  windowOf(choice: ModelChoice): ContextWindow & { readonly isKnown: boolean } {
+  windowOf(choice: ModelChoice): ContextWindow {
     const key = nameOfChoice(choice);
     const reported = this.#reportedWindows;
     const configured = namesOf(choice.model)
       .map((name) => this.#configuredWindows.get(name.toLowerCase()))
       .find((size) => size !== undefined);
     return {
-      isKnown: configured !== undefined || reported.get(key) !== undefined,
+      get limit() {
+        return configured ?? reported.get(key) ?? LARGEST_WINDOW;
+      },
       get size() {
         return configured ?? reported.get(key) ?? DEFAULT_WINDOW;
       },

@@ -36,7 +36,6 @@ export class Host {
         },
       },
       journal: new Journal(store, nodes, (session, events) => this.#callHooks(session, events)),
-      runs: new Map(),
       senderFor: (caller) => (id, message, options) => this.sessionsOf(caller).send(id, { message, ...options }),
     };
     this.#dispatcher = new Dispatcher(this.#services);
@@ -44,12 +43,6 @@ export class Host {
 
   sessionsOf(caller: string): Sessions {
     return new CallerSessions(this.#services, this.#dispatcher, caller, this.#closing.signal);
-  }
-
-  /** Everyone's, unless an owner is named. A run is parked while it waits for a tool or an approval. */
-  countRuns(owner?: string): { open: number; parked: number } {
-    const open = [...this.#services.runs].filter(([, whose]) => owner === undefined || whose === owner);
-    return { open: open.length, parked: open.filter(([turn]) => turn.hasOpenCalls).length };
   }
 
   /**

@@ -1,8 +1,6 @@
 import type { Team } from "../accounts/team.ts";
 import type { Nodes } from "../cluster/nodes.ts";
-import type { TurnDriver } from "../core/turn/driver.ts";
-import type { UsageSinks } from "../runs/usage-recorder.ts";
-import type { Checkpoints } from "../store/checkpoints.ts";
+import type { Runs } from "../runs/runs.ts";
 import type { SessionStore } from "../store/sessions.ts";
 import type { AgentRegistry } from "./definitions/agent.ts";
 import type { ToolContext } from "./definitions/define.ts";
@@ -18,12 +16,8 @@ export interface HostOptions {
   readonly registry: AgentRegistry;
   readonly team: Team;
   readonly store: SessionStore;
-  readonly checkpoints: Checkpoints;
-  readonly sinks: UsageSinks;
+  readonly runs: Runs;
   readonly nodes: Nodes;
-  readonly stallMs: number;
-  /** How many sessions this node runs at once. The others wait. */
-  readonly maxRunning: number;
   /** Where private workspaces go, for agents that set no `cwd`. */
   readonly workspacesDir: string;
   /** Stands for the built-in tools' private HOME, so that the policy keeps `~` from reaching it. */
@@ -34,7 +28,5 @@ export interface HostOptions {
 /** What the parts of the host share. */
 export interface Services extends HostOptions {
   readonly journal: Journal;
-  /** The runs that are open upstream, each with its owner. */
-  readonly runs: Map<TurnDriver, string>;
   senderFor(caller: string): ToolContext["send"];
 }

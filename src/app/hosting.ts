@@ -7,11 +7,11 @@ import { LocalNodes } from "../cluster/local-nodes.ts";
 import type { Cluster } from "../cluster/nodes.ts";
 import { failure } from "../core/failure.ts";
 import { loadPolicyFile } from "../policy/index.ts";
-import type { UsageSinks } from "../runs/usage-recorder.ts";
+import type { Runs } from "../runs/runs.ts";
 import { createLog } from "./log.ts";
 import type { Settings } from "./settings/table.ts";
 import { joinCluster } from "./storage.ts";
-import { openUpstream, teamOf, type Upstream } from "./upstream.ts";
+import { openUpstream, runsOf, teamOf, type Upstream } from "./upstream.ts";
 
 export interface Hosting {
   readonly host: Host;
@@ -22,12 +22,12 @@ interface Parts {
   readonly upstream: Upstream;
   readonly team: Team;
   readonly cluster: Cluster | undefined;
-  readonly sinks: UsageSinks;
+  readonly runs: Runs;
   readonly log: Log;
 }
 
 export async function openHost(settings: Settings, dir: string, parts: Parts): Promise<Hosting> {
-  const { upstream, team, cluster, sinks, log } = parts;
+  const { upstream, team, cluster, runs, log } = parts;
   const { store, checkpoints } = upstream;
   if (!checkpoints)
     throw failure("Hosted agents keep their sessions in the database, so they need storage.keepContent.");
@@ -48,11 +48,8 @@ export async function openHost(settings: Settings, dir: string, parts: Parts): P
     registry,
     team,
     store: store.sessions,
-    sinks,
-    checkpoints,
+    runs,
     nodes,
-    stallMs: settings.stallTimeout,
-    maxRunning: settings.maxOpenRuns,
     workspacesDir,
     privateHome: join(dataDir, "sdk"),
     log,
@@ -76,7 +73,8 @@ export async function hostAlone(settings: Settings, dir: string): Promise<Hostin
   };
   try {
     cluster = await joinCluster(settings, upstream.store);
-    const { host, close } = await openHost(settings, dir, { upstream, team, cluster, sinks, log });
+    const runs = runsOf(settings, upstream, team, { sinks });
+    const { host, close } = await openHost(settings, dir, { upstream, team, cluster, runs, log });
     return { host, close: () => close().then(closeRest) };
   } catch (caught) {
     await closeRest();

@@ -3,6 +3,7 @@ import { Catalog } from "../accounts/catalog.ts";
 import { Team, type TeamOptions } from "../accounts/team.ts";
 import type { Backend } from "../core/backend.ts";
 import { failure } from "../core/failure.ts";
+import { Runs, type RunsOptions } from "../runs/runs.ts";
 import type { Checkpoints } from "../store/checkpoints.ts";
 import type { Store } from "../store/store.ts";
 import { manifest } from "./manifest.ts";
@@ -99,6 +100,21 @@ export function teamOf(settings: Settings, upstream: Upstream, { hasGuests = fal
     catalogOf,
     secret: process.env.CARETGATE_SECRET,
     hasGuests,
+  });
+}
+
+export function runsOf(
+  settings: Settings,
+  { backend, checkpoints }: Upstream,
+  team: Team,
+  more: Pick<RunsOptions, "sinks" | "nodeId">,
+): Runs {
+  return new Runs({
+    ...more,
+    accountOf: (name) => team.accountOf(name),
+    checkpoints,
+    stallMs: settings.stallTimeout,
+    maxOpenRuns: Math.min(settings.maxOpenRuns, backend.maxRuns ?? settings.maxOpenRuns),
   });
 }
 

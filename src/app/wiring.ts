@@ -13,7 +13,7 @@ import { createLog } from "./log.ts";
 import { manifest } from "./manifest.ts";
 import type { Settings } from "./settings/table.ts";
 import { joinCluster } from "./storage.ts";
-import { openUpstream, teamOf } from "./upstream.ts";
+import { openUpstream, runsOf, teamOf } from "./upstream.ts";
 
 const PRUNE_EVERY_MS = 10 * 60_000;
 
@@ -29,7 +29,7 @@ export interface RunningGateway {
 
 /** Builds the whole gateway and has it listen. */
 export async function startGateway(settings: Settings): Promise<RunningGateway> {
-  const { maxOpenRuns, allowPrivateImages, corsOrigins, demo } = settings;
+  const { allowPrivateImages, corsOrigins, demo } = settings;
   const key = gatewayKey(settings.dataDir);
   const log = await createLog(settings);
   const onTrouble = (err: unknown): void => log.error({ err }, "the database failed");
@@ -43,7 +43,7 @@ export async function startGateway(settings: Settings): Promise<RunningGateway> 
   try {
     const policy = settings.policy ? gatewayPolicy(await loadPolicyFile(settings.policy), { onError }) : undefined;
     const upstream = await openUpstream(settings);
-    const { backend, store, checkpoints } = upstream;
+    const { backend, store } = upstream;
     const team = teamOf(settings, upstream);
     opened.push(upstream.close, () => team.close());
     // The first request should not wait for the catalog. On `acp` fetching it takes a process, so there it does.
@@ -59,24 +59,17 @@ export async function startGateway(settings: Settings): Promise<RunningGateway> 
 
     const metrics = new Metrics().withProcess();
     const sinks = { ledger: store.ledger, observer: metrics, onTrouble };
-    const gateway = new Gateway({
-      accountOf: (name) => team.accountOf(name),
-      checkpoints,
-      sinks,
-      policy,
-      nodeId: cluster?.id,
-      timing: { stallMs: settings.stallTimeout, parkMs: settings.parkTimeout },
-      maxOpenRuns: Math.min(maxOpenRuns, backend.maxRuns ?? maxOpenRuns),
-      allowPrivateImages,
-    });
+    const runs = runsOf(settings, upstream, team, { sinks, nodeId: cluster?.id });
+    const gateway = new Gateway({ runs, policy, parkMs: settings.parkTimeout, allowPrivateImages });
     const hosting = settings.agents
-      ? await openHost(settings, settings.agents, { upstream, team, cluster, sinks, log })
+      ? await openHost(settings, settings.agents, { upstream, team, cluster, runs, log })
       : undefined;
     const host = hosting?.host;
     const traffic = new Traffic();
     const about = { version: manifest.version, backend: backend.name, demo };
     const server = await createServer({
       gateway,
+      runs,
       team,
       store,
       host,
@@ -90,8 +83,8 @@ export async function startGateway(settings: Settings): Promise<RunningGateway> 
     });
     opened.push(
       () => server.close(),
+      () => runs.close(),
       () => hosting?.close(),
-      () => gateway.close(),
     );
 
     await server.listen({ host: settings.host, port: settings.port }).catch((caught: unknown) => {

@@ -1,5 +1,5 @@
 import type { CaretgateError } from "./error.ts";
-import type { Tool, ToolCall, ToolResult, Transcript } from "./transcript.ts";
+import type { Tool, ToolCall, ToolResult, Transcript, UserMessage } from "./transcript.ts";
 import type { Usage } from "./usage.ts";
 
 /** One route to the upstream agent. */
@@ -14,6 +14,11 @@ export interface Backend {
   models(): Promise<readonly Model[]>;
   /** Makes one attempt, without retries. Never throws: a failure to start is the run's ending. */
   start(request: RunRequest): Run;
+  /**
+   * Splits a history that is too large for one run into messages, each for a turn of its own that resumes from the one
+   * before. The reply to the last is the reply to the history. Gives nothing if one run will do.
+   */
+  inParts(request: RunRequest): readonly UserMessage[] | undefined;
   /** Does the set-up for runs in this workspace ahead of time, and rejects with the reason if that fails. */
   prewarm?(workspace: Workspace, system: string): Promise<void>;
   /** Cancels every run and frees everything held, so that the process can exit. */

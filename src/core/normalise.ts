@@ -32,6 +32,11 @@ export function normalise({ system, messages }: Transcript): Transcript {
   };
 }
 
+/** Some clients send past reasoning back in `<think>` tags, before the text of the reply. */
+export function withoutReasoning(text: string): string {
+  return text.replace(/^(?:\s*<think>.*?<\/think>)+[\r\n]*/s, "");
+}
+
 /** Clients split one reply's text and calls into several messages, and send calls again that the history has already. */
 function joinReplies(messages: readonly Message[]): Message[] {
   const joined: Message[] = [];
@@ -43,10 +48,10 @@ function joinReplies(messages: readonly Message[]): Message[] {
       joined.push(message);
       reply = undefined;
     } else if (reply && reply.calls.length + message.calls.length > 0) {
-      reply.text += message.text;
+      reply.text += withoutReasoning(message.text);
       for (const call of message.calls.filter(isNew)) reply.calls.push(call);
     } else {
-      reply = { ...message, calls: message.calls.filter(isNew) };
+      reply = { role: "assistant", text: withoutReasoning(message.text), calls: message.calls.filter(isNew) };
       joined.push(reply);
     }
   }

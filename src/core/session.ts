@@ -1,5 +1,5 @@
 import type { ErrorCode } from "./error.ts";
-import type { JsonObject } from "./transcript.ts";
+import type { JsonObject, Message } from "./transcript.ts";
 import type { Usage } from "./usage.ts";
 
 export type Outcome = "completed" | "cancelled" | "failed";
@@ -9,9 +9,20 @@ export interface PastMessage {
   readonly text: string;
 }
 
+/** A history that had outgrown the model's window, made smaller. */
+export interface Compaction {
+  /** Whether shortening old tool output was enough, or old messages had to be summarised too. */
+  readonly method: "outputs" | "summary";
+  readonly tokensBefore: number;
+  readonly tokensAfter: number;
+  /** What the model is given from now on, in place of every earlier event. */
+  readonly messages: readonly Message[];
+}
+
 /** What happens in a session. These are stored, so a type may gain fields and never lose one. */
 export type EventBody =
   | { readonly type: "history.imported"; readonly messages: readonly PastMessage[] }
+  | ({ readonly type: "history.compacted" } & Compaction)
   /** The message is stored, and its turn waits for those before it. */
   | { readonly type: "turn.queued"; readonly message: string }
   | { readonly type: "turn.started"; readonly message: string }
@@ -31,7 +42,8 @@ export type EventBody =
       readonly decision: "allow" | "deny";
       readonly reason?: string | undefined;
     }
-  | { readonly type: "usage"; readonly usage: Usage; readonly estimated: boolean }
+  /** What one run cost. Events that are older than the `model` field lack it. */
+  | { readonly type: "usage"; readonly usage: Usage; readonly estimated: boolean; readonly model?: string }
   /** Exactly one ends each turn. `text` is all that the agent said in it. */
   | {
       readonly type: "turn.settled";
@@ -53,17 +65,24 @@ export type SessionEvent = NewEvent & {
   readonly at: number;
 };
 
+export interface DirectCall {
+  readonly tool: string;
+  readonly args: JsonObject;
+}
+
 /** A message for the model or, with `call`, a description of a tool call that is made without one. */
 export interface Task {
   readonly message: string;
-  readonly call?: { readonly tool: string; readonly args: JsonObject } | undefined;
+  readonly call?: DirectCall | undefined;
 }
 
-export interface QueuedTurn {
+export interface UnsettledTurn {
   readonly id: string;
   /** The number of the event that queued it. */
   readonly position: number;
   readonly task: Task;
+  /** It has started, and waits for a slot among the open runs. */
+  readonly isQueued?: boolean;
 }
 
 export interface ApprovalRequest {
@@ -81,6 +100,14 @@ export interface Approval extends ApprovalRequest {
   readonly turnId: string;
   readonly createdAt: number;
   readonly expiresAt: number;
-  readonly decision: "allow" | "deny" | undefined;
-  readonly reason: string | undefined;
+  readonly state: ApprovalState;
 }
+
+export type ApprovalState =
+  | { readonly type: "pending" }
+  /** Nobody decided in time. Its turn's runner is about to deny it. */
+  | { readonly type: "expired" }
+  | { readonly type: "allowed" }
+  | { readonly type: "denied"; readonly reason: string | undefined }
+  /** Its decision has been acted on, or its turn has ended. */
+  | { readonly type: "closed" };

@@ -1,35 +1,27 @@
-import { randomUUID } from "node:crypto";
-import type { Account } from "../accounts/account.ts";
-import type { Checkpoint } from "../core/backend.ts";
 import type { Reply } from "../core/dialect.ts";
-import { CaretgateError, type ErrorCode, overflowError } from "../core/error.ts";
+import type { ErrorCode } from "../core/error.ts";
 import type { Message, Tool } from "../core/transcript.ts";
-import { type Timing, TurnDriver } from "../core/turn/driver.ts";
-import { estimateMessages, estimatePrompt } from "../core/usage.ts";
-import { enforce } from "../policy/enforce.ts";
 import type { Policy } from "../policy/policy.ts";
-import { checkBreakers } from "../runs/breakers.ts";
+import type { Admission } from "../runs/admission.ts";
 import type { Continuation, RebuildReason } from "../runs/continuation.ts";
-import type { UsageRecorder, UsageSinks } from "../runs/usage-recorder.ts";
-import type { Checkpoints } from "../store/checkpoints.ts";
-import { deliver } from "./history/deliver.ts";
-import { type Base, findStart } from "./history/find-start.ts";
-import type { OpenRun, OpenRuns } from "./history/parked-runs.ts";
+import { errorOf } from "../runs/run.ts";
+import type { Runs } from "../runs/runs.ts";
+import type { UsageRecorder } from "../runs/usage-recorder.ts";
+import { answersTo } from "./history/answers.ts";
+import { findStart } from "./history/find-start.ts";
+import type { Claim, ClientRun, ParkedRuns } from "./history/parked-runs.ts";
 import { parkingOf } from "./history/parking.ts";
 import { ImageFetcher } from "./images.ts";
 import { filterCallsByPolicy } from "./reply/call-filter.ts";
 import { type DeltaListener, type Reading, readReply } from "./reply/read-reply.ts";
 import { digestTools, type Request } from "./request.ts";
 
-export interface Services extends Account {
-  readonly runs: OpenRuns;
-  /** Absent if no conversation content is to be stored. */
-  readonly checkpoints: Checkpoints | undefined;
-  readonly sinks: UsageSinks;
+export interface GatewayServices {
+  readonly runs: Runs;
+  readonly parked: ParkedRuns;
   readonly policy?: Policy | undefined;
-  /** Given when there are several nodes. */
-  readonly nodeId?: string | undefined;
-  readonly timing: Timing;
+  /** How long a run waits for a client's tool results. */
+  readonly parkMs: number;
   readonly allowPrivateImages: boolean;
 }
 
@@ -55,18 +47,26 @@ interface Attempt {
 /** How a run that died while it was parked fails, once it is given its results. */
 const DIED: readonly ErrorCode[] = ["unavailable", "upstream", "conversation_lost"];
 
-/** One request: it goes on live, else from a checkpoint, else from its own history, and then parks or ends its run. */
+/** One request: it goes on with a parked run or starts one, reads a reply, and then parks or ends the run. */
 export class Exchange {
-  readonly #services: Services;
+  readonly #services: GatewayServices;
+  readonly #admission: Admission;
   readonly #request: Request;
   readonly #client: Client;
   readonly #recorder: UsageRecorder;
   readonly #images: ImageFetcher;
-  /** The run that this request holds, and must park or release. */
-  #run: OpenRun | undefined;
+  /** The run that this request holds, and must park or cancel. */
+  #held: ClientRun | undefined;
 
-  constructor(services: Services, request: Request, client: Client, recorder: UsageRecorder) {
+  constructor(
+    services: GatewayServices,
+    admission: Admission,
+    request: Request,
+    client: Client,
+    recorder: UsageRecorder,
+  ) {
     this.#services = services;
+    this.#admission = admission;
     this.#request = request;
     this.#client = client;
     this.#recorder = recorder;
@@ -77,16 +77,19 @@ export class Exchange {
     const release = (): void => this.#release();
     this.#client.signal.addEventListener("abort", release);
     try {
-      const live = await this.#goOnLive();
-      const { notes, tools } = this.#request.constraints;
-      const first = this.#replied(
-        typeof live === "object" ? live : await this.#startAnew(live, { notes, tools, canCheckpoint: true }),
-      );
+      const first = await this.#firstReply();
       const { reply, checkpoint } = this.#request.constraints.any ? await this.#enforceConstraints(first) : first;
-      if (this.#isHeld) await this.#releaseHeld(reply);
-      if (reply.calls.length > 0) this.#park(reply);
-      else if (checkpoint) this.#save(reply, checkpoint);
-      return reply;
+      const shown = this.#isHeldBack ? await this.#showHeldBack(reply) : reply;
+      const held = this.#held;
+      if (held && reply.calls.length > 0) {
+        this.#held = undefined;
+        this.#services.parked.park(held, parkingOf(this.#request, reply));
+      } else if (held?.canCheckpoint && checkpoint) {
+        // The response waits for this, because the follow-up can arrive at once.
+        const key = { ...this.#request.digest.keyAfter(reply.text), system: held.setup.system };
+        this.#recorder.include(held.run.save(key, checkpoint));
+      }
+      return shown;
     } finally {
       this.#client.signal.removeEventListener("abort", release);
       release();
@@ -94,56 +97,58 @@ export class Exchange {
   }
 
   /** Whether the reply must be checked before the client sees any of it. */
-  get #isHeld(): boolean {
-    return this.#request.constraints.any || (this.#services.policy?.holdsResponses ?? false);
+  get #isHeldBack(): boolean {
+    return this.#request.constraints.any || this.#admission.holdsResponses;
   }
 
-  async #releaseHeld(reply: Reply): Promise<void> {
-    const { policy } = this.#services;
-    if (policy) await enforce(policy.onResponse(reply.text, { caller: this.#request.setup.owner }), "The response");
-    for (const type of ["reasoning", "text"] as const) {
-      if (reply[type]) await this.#client.onDelta?.({ type, text: reply[type] });
-    }
-  }
-
-  /** If the request cannot go on with a parked run, gives the reason, or nothing if it named none. */
-  async #goOnLive(): Promise<Reading | RebuildReason | undefined> {
-    const { runs, breakers, sinks } = this.#services;
+  async #firstReply(): Promise<Replied> {
     const { messages, firstNewIndex, constraints } = this.#request;
     // Fetched before the claim, so that a bad link does not cost the run.
     await this.#images.inline(messages.slice(firstNewIndex));
     this.#client.signal.throwIfAborted();
-    const parked = runs.claim(this.#request);
-    if (typeof parked === "object") this.#run = parked.run;
-    // Checked after the claim, so that a runaway's run is released.
-    await checkBreakers(breakers, sinks.ledger, this.#request.setup.owner, messages);
-    if (typeof parked !== "object") return parked;
+    const attempt = { notes: constraints.notes, tools: constraints.tools, canCheckpoint: true };
+    const claim = this.#services.parked.claim(this.#request);
+    if (claim.type === "missed") return this.#startRun(claim.reason, attempt);
 
-    const { run } = parked;
-    const results = await this.#images.inline(messages.slice(parked.length).filter(({ role }) => role !== "assistant"));
-    this.#announce({ way: "live" });
-    this.#checkFit(estimateMessages(results));
-    deliver(run, results, constraints.notes);
-    this.#recorder.draft(run.conversation, run.turn.meter.context);
-    const reading = await this.#read(run);
-    const died = reading.type === "failed" && !reading.heard && !reading.spoke && DIED.includes(reading.error.code);
-    return died ? "run_gone" : reading;
+    const reading = await this.#goOnLive(claim);
+    const died = reading.type === "failed" && reading.progress === "sent" && DIED.includes(reading.error.code);
+    return died && !reading.isPartial ? this.#startRun("run_gone", attempt) : this.#replied(reading);
   }
 
-  async #startAnew(notLive: RebuildReason | undefined, attempt: Attempt): Promise<Reading> {
-    const { checkpoints, sinks } = this.#services;
-    const { base, continuation } = await findStart(this.#request, checkpoints, notLive).catch((error: unknown) => {
-      sinks.onTrouble(error);
+  async #goOnLive({ held, added }: Extract<Claim, { type: "claimed" }>): Promise<Reading> {
+    const { run } = held;
+    const { messages, constraints } = this.#request;
+    this.#held = held;
+    run.unpark(this.#admission, this.#recorder);
+    await run.answer(answersTo(held.unshown, await this.#images.inline(added), constraints.notes), messages);
+    this.#recorder.announce(run.conversation, { way: "live" });
+    this.#recorder.draft(run.steps.context);
+    return this.#read(held);
+  }
+
+  /** `notLive` says why the request could not use a parked run, if it named one. */
+  async #startRun(notLive: RebuildReason | undefined, { notes, tools, canCheckpoint }: Attempt): Promise<Replied> {
+    const { runs, parkMs } = this.#services;
+    const { system, messages, setup, constraints } = this.#request;
+    this.#release();
+    const { length, ...start } = await findStart(this.#request, runs.checkpoints, notLive).catch((error: unknown) => {
+      runs.sinks.onTrouble(error);
       return findStart(this.#request, undefined, notLive ?? "checkpoint_lost");
     });
-    this.#announce(continuation);
-    const reading = await this.#start(base, attempt);
-    const isLost = reading.type === "failed" && reading.error.code === "conversation_lost" && !reading.spoke;
-    if (!base || !isLost) return reading;
-
-    await checkpoints?.drop(base).catch(sinks.onTrouble);
-    this.#announce({ way: "rebuilt", reason: "checkpoint_lost" });
-    return this.#start(undefined, attempt);
+    const run = await runs.start(this.#admission, {
+      ...start,
+      system,
+      tools,
+      messages: (checkpoint) => this.#images.inline([...messages.slice(checkpoint ? length : 0), ...notes]),
+      recent: messages,
+      recorder: this.#recorder,
+      parkMs,
+      signal: this.#client.signal,
+    });
+    const runSetup = tools === constraints.tools ? setup : { ...setup, tools: digestTools(tools) };
+    this.#held = { run, setup: runSetup, canCheckpoint, unshown: [] };
+    this.#client.signal.throwIfAborted();
+    return this.#replied(await this.#read(this.#held));
   }
 
   /** Asks once more if the reply falls short. */
@@ -153,111 +158,36 @@ export class Exchange {
     const problem = constraints.problemWith(reply);
     if (problem) {
       const tools = constraints.requiredTools ?? constraints.tools;
-      const second = await this.#startAnew("repair", {
-        notes: constraints.repair(reply, problem),
-        tools,
-        canCheckpoint: false,
-      });
-      reply = constraints.tidy(this.#replied(second).reply);
+      const notes = constraints.repair(reply, problem);
+      reply = constraints.tidy((await this.#startRun("repair", { notes, tools, canCheckpoint: false })).reply);
       const stillWrong = constraints.problemWith(reply);
       if (stillWrong) throw constraints.failure(stillWrong);
     }
     return { ...first, reply };
   }
 
-  /** Starts a run on whatever of the history `base` does not cover. */
-  async #start(base: Base | undefined, { notes, tools, canCheckpoint }: Attempt): Promise<Reading> {
-    const { backend, catalog, runs, timing, nodeId } = this.#services;
-    const { system, choice, setup, constraints } = this.#request;
-    this.#release();
-
-    const history = [...this.#request.messages.slice(base?.length), ...notes];
-    const sentTokens = estimatePrompt({ system, messages: history }, tools);
-    this.#checkFit(sentTokens);
-    const messages = await this.#images.inline(history);
-    this.#client.signal.throwIfAborted();
-
-    const options = {
-      timing,
-      nodeId,
-      promptTokens: base ? base.tokens + estimateMessages(history) : sentTokens,
-      window: catalog.windowOf(choice),
-    };
-    const about = {
-      setup: tools === constraints.tools ? setup : { ...setup, tools: digestTools(tools) },
-      conversation: base?.conversation ?? randomUUID(),
-      canCheckpoint,
-    };
-    this.#run = runs.open(
-      about,
-      () => new TurnDriver(backend, { system, messages, tools, choice, resume: base?.resume }, options),
-    );
-    return this.#read(this.#run);
-  }
-
-  /** Upstream would silently drop what does not fit. */
-  #checkFit(tokens: number): void {
-    const { size, isKnown } = this.#services.catalog.windowOf(this.#request.choice);
-    if (isKnown && tokens > size) throw overflowError(tokens, size);
-  }
-
-  async #read(run: OpenRun): Promise<Reading> {
-    const recorder = this.#recorder;
-    const onDelta = this.#isHeld ? undefined : this.#client.onDelta;
-    recorder.conversation = run.conversation;
-    const { policy } = this.#services;
-    const filter = policy && filterCallsByPolicy(policy, run);
-    const reading = await readReply(run, this.#request, filter, (delta) => {
-      recorder.noteOutput();
-      return onDelta?.(delta);
-    }).catch((caught: unknown) => {
-      recorder.charge(run.turn.bills.cut(run.turn.meter.read()));
-      throw caught;
-    });
-    if (reading.type === "replied") recorder.noteOutput();
-    // A step that upstream refused before any output did no work.
-    if (reading.type !== "failed" || reading.spoke || reading.error.code === "timeout") {
-      recorder.charge(run.turn.bills.cut(reading.type === "replied" ? reading.reply.usage : run.turn.meter.read()));
+  async #showHeldBack(reply: Reply): Promise<Reply> {
+    const shown = { ...reply, reasoning: await this.#admission.checkResponse(reply.text, reply.reasoning) };
+    for (const type of ["reasoning", "text"] as const) {
+      if (shown[type]) await this.#client.onDelta?.({ type, text: shown[type] });
     }
-    return reading;
+    return shown;
   }
 
-  #announce(continuation: Continuation): void {
-    this.#recorder.continuation = continuation;
-    this.#client.onContinuation(continuation);
+  #read(held: ClientRun): Promise<Reading> {
+    const { policy } = this.#services;
+    const filter = policy && filterCallsByPolicy(policy, held.run);
+    return readReply(held, this.#request, filter, this.#isHeldBack ? undefined : this.#client.onDelta);
   }
 
   #replied(reading: Reading): Replied {
     this.#client.signal.throwIfAborted();
-    if (reading.type === "failed") throw reading.error;
-    if (reading.type === "cancelled")
-      throw new CaretgateError(
-        "unavailable",
-        "The run was ended: the gateway is stopping, or your account has changed.",
-      );
+    if (reading.type !== "replied") throw errorOf(reading);
     return reading;
   }
 
-  #park(reply: Reply): void {
-    if (this.#run) this.#services.runs.park(this.#run, parkingOf(this.#request, reply));
-    this.#run = undefined;
-  }
-
-  /** `UsageRecorder.close` waits for this before the response ends, because the follow-up can arrive at once. */
-  #save(reply: Reply, checkpoint: Checkpoint): void {
-    if (!this.#run?.canCheckpoint) return;
-    const { setup, conversation, turn } = this.#run;
-    const saved = {
-      digest: this.#request.digest.after(reply),
-      system: setup.system,
-      conversation,
-      tokens: turn.meter.context,
-    };
-    this.#recorder.include(this.#services.checkpoints?.save(setup.owner, saved, checkpoint));
-  }
-
   #release(): void {
-    if (this.#run) this.#services.runs.release(this.#run);
-    this.#run = undefined;
+    this.#held?.run.cancel();
+    this.#held = undefined;
   }
 }

@@ -24,7 +24,6 @@ export interface Setup extends Pick<Caller, "owner" | "branch"> {
 /** A prompt, with everything worked out that deciding where it continues depends on. */
 export interface Request {
   readonly prompt: Prompt;
-  readonly choice: ModelChoice;
   readonly constraints: OutputConstraints;
   readonly system: string;
   readonly messages: readonly Message[];
@@ -40,7 +39,6 @@ export function prepare(prompt: Prompt, choice: ModelChoice, { owner, branch }: 
   const system = [instructions, constraints.rule].filter(Boolean).join("\n\n");
   return {
     prompt,
-    choice,
     constraints,
     system,
     messages,

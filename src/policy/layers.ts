@@ -90,7 +90,7 @@ function policyOf(
     beforeModel: (request, context) =>
       failingClosed(consult(sources, "beforeModel", { ...request, ...context }, options)),
     beforeTool: (use, context) => failingClosed(judgeTool(use, context)),
-    onResponse: (text, context) => failingClosed(consult(sources, "onResponse", { text, ...context }, options)),
+    onResponse: (output, context) => failingClosed(consult(sources, "onResponse", { ...output, ...context }, options)),
   };
 }
 

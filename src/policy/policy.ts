@@ -24,6 +24,12 @@ export interface ToolUse {
   readonly kind: "builtin" | "agent" | "client";
 }
 
+/** Something that the model wrote. Its answer and its reasoning are judged one by one. */
+export interface ModelOutput {
+  readonly text: string;
+  readonly kind: "answer" | "reasoning";
+}
+
 /** Nothing means no opinion. */
 type Opinion<A extends Action> = A | { readonly action: A; readonly reason?: string } | undefined;
 type Judge<Subject, A extends Action> = (subject: Subject & PolicyContext) => Opinion<A> | Promise<Opinion<A>>;
@@ -33,7 +39,7 @@ export interface PolicyFunctions {
   readonly beforeModel?: Judge<Transcript & { readonly model: string }, "allow" | "deny">;
   readonly beforeTool?: Judge<ToolUse, Action>;
   /** With this, a response is held back until it has passed. */
-  readonly onResponse?: Judge<{ readonly text: string }, "allow" | "deny">;
+  readonly onResponse?: Judge<ModelOutput, "allow" | "deny">;
 }
 
 /** Every rule and function that applies to one agent, or to the gateway. None of its methods rejects. */
@@ -41,5 +47,5 @@ export interface Policy {
   readonly holdsResponses: boolean;
   beforeModel(request: Transcript & { readonly model: string }, context: PolicyContext): Promise<Verdict>;
   beforeTool(use: ToolUse, context: PolicyContext): Promise<Verdict>;
-  onResponse(text: string, context: PolicyContext): Promise<Verdict>;
+  onResponse(output: ModelOutput, context: PolicyContext): Promise<Verdict>;
 }

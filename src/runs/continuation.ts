@@ -6,10 +6,12 @@ export type RebuildReason =
   | "model_changed"
   | "results_missing"
   | "other_branch"
+  | "ambiguous_calls"
   | "run_gone"
   | "checkpoint_lost"
   | "unknown_history"
   | "repair"
+  | "compacted"
   | "storage_off";
 
 export type Continuation =

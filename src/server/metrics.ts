@@ -1,6 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { LedgerEntry } from "../core/ledger.ts";
-import type { Bill } from "../core/turn/bills.ts";
+import type { Step } from "../core/turn/steps.ts";
 import type { Observer } from "../runs/usage-recorder.ts";
 
 const SECONDS = [0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 120, 300];
@@ -18,7 +18,7 @@ export class Metrics implements Observer {
   readonly #registers = [this.registry];
   readonly #requests = new Counter({
     name: "caretgate_requests_total",
-    help: "Model requests and hosted turns.",
+    help: "Model requests and the steps of hosted turns.",
     labelNames: ["model", "outcome"],
     registers: this.#registers,
   });
@@ -65,10 +65,10 @@ export class Metrics implements Observer {
     if (first_output_ms !== null) this.#firstToken.observe({ model }, first_output_ms / 1000);
   }
 
-  bill(model: string, { usage, estimated }: Bill): void {
+  step(model: string, { usage, billed }: Step): void {
     for (const [field, kind] of Object.entries(TOKEN_KINDS)) {
       this.#tokens.inc(
-        { model, kind, estimated: String(estimated) },
+        { model, kind, estimated: String(!billed) },
         Math.max(0, usage[field as keyof typeof TOKEN_KINDS]),
       );
     }

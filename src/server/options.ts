@@ -3,6 +3,7 @@ import type { Team } from "../accounts/team.ts";
 import type { Host } from "../agents/host.ts";
 import type { Cluster } from "../cluster/nodes.ts";
 import type { Gateway } from "../gateway/gateway.ts";
+import type { Runs } from "../runs/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { StreamTiming } from "./http/event-stream.ts";
 import type { Traffic } from "./http/traffic.ts";
@@ -11,6 +12,7 @@ import type { Metrics } from "./metrics.ts";
 /** What the routes are served from. */
 export interface ServerOptions {
   readonly gateway: Gateway;
+  readonly runs: Runs;
   readonly team: Team;
   readonly store: Store;
   readonly host?: Host | undefined;

@@ -8,7 +8,11 @@ export interface CheckpointKey {
   readonly digest: string;
   /** Of the system prompt. */
   readonly system: string;
+  /** A looser identity of the history, by which `list` finds it too. */
+  readonly outline?: { readonly digest: string; readonly reminders: readonly string[] };
 }
+
+export type CheckpointListing = Required<CheckpointKey>;
 
 export interface SavedCheckpoint extends CheckpointKey {
   readonly conversation: string;
@@ -53,10 +57,10 @@ export class Checkpoints {
         .values({ thread_id, id, data })
         .onConflict((conflict) => conflict.doNothing()),
     );
-    this.#add = prepare(db, ({ digest, system, thread_id, state, tokens }) =>
+    this.#add = prepare(db, ({ digest, system, thread_id, state, tokens, outline, reminders }) =>
       db
         .insertInto("checkpoints")
-        .values({ digest, system, scope, thread_id, state, tokens })
+        .values({ digest, system, scope, thread_id, state, tokens, outline, reminders })
         .onConflict((conflict) =>
           conflict.columns(["digest", "scope", "system"]).doUpdateSet({ thread_id, state, tokens }),
         ),
@@ -74,13 +78,33 @@ export class Checkpoints {
     return { ...saved, resume: { state, blob: async (id) => (await this.#blob({ thread_id, id }))[0]?.data } };
   }
 
+  /** The keys of the checkpoints that have one of these as their digest, or as that of their outline. */
+  async list(digests: readonly string[]): Promise<CheckpointListing[]> {
+    const rows = await this.#db
+      .selectFrom("checkpoints")
+      .select(["digest", "system", "outline", "reminders"])
+      .where((row) => row("digest", "in", digests).or("outline", "in", digests))
+      .where("scope", "=", this.#scope)
+      .execute();
+    return rows.map(({ digest, system, outline, reminders }) => ({
+      digest,
+      system,
+      outline: { digest: outline ?? digest, reminders: reminders?.split(" ") ?? [] },
+    }));
+  }
+
   /** A later checkpoint of the same history takes the place of an earlier one. */
   async save(owner: string, saved: SavedCheckpoint, { state, blobs }: Checkpoint): Promise<void> {
     const { digest, system, conversation: thread_id, tokens } = saved;
-    const bytes = [state, ...blobs.values()].reduce((sum, data) => sum + data.length + BYTES_PER_ROW, 0);
+    const outline = saved.outline && saved.outline.digest !== digest ? saved.outline.digest : null;
+    const reminders = saved.outline?.reminders.join(" ") || null;
+    const bytes = [state, ...blobs.values()].reduce(
+      (sum, data) => sum + data.length + BYTES_PER_ROW,
+      reminders?.length ?? 0,
+    );
     await this.#groups.write(thread_id, owner, bytes, async (db) => {
       for (const [id, data] of blobs) await this.#addBlob({ thread_id, id, data }, db);
-      await this.#add({ digest, system, thread_id, state, tokens }, db);
+      await this.#add({ digest, system, thread_id, state, tokens, outline, reminders }, db);
     });
   }
 

@@ -1,4 +1,11 @@
-import type { Approval, ApprovalRequest, NewEvent, QueuedTurn, SessionEvent } from "../core/session.ts";
+import type {
+  Approval,
+  ApprovalRequest,
+  ApprovalState,
+  NewEvent,
+  SessionEvent,
+  UnsettledTurn,
+} from "../core/session.ts";
 import type { Database, Tables } from "./database/tables.ts";
 
 export type SessionRow = Tables["sessions"];
@@ -32,20 +39,33 @@ export class SessionChange {
   }
 
   /** The running turn, if there is one, and then those that wait. */
-  async turns(): Promise<QueuedTurn[]> {
+  async turns(): Promise<UnsettledTurn[]> {
     const rows = await this.#db
       .selectFrom("turns")
       .selectAll()
       .where("session_id", "=", this.session.id)
       .orderBy("position")
       .execute();
-    return rows.map(({ id, position, task }) => ({ id, position, task: JSON.parse(task) }));
+    return rows.map(({ id, position, task, is_queued }) => ({
+      id,
+      position,
+      task: JSON.parse(task),
+      isQueued: is_queued === 1,
+    }));
   }
 
-  async addTurn({ id, position, task }: QueuedTurn): Promise<void> {
+  async addTurn({ id, position, task }: UnsettledTurn): Promise<void> {
     await this.#db
       .insertInto("turns")
       .values({ id, position, session_id: this.session.id, task: JSON.stringify(task) })
+      .execute();
+  }
+
+  async setQueued(id: string, isQueued: boolean): Promise<void> {
+    await this.#db
+      .updateTable("turns")
+      .set({ is_queued: isQueued ? 1 : 0 })
+      .where("id", "=", id)
       .execute();
   }
 
@@ -54,7 +74,7 @@ export class SessionChange {
   }
 
   /** Those that are undecided, or whose decision has not been acted on. */
-  async unspentApprovals(): Promise<Approval[]> {
+  async openApprovals(): Promise<Approval[]> {
     const rows = await this.#db
       .selectFrom("approvals")
       .selectAll()
@@ -77,16 +97,17 @@ export class SessionChange {
     await this.#db.updateTable("approvals").set(values).where("id", "=", id).execute();
   }
 
-  async spendApproval(id: string): Promise<void> {
+  async closeApproval(id: string): Promise<void> {
     await this.#db.updateTable("approvals").set({ is_spent: 1 }).where("id", "=", id).execute();
   }
 
+  /** An event's type is written first, so that a query can find it without parsing. */
   async save(): Promise<void> {
     const { id, last_seq, completed_seq, runner, turn_id } = this.session;
-    for (const { seq, at, ...body } of this.appended) {
+    for (const { seq, at, type, ...body } of this.appended) {
       await this.#db
         .insertInto("events")
-        .values({ session_id: id, seq, at, body: JSON.stringify(body) })
+        .values({ session_id: id, seq, at, body: JSON.stringify({ type, ...body }) })
         .execute();
     }
     await this.#db
@@ -109,7 +130,13 @@ export function toApproval(row: Tables["approvals"]): Approval {
     turnId: row.turn_id,
     createdAt: row.created_at,
     expiresAt: row.expires_at,
-    decision: row.decision ?? undefined,
-    reason: row.reason === null ? undefined : JSON.parse(row.reason),
+    state: stateOf(row),
   };
+}
+
+function stateOf({ is_spent, decision, reason, expires_at }: Tables["approvals"]): ApprovalState {
+  if (is_spent) return { type: "closed" };
+  if (decision === "allow") return { type: "allowed" };
+  if (decision === "deny") return { type: "denied", reason: reason === null ? undefined : JSON.parse(reason) };
+  return { type: expires_at > Date.now() ? "pending" : "expired" };
 }

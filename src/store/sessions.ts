@@ -5,8 +5,12 @@ import { SessionChange, type SessionRow, toApproval, toEvent } from "./session-c
 
 export type NewSession = Pick<SessionRow, "id" | "owner" | "agent" | "key" | "title" | "workspace" | "is_private">;
 
-/** A session, with how many of its turns are unsettled and how many approvals wait for a decision. */
-export type SessionSummary = SessionRow & { readonly turns: number; readonly approvals: number };
+/** A session, with how many of its turns are unsettled, how many wait for a slot, and how many approvals are undecided. */
+export type SessionSummary = SessionRow & {
+  readonly turns: number;
+  readonly queued: number;
+  readonly approvals: number;
+};
 
 type Change<T> = (change: SessionChange) => Promise<T>;
 
@@ -53,6 +57,7 @@ export class SessionStore {
       .selectAll()
       .select([
         sql<number>`(select count(*) from turns where session_id = sessions.id)`.as("turns"),
+        sql<number>`(select count(*) from turns where session_id = sessions.id and is_queued = 1)`.as("queued"),
         sql<number>`(select count(*) from approvals where session_id = sessions.id and decision is null)`.as(
           "approvals",
         ),
@@ -78,6 +83,27 @@ export class SessionStore {
   async events(sessionId: string, after: number, limit?: number): Promise<SessionEvent[]> {
     const all = this.#db.selectFrom("events").selectAll().where("session_id", "=", sessionId).where("seq", ">", after);
     return (await (limit ? all.limit(limit) : all).orderBy("seq").execute()).map(toEvent);
+  }
+
+  /** The last event of this type between two numbers, leaving out what subagents did. */
+  async latestEvent(
+    sessionId: string,
+    type: SessionEvent["type"],
+    after: number,
+    before = Number.MAX_SAFE_INTEGER,
+  ): Promise<SessionEvent | undefined> {
+    const row = await this.#db
+      .selectFrom("events")
+      .selectAll()
+      .where("session_id", "=", sessionId)
+      .where("seq", ">", after)
+      .where("seq", "<", before)
+      .where("body", "like", `{"type":"${type}"%`)
+      .orderBy("seq", "desc")
+      .limit(1)
+      .executeTakeFirst();
+    const event = row && toEvent(row);
+    return event?.subagent ? this.latestEvent(sessionId, type, after, event.seq) : event;
   }
 
   async approval(id: string): Promise<Approval | undefined> {

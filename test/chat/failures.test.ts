@@ -50,7 +50,7 @@ describe("a bad request", () => {
     ["messages[0].content[0].text", part({ type: "text", text: 7 })],
     ["messages[0].content[0].type", part({ type: "input_audio" })],
     ["messages[0].content[0].image_url.url", part({ type: "image_url", image_url: { url: "file:///etc/hosts" } })],
-    ["messages[0].tool_call_id", { messages: [{ role: "tool", content: "" }] }],
+    ["messages[0].tool_call_id", { messages: [{ role: "tool", tool_call_id: 7, content: "" }] }],
     ["tools[0].function.name", { tools: [{ type: "function", function: {} }] }],
     ["tools", { tools: [tool("twice"), tool("twice")] }],
     ["tool_choice", { tools: TOOLS, tool_choice: { type: "function", function: { name: "absent" } } }],
@@ -112,10 +112,10 @@ describe("an upstream failure", () => {
     expect(await withTokens(40_000)).toMatchObject({ status: 429 });
   });
 
-  test("a history past Cursor's message limit, or a known window, overflows and is never sent", async () => {
+  test("a history past a known window, or that of any model, overflows and is never sent", async () => {
     await gate.restart({ models: { contextWindows: { "sim-plain": 1000 } } });
     for (const [model, size] of [
-      ["auto", 2e6],
+      ["auto", 5e6],
       ["sim-plain", 8000],
     ]) {
       expect(await failure(await post({ model, messages: [user("x".repeat(size))] }))).toMatchObject({

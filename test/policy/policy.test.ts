@@ -144,7 +144,7 @@ describe("functions", () => {
     const denied = { action: "deny", reason: "The policy could not judge this, so it is denied." };
     expect(await verdict("read", { path: "a" })).toEqual(denied);
     expect(await policy.beforeModel({ model: "auto", system: "", messages: [] }, scene)).toEqual(denied);
-    expect(await policy.onResponse("Hi", scene)).toEqual(denied);
+    expect(await policy.onResponse({ text: "Hi", kind: "answer" }, scene)).toEqual(denied);
     expect([errors.length, policy.holdsResponses]).toEqual([3, true]);
   });
 });

@@ -9,6 +9,7 @@ import { Catalog } from "../../src/accounts/catalog.ts";
 import { Team } from "../../src/accounts/team.ts";
 import { createSdkBackend } from "../../src/backends/sdk/index.ts";
 import { Gateway } from "../../src/gateway/gateway.ts";
+import { Runs } from "../../src/runs/runs.ts";
 import { Traffic } from "../../src/server/http/traffic.ts";
 import { Metrics } from "../../src/server/metrics.ts";
 import { createServer } from "../../src/server/server.ts";
@@ -51,6 +52,7 @@ export async function useGateway(createBackend = sdkBackend) {
       timing = {},
       storage = {},
       breakers = { dailyTokens: 0, repeatedCalls: 100 },
+      maxOpenRuns = 64,
       server: serverOptions = {},
       ...options
     } = {}) {
@@ -64,17 +66,18 @@ export async function useGateway(createBackend = sdkBackend) {
       );
       const team = new Team({ users: store.users, owner: { backend, catalog, breakers } });
       const metrics = new Metrics();
-      const gateway = new Gateway({
+      const { stallMs = 20_000, parkMs = 60_000 } = timing;
+      const runs = new Runs({
         accountOf: (name) => team.accountOf(name),
         checkpoints: store.checkpoints(backend.name),
         sinks: { ledger: store.ledger, observer: metrics, onTrouble: (error) => troubles.push(error) },
-        maxOpenRuns: 64,
-        allowPrivateImages: false,
-        timing: { stallMs: 20_000, parkMs: 60_000, ...timing },
-        ...options,
+        maxOpenRuns,
+        stallMs,
       });
+      const gateway = new Gateway({ runs, parkMs, allowPrivateImages: false, ...options });
       const server = await createServer({
         gateway,
+        runs,
         team,
         store,
         metrics,
@@ -91,7 +94,7 @@ export async function useGateway(createBackend = sdkBackend) {
       gate.store = store;
       stop = async () => {
         stop = async () => {};
-        await gateway.close();
+        runs.close();
         server.server.closeAllConnections();
         await server.close();
         await store.close();

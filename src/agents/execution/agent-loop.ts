@@ -1,241 +1,151 @@
-import type { Checkpoint, Resume } from "../../core/backend.ts";
-import { CaretgateError } from "../../core/error.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Checkpoint } from "../../core/backend.ts";
+import { CaretgateError, type ErrorCode } from "../../core/error.ts";
 import { newId } from "../../core/ids.ts";
-import type { NewEvent } from "../../core/session.ts";
-import { type Message, type Tool, type ToolCall, textOf as textOfParts, textPart } from "../../core/transcript.ts";
-import { TurnDriver, type TurnEnding, type TurnEvent } from "../../core/turn/driver.ts";
-import { estimateMessages, estimatePrompt } from "../../core/usage.ts";
-import { enforce } from "../../policy/enforce.ts";
-import { checkBudget } from "../../runs/breakers.ts";
-import type { UsageRecorder } from "../../runs/usage-recorder.ts";
-import type { Agent } from "../definitions/agent.ts";
-import type { Services } from "../services.ts";
-import { textOf } from "../sessions/history.ts";
-import type { TakenTurn } from "../sessions/journal.ts";
-import type { EventWriter } from "./event-writer.ts";
-import type { Actor, ToolGate } from "./gate.ts";
-import { runTool, type ToolOutput } from "./run-tool.ts";
-
-/** What an agent and its subagents share during one turn. */
-export interface TurnContext {
-  readonly services: Services;
-  readonly turn: TakenTurn;
-  readonly gate: ToolGate;
-  readonly writer: EventWriter;
-  readonly recorder: UsageRecorder;
-}
-
-export interface Opening {
-  readonly messages: readonly Message[];
-  readonly from?: { readonly resume: Resume; readonly tokens: number } | undefined;
-}
+import type { DirectCall } from "../../core/session.ts";
+import type { Admission } from "../../runs/admission.ts";
+import { errorOf, type Run } from "../../runs/run.ts";
+import { ActorLog } from "./actor-log.ts";
+import { ActorRuns } from "./actor-runs.ts";
+import type { Actor, TurnContext } from "./context.ts";
+import { type Past, sessionPast, subagentPast } from "./past.ts";
+import type { ToolOutput } from "./run-tool.ts";
+import { ToolCalls } from "./tool-calls.ts";
 
 export interface Answer {
   readonly text: string;
+  readonly run: Run;
   readonly checkpoint: Checkpoint | undefined;
-  readonly tokens: number;
 }
 
-const MAX_LOGGED_OUTPUT = 100_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** How one run ended, if it did not end the turn. */
+interface Setback {
+  readonly error: CaretgateError;
+  /** Absent if the run ended before any output. */
+  readonly calls?: ToolCalls;
+  readonly wasEvicted?: boolean;
+}
 
-/** One upstream run of an agent or subagent, with everything that it does gated and recorded. */
-export class Conversation {
-  readonly #stage: TurnContext;
+/** The failures after which another run may get further, and the pause before each such run. */
+const DROPS: readonly ErrorCode[] = ["unavailable", "conversation_lost", "timeout", "upstream"];
+const PAUSES_MS = [0, 250, 1000, 4000];
+/** How often in a row a history is halved for an upstream that still finds it too long. */
+const MAX_OVERFLOWS = 3;
+
+/** The work of an agent, or of a subagent, in one turn. */
+export class AgentLoop {
+  readonly #context: TurnContext;
   readonly #actor: Actor;
+  readonly #log: ActorLog;
+  readonly #runs: ActorRuns;
   readonly #over = new AbortController();
-  /** What it has said, and where tool calls came between. */
-  readonly #said: NewEvent[] = [];
-  /** Our id for each of upstream's built-in calls. Upstream's own are not unique across runs. */
-  readonly #builtinIds = new Map<string, string>();
 
-  constructor(stage: TurnContext, { agent, subagent, signal }: Actor) {
-    this.#stage = stage;
-    this.#actor = { agent, subagent, signal: AbortSignal.any([signal, this.#over.signal]) };
+  /** A subagent is given its `task`. The session's own agent finds its history in the log. */
+  constructor(context: TurnContext, actor: Actor, task?: string) {
+    this.#context = context;
+    this.#actor = { ...actor, signal: AbortSignal.any([actor.signal, this.#over.signal]) };
+    this.#log = new ActorLog(context.writer, actor.subagent, task ? [{ type: "turn.started", message: task }] : []);
+    const past: Past = task ? subagentPast(this.#log) : sessionPast(context, actor.agent);
+    this.#runs = new ActorRuns(context, this.#actor, this.#log, past);
   }
 
-  /** Rejects with a `CaretgateError`, or with the reason of the actor's signal. */
-  async run(opening: Opening): Promise<Answer> {
-    const { services, gate, writer, recorder } = this.#stage;
-    const { agent, subagent, signal } = this.#actor;
-    const turn = await this.#start(opening);
-    services.runs.set(turn, gate.scene.caller);
-    const cancel = (): void => turn.cancel();
-    signal.addEventListener("abort", cancel);
+  /** Runs until the model has answered. Rejects with a `CaretgateError`, or with the reason of the actor's signal. */
+  async run(): Promise<Answer> {
+    const { agent, signal } = this.#actor;
+    const { services, gate } = this.#context;
+    const pauses = [...PAUSES_MS];
+    let overflows = 0;
     try {
-      // Ending the turn this way still bills it.
-      await this.#follow(turn).catch((caught: unknown) => this.#over.abort(caught));
-      const ending: TurnEnding = await turn.ended;
-      const tokens = turn.meter.context;
-      if (ending.type !== "failed" || ending.heard) {
-        const bill = turn.bills.cut(turn.meter.read());
-        recorder.charge(bill);
-        writer.add({ type: "usage", subagent, usage: bill.usage, estimated: bill.estimated });
-      }
-      signal.throwIfAborted();
-      if (ending.type === "failed") throw ending.error;
-      if (ending.type === "cancelled") throw new CaretgateError("unavailable", "The run was cancelled upstream.");
+      for (;;) {
+        const admission = await services.runs.admit({
+          model: agent.model,
+          policy: agent.policy,
+          context: gate.context,
+        });
+        const outcome = await this.#runOnce(admission, overflows > 0);
+        signal.throwIfAborted();
+        if (!("error" in outcome)) return await this.#release(admission, outcome);
 
-      const text = textOf(this.#said, subagent);
-      if (agent.policy.holdsResponses) {
-        await enforce(agent.policy.onResponse(text, gate.scene), "The response");
-        if (text) writer.add({ type: "text", subagent, text });
+        const { error, calls, wasEvicted } = outcome;
+        if (calls?.finished) overflows = 0;
+        // Upstream may drop a run long before a person answers it. Like giving up its slot, that costs only a new run.
+        if (wasEvicted || (calls?.awaitsPerson && error.retryable)) overflows = 0;
+        else if (error.code === "overflow" && overflows < MAX_OVERFLOWS) overflows++;
+        else if (error.retryable && DROPS.includes(error.code) && pauses.length > 0)
+          await pause(pauses.shift(), signal);
+        else throw error;
+
+        await calls?.settle();
+        // The next run starts from the log, which lacks what was held back.
+        if (admission.holdsResponses) this.#log.forgetText();
       }
-      return { text, tokens, checkpoint: ending.checkpoint };
     } finally {
       this.#over.abort(new Error("The turn has ended."));
-      signal.removeEventListener("abort", cancel);
-      services.runs.delete(turn);
     }
   }
 
-  /** Runs one of the agent's own tools, or a subagent. The call is in the log before it runs, and its result after. */
-  async call({ id: callId, name: tool, input: args }: ToolCall): Promise<ToolOutput> {
-    const { writer, gate } = this.#stage;
-    const { subagent, signal } = this.#actor;
-    gate.countCall();
-    this.#noteCall({ type: "tool.started", subagent, callId, tool, args });
-    await writer.flush();
-    const result = await this.#execute({ id: callId, name: tool, input: args });
-    signal.throwIfAborted();
-    await writer.write({ type: "tool.finished", subagent, callId, ...result });
-    return result;
+  /** Calls one of the agent's tools without the model. */
+  async callDirectly({ tool, args }: DirectCall): Promise<void> {
+    const calls = this.#callsOf(undefined);
+    calls.start({ id: newId("call_"), name: tool, input: args });
+    await calls.settle();
   }
 
-  async #start({ messages, from }: Opening): Promise<TurnDriver> {
-    const { services, gate, turn, recorder } = this.#stage;
-    const { team, sinks, stallMs } = services;
-    const { backend, catalog, breakers } = await team.accountOf(gate.scene.caller);
-    const { agent, subagent, signal } = this.#actor;
-    const system = agent.instructions;
-    const choice = await catalog.choose(agent.model);
-    if (!subagent) recorder.model = choice.model.id;
-    await checkBudget(breakers, sinks.ledger, gate.scene.caller);
-    await enforce(agent.policy.beforeModel({ model: choice.model.id, system, messages }, gate.scene), "The message");
-    signal.throwIfAborted();
-
-    const tools = toolsOf(agent);
-    const { approvalTimeoutMs, toolTimeoutMs } = agent.limits;
-    const longestTool = Math.max(toolTimeoutMs, ...agent.tools.map(({ timeoutMs }) => timeoutMs ?? 0));
-    const own = { path: turn.session.workspace, sandbox: agent.sandbox, mcpServers: agent.mcpServers };
-    return new TurnDriver(
-      backend,
-      { system, messages, tools, choice, resume: from?.resume, workspace: backend.gatesBuiltins ? own : undefined },
-      {
-        // Tools and approvals have deadlines of their own, which the model is told of. This one is behind them.
-        timing: { stallMs, parkMs: Math.min(approvalTimeoutMs + longestTool + stallMs, LONGEST_TIMER_MS) },
-        window: catalog.windowOf(choice),
-        promptTokens: from ? from.tokens + estimateMessages(messages) : estimatePrompt({ system, messages }, tools),
-        unbatched: true,
-      },
-    );
-  }
-
-  async #follow(turn: TurnDriver): Promise<void> {
-    for await (const event of turn.events) this.#handle(turn, event);
-  }
-
-  #handle(turn: TurnDriver, event: TurnEvent): void {
-    const { writer, recorder, gate } = this.#stage;
-    const { agent, subagent, signal } = this.#actor;
-    const answer = (id: string, work: Promise<ToolOutput>): void => {
-      work.then(
-        ({ output, isError }) => signal.aborted || turn.answer(id, { content: [textPart(output)], isError }),
-        (caught: unknown) => this.#over.abort(caught),
-      );
-    };
-    switch (event.type) {
-      case "text":
-      case "reasoning":
-        recorder.noteOutput();
-        if (event.type === "text") this.#said.push({ ...event, subagent });
-        if (!agent.policy.holdsResponses) writer.add({ ...event, subagent });
-        break;
-      case "calls":
-        for (const call of event.calls) answer(call.id, this.call(call));
-        break;
-      case "permission":
-        answer(event.call.id, this.#permit(event.call, event.builtinId));
-        break;
-      case "builtin-started": {
-        const { id, name: tool, input: args } = event.call;
-        gate.countCall();
-        this.#noteCall({ type: "tool.started", subagent, callId: this.#idOf(id), tool, args });
-        break;
-      }
-      case "builtin-finished": {
-        const { content, isError } = event.result;
-        const output = clip(textOfParts(content));
-        writer.add({ type: "tool.finished", subagent, callId: this.#idOf(event.callId), output, isError });
-        break;
-      }
-    }
-  }
-
-  async #permit({ name: tool, input: args }: ToolCall, builtinId: string): Promise<ToolOutput> {
-    const { writer, gate } = this.#stage;
-    await writer.flush();
-    const denial = await gate.check(this.#actor, { callId: this.#idOf(builtinId), tool, args, kind: "builtin" });
-    return { output: denial ?? "", isError: denial !== undefined };
-  }
-
-  async #execute({ id: callId, name, input: args }: ToolCall): Promise<ToolOutput> {
-    const { services, gate, turn } = this.#stage;
-    const { agent, subagent, signal } = this.#actor;
-    const admit = (needsApproval: boolean): Promise<string | undefined> =>
-      gate.check(this.#actor, { callId, tool: name, args, kind: "agent", needsApproval });
-
-    const tool = agent.tools.find((tool) => tool.name === name);
-    if (tool) {
-      const { id: sessionId, owner: caller, workspace } = turn.session;
-      const context = { caller, sessionId, workspace, signal, send: services.senderFor(caller) };
-      return runTool(tool, { args, context, admit, timeoutMs: tool.timeoutMs ?? agent.limits.toolTimeoutMs });
-    }
-
-    const child = agent.subagents.find((child) => child.name === name);
-    if (!child) return { output: `There is no tool "${name}".`, isError: true };
-    if (typeof args.task !== "string" || !args.task) return { output: "task must be a string.", isError: true };
-    const denial = await admit(false);
-    if (denial) return { output: denial, isError: true };
-    const actor = { agent: child, subagent: subagent ? `${subagent}/${name}` : name, signal };
+  async #runOnce(admission: Admission, hasOverflowed: boolean): Promise<Omit<Answer, "text"> | Setback> {
+    const opened = await this.#runs.next(admission, hasOverflowed);
+    if (opened instanceof CaretgateError) return { error: opened };
+    const { run } = opened;
+    const calls = this.#callsOf(run);
     try {
-      const messages: Message[] = [{ role: "user", content: [textPart(args.task)] }];
-      return { output: (await new Conversation(this.#stage, actor).run({ messages })).text, isError: false };
+      for await (const event of run.events) {
+        if (event.type === "text" || event.type === "reasoning") {
+          if (!admission.holdsResponses) this.#log.add(event);
+          else if (event.type === "text") this.#log.keep(event);
+        } else if (event.type === "calls") for (const call of event.calls) calls.start(call);
+        else if (event.type === "permission") calls.permit(event.call, event.builtinId);
+        else if (event.type === "builtin-started" || event.type === "builtin-finished") calls.follow(event);
+      }
     } catch (caught) {
-      if (!(caught instanceof CaretgateError) || caught.code === "breaker") throw caught;
-      // An approval outlasts the run that asked for it only if the whole turn waits for it.
-      const approvals = await services.journal.unspentApprovals(turn);
-      if (approvals.some((approval) => `${approval.subagent}/`.startsWith(`${actor.subagent}/`))) throw caught;
+      this.#over.abort(caught);
+    }
+    const ending = await opened.finished;
+    if (ending.type === "completed") return { run, checkpoint: ending.checkpoint };
+    return { error: errorOf(ending), calls, wasEvicted: run.wasEvicted };
+  }
+
+  /** Gives the answer, once the policy has let it pass. */
+  async #release(admission: Admission, ending: Omit<Answer, "text">): Promise<Answer> {
+    const { text } = this.#log;
+    await admission.checkResponse(text);
+    if (admission.holdsResponses && text) this.#log.add({ type: "text", text });
+    return { ...ending, text };
+  }
+
+  #callsOf(run: Run | undefined): ToolCalls {
+    const onFailure = (caught: unknown): void => {
+      // A result that does not fit is in the log, and the next run gets as much of it as it can.
+      if (run && caught instanceof CaretgateError && caught.code === "overflow") run.fail(caught);
+      else this.#over.abort(caught);
+    };
+    const delegate = (actor: Actor, task: string): Promise<ToolOutput> => this.#delegate(actor, task);
+    return new ToolCalls(this.#context, this.#actor, this.#log, { delegate, onFailure }, run);
+  }
+
+  /** A subagent's failure is a result for its parent to read, unless it is one that must end the turn. */
+  async #delegate(actor: Actor, task: string): Promise<ToolOutput> {
+    const { services, turn } = this.#context;
+    try {
+      return { output: (await new AgentLoop(this.#context, actor, task).run()).text, isError: false };
+    } catch (caught) {
+      if (!(caught instanceof CaretgateError) || caught.code === "breaker" || caught.code === "internal") throw caught;
+      // Only the end of the turn closes an approval that nobody waits for.
+      const approvals = await services.journal.openApprovals(turn);
+      if (approvals.some(({ subagent }) => `${subagent}/`.startsWith(`${actor.subagent}/`))) throw caught;
       return { output: `The subagent failed: ${caught.message}`, isError: true };
     }
   }
-
-  #noteCall(started: NewEvent): void {
-    this.#stage.recorder.noteOutput();
-    this.#said.push(started);
-    this.#stage.writer.add(started);
-  }
-
-  #idOf(builtinId: string): string {
-    const id = this.#builtinIds.get(builtinId) ?? newId("call_");
-    this.#builtinIds.set(builtinId, id);
-    return id;
-  }
 }
 
-function toolsOf({ tools, subagents }: Agent): Tool[] {
-  const task = { type: "string", description: "All that it needs to know: it cannot see this conversation." };
-  return [
-    ...tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema })),
-    ...subagents.map(({ name, description }) => ({
-      name,
-      description: `Hands a task to the subagent ${name}, and returns its answer. ${description}`.trim(),
-      inputSchema: { type: "object", properties: { task }, required: ["task"] },
-    })),
-  ];
-}
-
-function clip(output: string): string {
-  const extra = output.length - MAX_LOGGED_OUTPUT;
-  return extra > 0 ? `${output.slice(0, MAX_LOGGED_OUTPUT)}\n[${extra} more characters are not in the log]` : output;
+function pause(ms: number | undefined, signal: AbortSignal): Promise<void> {
+  return sleep(ms, undefined, { signal }).catch(() => signal.throwIfAborted());
 }

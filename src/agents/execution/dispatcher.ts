@@ -35,21 +35,20 @@ export class Dispatcher {
     })();
   }
 
-  /** Does nothing if another node runs the session. If this one cannot, it waits for some node's sweep. */
+  /** Does nothing if another node runs the session. If this one is leaving, it waits for some node's sweep. */
   wake(sessionId: string): void {
-    const { maxRunning, log, nodes } = this.#services;
+    const { log, nodes } = this.#services;
     if (this.#running.has(sessionId)) this.#woken.add(sessionId);
-    if (this.#running.has(sessionId) || this.#running.size >= maxRunning || this.#leaving.signal.aborted) return;
+    if (this.#running.has(sessionId) || this.#leaving.signal.aborted) return;
     const stop = new AbortController();
     const ended = this.#runTurns(sessionId, stop.signal)
       .catch((err: unknown) =>
         log.error({ err }, `session ${sessionId} could not be written, and will be taken up again`),
       )
       .finally(() => {
-        const mayHaveLeftWork = this.#running.size >= maxRunning || this.#leaving.signal.aborted;
         this.#running.delete(sessionId);
         if (this.#woken.delete(sessionId)) this.wake(sessionId);
-        if (mayHaveLeftWork) nodes.publish(WORK_TOPIC);
+        if (this.#leaving.signal.aborted) nodes.publish(WORK_TOPIC);
       });
     this.#running.set(sessionId, { ended, stop });
   }

@@ -33,9 +33,4 @@ export class EventWriter {
     });
     return this.#committed;
   }
-
-  write(event: NewEvent): Promise<void> {
-    this.add(event);
-    return this.flush();
-  }
 }

@@ -8,7 +8,7 @@ const NOTES = { cancelled: "That turn was interrupted.", failed: "That turn ende
 
 /** The conversation as the agent itself took part in it, without what its subagents did. */
 export function messagesOf(events: readonly NewEvent[]): readonly Message[] {
-  const messages: Message[] = [];
+  let messages: Message[] = [];
   let reply: { role: "assistant"; text: string; calls: ToolCall[] } | undefined;
   const currentReply = (): NonNullable<typeof reply> => {
     if (!reply || reply !== messages.at(-1)) {
@@ -25,6 +25,9 @@ export function messagesOf(events: readonly NewEvent[]): readonly Message[] {
         for (const { role, text } of event.messages) {
           messages.push(role === "user" ? { role, content: [textPart(text)] } : { role, text, calls: [] });
         }
+        break;
+      case "history.compacted":
+        messages = [...event.messages];
         break;
       case "turn.started":
         messages.push({ role: "user", content: [textPart(event.message)] });
@@ -57,11 +60,11 @@ export function messagesOf(events: readonly NewEvent[]): readonly Message[] {
   return normalise({ system: "", messages }).messages;
 }
 
-/** All that one speaker said, with a blank line wherever a tool call came between. */
-export function textOf(events: readonly NewEvent[], subagent?: string): string {
+/** All that the agent itself said, with a blank line wherever a tool call came between. */
+export function textOf(events: readonly NewEvent[]): string {
   const paragraphs = [""];
   for (const event of events) {
-    if (event.subagent !== subagent) continue;
+    if (event.subagent) continue;
     if (event.type === "text") paragraphs[paragraphs.length - 1] += event.text;
     if (event.type === "tool.started") paragraphs.push("");
   }

@@ -7,9 +7,9 @@ import type {
   NewEvent,
   Outcome,
   PastMessage,
-  QueuedTurn,
   SessionEvent,
   Task,
+  UnsettledTurn,
 } from "../../core/session.ts";
 import type { SessionChange, SessionRow } from "../../store/session-change.ts";
 import type { Changed, NewSession, SessionStore } from "../../store/sessions.ts";
@@ -17,7 +17,7 @@ import type { IfBusy } from "../definitions/define.ts";
 import { openCalls, textOf } from "./history.ts";
 
 /** A turn, as its runner took it up. */
-export interface TakenTurn extends QueuedTurn {
+export interface TakenTurn extends UnsettledTurn {
   readonly session: SessionRow;
   /** It was running already, on a node that has since gone. */
   readonly isInherited: boolean;
@@ -87,7 +87,7 @@ export class Journal {
   /** Says whether the approval was still open. */
   decide({ id, sessionId }: Approval, decision: Decision): Promise<boolean> {
     return this.#control(sessionId, async (change) => {
-      const approval = (await change.unspentApprovals()).find((open) => open.id === id && !open.decision);
+      const approval = (await change.openApprovals()).find((open) => open.id === id && isUndecided(open));
       if (approval) await resolve(change, approval, decision);
       return approval !== undefined;
     });
@@ -134,12 +134,26 @@ export class Journal {
   }
 
   /** Comes before acting on a decision, so that a crash cannot make one approval cover two calls. */
-  spendApproval(turn: TakenTurn, id: string): Promise<void> {
-    return this.#inTurn(turn, (change) => change.spendApproval(id));
+  closeApproval(turn: TakenTurn, id: string): Promise<void> {
+    return this.#inTurn(turn, (change) => change.closeApproval(id));
   }
 
-  unspentApprovals(turn: TakenTurn): Promise<readonly Approval[]> {
-    return this.#inTurn(turn, (change) => change.unspentApprovals());
+  openApprovals(turn: TakenTurn): Promise<readonly Approval[]> {
+    return this.#inTurn(turn, (change) => change.openApprovals());
+  }
+
+  /** `isQueued` is asked within the transaction, so that of two changes at once the later one stands. */
+  setQueued(turn: TakenTurn, isQueued: () => boolean): Promise<void> {
+    return this.#inTurn(turn, (change) => change.setQueued(turn.id, isQueued()));
+  }
+
+  /** Whether it waits for a person or a slot. Only such a turn outlasts its node: any other may be in mid-call. */
+  isWaiting(turn: TakenTurn): Promise<boolean> {
+    return this.#inTurn(
+      turn,
+      async (change) =>
+        (await change.openApprovals()).length > 0 || (await change.turns()).some(({ isQueued }) => isQueued),
+    );
   }
 
   /** Gives the number of the turn's last event. */
@@ -176,6 +190,10 @@ export function noSuchSession(id: string): CaretgateError {
   return new CaretgateError("not_found", `You have no session "${id}".`);
 }
 
+function isUndecided({ state }: Approval): boolean {
+  return state.type === "pending" || state.type === "expired";
+}
+
 async function enqueue(change: SessionChange, task: Task): Promise<string> {
   const id = newId("turn_");
   await change.addTurn({
@@ -186,13 +204,13 @@ async function enqueue(change: SessionChange, task: Task): Promise<string> {
   return id;
 }
 
-function start(change: SessionChange, { id, task }: QueuedTurn): void {
+function start(change: SessionChange, { id, task }: UnsettledTurn): void {
   change.session.turn_id = id;
   change.append({ type: "turn.started", turnId: id, message: task.message });
 }
 
 /** A turn that was still waiting starts first, so that its message is part of the history. */
-async function cancelAll(change: SessionChange, turns: readonly QueuedTurn[]): Promise<void> {
+async function cancelAll(change: SessionChange, turns: readonly UnsettledTurn[]): Promise<void> {
   for (const turn of turns) {
     const wasWaiting = change.session.turn_id !== turn.id;
     if (wasWaiting) start(change, turn);
@@ -212,16 +230,16 @@ async function resolve(
 /** Closes whatever the turn has left open, and ends it. */
 async function settle(
   change: SessionChange,
-  turn: QueuedTurn,
+  turn: UnsettledTurn,
   outcome: Outcome,
   failure?: CaretgateError,
 ): Promise<number> {
   const turnId = turn.id;
   const events = (await change.events(turn.position)).filter((event) => event.turnId === turnId);
   const neverRan = new Set<string>();
-  for (const approval of await change.unspentApprovals()) {
-    if (!approval.decision) await resolve(change, approval, { decision: "deny", reason: "The turn ended first." });
-    await change.spendApproval(approval.id);
+  for (const approval of await change.openApprovals()) {
+    if (isUndecided(approval)) await resolve(change, approval, { decision: "deny", reason: "The turn ended first." });
+    await change.closeApproval(approval.id);
     neverRan.add(approval.callId);
   }
   for (const { callId, subagent } of openCalls(events)) {

@@ -56,7 +56,9 @@ export const sessionInfo = z.object({
   key: z.string().optional(),
   title: z.string().describe("The start of its first message."),
   workspace: z.string(),
-  status: z.enum(["idle", "running", "waiting"]).describe("A session that is waiting needs an approval."),
+  status: z
+    .enum(["idle", "running", "waiting", "queued"])
+    .describe("One that is waiting needs an approval, and one that is queued needs a slot among the open runs."),
   lastSeq: z.number(),
   createdAt: z.number(),
   updatedAt: z.number(),

@@ -234,8 +234,17 @@ export class CallerSessions implements Sessions {
   }
 }
 
-function describe({ id, agent, key, workspace, turns, approvals, ...row }: SessionSummary): requests.SessionInfo {
-  const busy = approvals > 0 ? "waiting" : "running";
+function describe({
+  id,
+  agent,
+  key,
+  workspace,
+  turns,
+  queued,
+  approvals,
+  ...row
+}: SessionSummary): requests.SessionInfo {
+  const busy = approvals > 0 ? "waiting" : queued > 0 ? "queued" : "running";
   return {
     id,
     agent,

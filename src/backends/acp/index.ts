@@ -1,5 +1,6 @@
 import { resolve, sep } from "node:path";
 import type { Backend } from "../../core/backend.ts";
+import { inParts } from "../cursor/parts.ts";
 import type { Environment } from "./environment.ts";
 import { removeStaleFolders } from "./folder.ts";
 import { Pool } from "./pool.ts";
@@ -31,6 +32,8 @@ export async function createAcpBackend({ env, timing, ...limits }: AcpBackendOpt
     maxRuns: limits.maxProcesses,
 
     models: async () => pool.any().models(),
+
+    inParts,
 
     start(request) {
       const run = new AcpRun(pool, options, request);

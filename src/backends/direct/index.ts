@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Backend } from "../../core/backend.ts";
+import { inParts, needsParts } from "../cursor/parts.ts";
 import { Account } from "./account.ts";
 import { Catalog } from "./catalog.ts";
 import { Endpoint } from "./endpoint.ts";
@@ -33,6 +34,9 @@ export async function createDirectBackend({ apiKey, http1, version }: DirectBack
     gatesBuiltins: false,
 
     models: () => catalog.fetch().catch((caught: unknown) => Promise.reject(account.explain(caught))),
+
+    // This route sends each message by itself, so only one that is too large needs parts.
+    inParts: (request) => (request.messages.some(needsParts) ? inParts(request) : undefined),
 
     start: (request) => new DirectRun(route, request),
 

@@ -27,8 +27,25 @@ export function seed(messages: readonly Message[], nameOf: ToolNamer): Seed {
   const start = promptStart(messages);
   const prompt = start < messages.length ? historyAsPrompt(messages.slice(start), nameOf) : GO_ON;
   if (start === 0) return { roots: [], prompt };
-  const roots = [LEAD, ...pack(messages.slice(0, start), nameOf)];
+  const roots = [LEAD, ...pack(withUniqueIds(messages.slice(0, start)), nameOf)];
   return { roots: roots.map((root) => Buffer.from(JSON.stringify(root))), prompt };
+}
+
+/** Some clients strip or reuse the ids of calls, and upstream pairs each result with its call by the id. */
+function withUniqueIds(messages: readonly Message[]): Message[] {
+  const seen = new Set([""]);
+  let unanswered: string[] = [];
+  return messages.map((message) => {
+    if (message.role === "tool") return { ...message, callId: unanswered.shift() ?? message.callId };
+    if (message.role !== "assistant") return message;
+    const calls = message.calls.map((call) => {
+      const id = seen.has(call.id) ? `call_seeded_${seen.size}` : call.id;
+      seen.add(id);
+      return { ...call, id };
+    });
+    unanswered = calls.map(({ id }) => id);
+    return { ...message, calls };
+  });
 }
 
 /**

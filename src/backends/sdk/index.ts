@@ -4,6 +4,7 @@ import type { Backend, Model } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { withAuto } from "../cursor/catalog.ts";
 import { cursorError } from "../cursor/errors.ts";
+import { inParts } from "../cursor/parts.ts";
 import { readFailure } from "./failure.ts";
 import { SdkRun } from "./run.ts";
 import { Runtime } from "./runtime.ts";
@@ -47,6 +48,8 @@ export async function createSdkBackend({ apiKey, dataDir, http1 }: SdkBackendOpt
       if (!items?.length) throw new CaretgateError("unavailable", "Cursor did not send its list of models.");
       return withAuto(items.map(toModel));
     },
+
+    inParts,
 
     start(request) {
       if (request.workspace) return liveWorker().start(request, request.workspace);

@@ -2,7 +2,7 @@
 import type { Checkpoint } from "../../core/backend.ts";
 import { CaretgateError, type ErrorCode } from "../../core/error.ts";
 import { type Message, type Tool, type ToolCall, textPart } from "../../core/transcript.ts";
-import { addUsage } from "../../core/usage.ts";
+import { addUsage, NO_USAGE } from "../../core/usage.ts";
 import { type Finding, failed, note, type Outcome, ok, REPORT_IT, skipped, upstreamFailure } from "./finding.ts";
 import { randomPicture } from "./picture.ts";
 import type { Reply, Subject } from "./subject.ts";
@@ -51,7 +51,7 @@ export async function runProbes(subject: Subject): Promise<Finding[]> {
       findings.push({ check, ...(stopped ?? (await probe(examination))) });
     } catch (caught) {
       findings.push({ check, ...upstreamFailure("the request failed", caught) });
-      const isFinal = subject.bills.length === 0 || FINAL.includes(CaretgateError.from(caught).code);
+      const isFinal = subject.turns.length === 0 || FINAL.includes(CaretgateError.from(caught).code);
       if (isFinal) stopped = skipped("not tried after that failure");
     }
   }
@@ -141,14 +141,15 @@ async function image({ subject }: Examination): Promise<Outcome> {
   return picture.isDescribedBy(reply.text) ? ok("described") : wrong("was not seen, or was misread", reply);
 }
 
-async function usage({ subject: { backend, bills } }: Examination): Promise<Outcome> {
+async function usage({ subject: { backend, turns } }: Examination): Promise<Outcome> {
   if (backend.name === "acp") return note("acp reports none, so it is estimated");
-  const missing = bills.filter(({ estimated, usage }) => estimated || usage.input === 0 || usage.output === 0);
+  const bills = turns.map((steps) => steps.map(({ billed = NO_USAGE }) => billed).reduce(addUsage, NO_USAGE));
+  const missing = bills.filter(({ input, output }) => input === 0 || output === 0);
   if (missing.length > 0) {
     const remedy = `The ledger and the daily budget cannot be relied on.\n${REPORT_IT}`;
     return failed(`not reported for ${missing.length} of ${bills.length} turns`, remedy);
   }
-  const { input, output } = bills.map((bill) => bill.usage).reduce(addUsage);
+  const { input, output } = bills.reduce(addUsage);
   return ok(`${input} tokens in and ${output} out, over ${bills.length} turns`);
 }
 

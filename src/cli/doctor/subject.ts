@@ -1,9 +1,9 @@
 import type { Backend, Checkpoint, ModelChoice } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { type Message, type Tool, type ToolCall, textPart } from "../../core/transcript.ts";
-import type { Bill } from "../../core/turn/bills.ts";
 import { type ContextWindow, TurnDriver } from "../../core/turn/driver.ts";
-import { estimatePrompt, NO_USAGE } from "../../core/usage.ts";
+import type { Step } from "../../core/turn/steps.ts";
+import { estimatePrompt } from "../../core/usage.ts";
 
 interface Question {
   readonly system?: string;
@@ -35,8 +35,8 @@ const MAX_ROUNDS = 4;
 export class Subject {
   readonly backend: Backend;
   readonly choice: ModelChoice;
-  /** One for each turn that completed. */
-  readonly bills: Bill[] = [];
+  /** The steps of each turn that completed. */
+  readonly turns: (readonly Step[])[] = [];
   readonly #window: ContextWindow;
   readonly #stallMs: number;
   readonly #signal: AbortSignal;
@@ -55,12 +55,14 @@ export class Subject {
     this.#signal.throwIfAborted();
     const tools = offer ? [offer.tool] : [];
     const resume = from && { state: from.state, blob: async (id: string) => from.blobs.get(id) };
+    const steps: Step[] = [];
     const turn = new TurnDriver(
       this.backend,
       { system, messages, tools, resume, choice: this.choice },
       {
         timing: { stallMs: this.#stallMs, parkMs: TURN_MS },
         window: this.#window,
+        onStep: (step) => steps.push(step),
         promptTokens: estimatePrompt({ system, messages }, tools),
       },
     );
@@ -99,7 +101,7 @@ export class Subject {
         ? new CaretgateError("timeout", `The turn did not end in ${TURN_MS / 1000} s.`)
         : new CaretgateError("upstream", "The turn was cancelled.");
     }
-    this.bills.push(turn.bills.cut(NO_USAGE));
+    this.turns.push(steps);
     return { text, rounds, checkpoint: ending.checkpoint };
   }
 }

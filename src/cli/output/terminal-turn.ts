@@ -55,6 +55,8 @@ function describe(event: SessionEvent): string {
       return `${printable(`${event.tool} ${JSON.stringify(event.args, undefined, 2)}`)}\nAllow this call? [y/N] `;
     case "approval.resolved":
       return note(event.decision === "allow" ? "Allowed." : "Denied.");
+    case "history.compacted":
+      return note(`The history was compacted, from ${event.tokensBefore} tokens to ${event.tokensAfter}.`);
     case "turn.settled":
       return event.error ? `caretgate: ${printable(event.error.message)}\n` : "";
     default:

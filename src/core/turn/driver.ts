@@ -4,9 +4,9 @@ import type { Backend, BuiltinEvent, Checkpoint, Delta, Ending, Run, RunEvent, R
 import { CaretgateError, hasOverflowWording, overflowError } from "../error.ts";
 import { newCallId } from "../ids.ts";
 import type { ToolCall, ToolResult } from "../transcript.ts";
+import { BYTES_PER_TOKEN, estimateCall, estimateParts } from "../usage.ts";
 import { Batch } from "./batch.ts";
-import { Bills } from "./bills.ts";
-import { Meter } from "./meter.ts";
+import { type Step, Steps } from "./steps.ts";
 import { ThinkTags } from "./think-tags.ts";
 
 export interface Timing {
@@ -17,7 +17,10 @@ export interface Timing {
 }
 
 export interface ContextWindow {
+  /** The best figure that there is. It is a guess until it is configured, or a run has reported it. */
   readonly size: number;
+  /** The most that is worth sending: the size if that is known, and otherwise that of the largest models. */
+  readonly limit: number;
   /** Is told what upstream says the size is. */
   report(size: number): void;
 }
@@ -30,13 +33,20 @@ export interface TurnOptions {
   /** Hands each call over as it comes, instead of with the rest of its step. */
   readonly unbatched?: boolean;
   readonly nodeId?: string | undefined;
+  /** Is told of each step once, when the model has stopped writing it. */
+  readonly onStep: (step: Step) => void;
 }
+
+/**
+ * How far upstream got with the last thing that we gave it: it cannot have begun, it showed no sign of life, it showed
+ * one, or it produced text or a call.
+ */
+export type Progress = "unsent" | "sent" | "heard" | "output";
 
 export type TurnEnding =
   | { readonly type: "completed"; readonly checkpoint?: Checkpoint | undefined }
   | { readonly type: "cancelled" }
-  /** `heard` says whether upstream showed any sign of life after the last thing that we sent it. */
-  | { readonly type: "failed"; readonly error: CaretgateError; readonly heard: boolean };
+  | { readonly type: "failed"; readonly error: CaretgateError; readonly progress: Progress };
 
 /** `calls` and a `permission` carry ids of our own, and wait for `TurnDriver.answer`. A late sibling comes as further `calls`. */
 export type TurnEvent =
@@ -56,36 +66,36 @@ const BYTES_PER_DELTA = 64;
 
 /** Drives one run to its end. The turn and each of its calls settle once, and every wait has a deadline. */
 export class TurnDriver {
-  readonly meter: Meter;
-  readonly bills = new Bills();
+  readonly steps: Steps;
+  /** Resolves at the first event. It gives the ending, if there was nothing before that. */
+  readonly began: Promise<TurnEnding | undefined>;
   readonly ended: Promise<TurnEnding>;
   readonly #options: TurnOptions;
   readonly #events = new Channel<TurnEvent>();
+  readonly #beginning = Promise.withResolvers<TurnEnding | undefined>();
   readonly #ending = Promise.withResolvers<TurnEnding>();
-  readonly #batch = new Batch(QUIET_MS, (calls) => this.#events.push({ type: "calls", calls }));
-  readonly #thinkTags = new ThinkTags((delta) => {
-    this.#owesOutput = false;
-    this.#events.push(delta);
-  });
+  readonly #batch = new Batch(QUIET_MS, (calls) => this.#emit({ type: "calls", calls }));
+  readonly #thinkTags = new ThinkTags((delta) => this.#emit(delta));
   /** Upstream's id for each of our calls that has no answer yet, and the same ids as a set. */
   readonly #open = new Map<string, string>();
   readonly #openUpstream = new Set<string>();
   readonly #runningBuiltins = new Set<string>();
   #run: Run | undefined;
   #deadline: NodeJS.Timeout | undefined;
+  /** A model may have nothing to add to a tool's result, but it must say something to a message. */
   #owesOutput: boolean;
-  #heard = false;
+  #progress: Progress = "sent";
   #refusals = 0;
   #stepBytes = 0;
 
   constructor(backend: Backend, request: RunRequest, options: TurnOptions) {
     this.#options = options;
-    this.meter = new Meter(options.promptTokens);
+    this.steps = new Steps(options.promptTokens, options.onStep);
+    this.began = this.#beginning.promise;
     this.ended = this.#ending.promise;
-    // A model may have nothing to add to a tool's result, but it must say something to a message.
     this.#owesOutput = request.messages.at(-1)?.role !== "tool";
     this.#awaitUpstream();
-    this.#drive(backend, request).catch((caught: unknown) => this.#fail(CaretgateError.from(caught)));
+    this.#drive(backend, request).catch((caught: unknown) => this.fail(CaretgateError.from(caught)));
   }
 
   /** In order, closed by one `TurnEnding`. A reader may leave after `calls`, and a later one goes on from there. */
@@ -107,21 +117,22 @@ export class TurnDriver {
     if (upstreamId === undefined || this.isOver) return;
     this.#open.delete(callId);
     this.#openUpstream.delete(upstreamId);
-    this.#heard = false;
+    this.#progress = "sent";
     this.#refusals = 0;
     this.#stepBytes = 0;
-    this.meter.answer(result);
-    this.#batch.endStep();
-    this.#deadline?.refresh();
-    if (this.#open.size === 0) {
-      this.bills.stepBegan();
-      this.#awaitUpstream();
-    }
+    if (this.steps.addResult(upstreamId, estimateParts(result.content))) this.#batch.endStep();
+    else this.#batch.flush();
+    if (this.#open.size === 0) this.#awaitUpstream();
+    else this.#deadline?.refresh();
     this.#run?.answer(upstreamId, result);
   }
 
   cancel(): void {
     this.#end({ type: "cancelled" });
+  }
+
+  fail(error: CaretgateError): void {
+    this.#end({ type: "failed", error, progress: this.#progress });
   }
 
   async #drive(backend: Backend, request: RunRequest): Promise<void> {
@@ -140,10 +151,9 @@ export class TurnDriver {
       this.#finish(event);
       return;
     }
-    this.#heard = true;
+    if (this.#progress === "sent") this.#progress = "heard";
     this.#batch.postpone();
     if (this.#open.size === 0) this.#deadline?.refresh();
-    this.meter.observe(event);
     switch (event.type) {
       case "text":
       case "reasoning":
@@ -161,16 +171,17 @@ export class TurnDriver {
         this.#batch.expect(event.count);
         break;
       case "usage":
-        this.bills.step(event.usage);
+        this.steps.report(event.usage);
         this.#batch.endStep();
         break;
       case "total":
-        this.bills.total(event.usage);
+        this.steps.reportTotal(event.usage);
         break;
       case "refusal":
         this.#countRefusal(event.tool);
         break;
       case "context":
+        this.steps.reportContext(event.used);
         if (event.window > 0) this.#options.window.report(event.window);
         break;
       case "progress":
@@ -180,44 +191,52 @@ export class TurnDriver {
 
   #say(delta: Delta): void {
     if (!delta.text) return;
-    if (this.#open.size === 0) this.bills.stepBegan();
+    this.steps.addOutput(Buffer.byteLength(delta.text) / BYTES_PER_TOKEN, delta.type === "reasoning");
     this.#thinkTags.push(delta);
     this.#stepBytes += BYTES_PER_DELTA + 2 * delta.text.length;
     if (this.#stepBytes > MAX_STEP_BYTES) {
-      this.#fail(new CaretgateError("breaker", "The model's reply grew past any plausible size, and was ended."));
+      this.fail(new CaretgateError("breaker", "The model's reply grew past any plausible size, and was ended."));
     }
   }
 
   #hold(event: Extract<RunEvent, { type: "call" | "permission" }>): void {
     const { call } = event;
     if (this.#openUpstream.has(call.id)) return;
-    if (this.#open.size === 0) {
-      this.bills.stepBegan();
-      this.#awaitAnswers();
-    }
+    if (this.#open.size === 0) this.#awaitAnswers();
+    if (event.type === "call") this.steps.addCall(call.id, estimateCall(call));
     const id = newCallId(this.#options.nodeId);
     this.#open.set(id, call.id);
     this.#openUpstream.add(call.id);
-    this.#owesOutput = false;
     this.#thinkTags.flush();
-    if (event.type === "permission") this.#events.push({ ...event, call: { ...call, id } });
+    if (event.type === "permission") this.#emit({ ...event, call: { ...call, id } });
     else this.#batch.add({ ...call, id });
     if (this.#options.unbatched) this.#batch.flush();
   }
 
   #follow(event: BuiltinEvent): void {
-    if (event.type === "builtin-started") this.#runningBuiltins.add(event.call.id);
-    else this.#runningBuiltins.delete(event.callId);
+    if (event.type === "builtin-started") {
+      this.#runningBuiltins.add(event.call.id);
+      this.steps.addCall(event.call.id, estimateCall(event.call));
+    } else {
+      this.#runningBuiltins.delete(event.callId);
+      this.steps.addResult(event.callId, estimateParts(event.result.content));
+    }
     if (this.#open.size === 0) this.#awaitUpstream();
-    this.#owesOutput = false;
     this.#thinkTags.flush();
+    this.#emit(event);
+  }
+
+  #emit(event: TurnEvent): void {
+    if (this.#progress !== "output") this.#beginning.resolve(undefined);
+    this.#owesOutput = false;
+    this.#progress = "output";
     this.#events.push(event);
   }
 
   #countRefusal(tool: string): void {
     if (++this.#refusals < MAX_REFUSALS) return;
     const message = `The model kept asking for built-in tools (last "${tool}"), which are switched off, and was stopped.`;
-    this.#fail(new CaretgateError("breaker", message));
+    this.fail(new CaretgateError("breaker", message));
   }
 
   /** A built-in tool such as a shell can rightly be silent for as long as any other tool. */
@@ -232,19 +251,22 @@ export class TurnDriver {
 
   #setDeadline(ms: number, what: string): void {
     clearTimeout(this.#deadline);
-    this.#deadline = setTimeout(() => this.#fail(new CaretgateError("timeout", `${what} for ${ms / 1000} s.`)), ms);
+    this.#deadline = setTimeout(() => this.fail(new CaretgateError("timeout", `${what} for ${ms / 1000} s.`)), ms);
   }
 
   #finish(ending: Ending): void {
-    if (ending.type === "completed") this.#thinkTags.flush();
+    if (ending.type === "completed") {
+      this.#thinkTags.flush();
+      this.#batch.flush();
+    }
     if (ending.type === "failed") {
-      this.#fail(this.#explain(ending.error));
+      if (!ending.accepted && this.#progress === "sent") this.#progress = "unsent";
+      this.fail(this.#explain(ending.error));
     } else if (ending.type === "cancelled") {
       this.#end(ending);
     } else if (this.#owesOutput) {
-      this.#fail(new CaretgateError("upstream", "The model ended its turn without any output."));
+      this.fail(new CaretgateError("upstream", "The model ended its turn without any output."));
     } else {
-      this.#batch.flush();
       this.#end(ending);
     }
   }
@@ -255,20 +277,17 @@ export class TurnDriver {
     const isOverflow =
       error.code === "overflow"
         ? !hasOverflowWording(error)
-        : error.code === "exhausted" && this.meter.context >= NEARLY_FULL * size;
-    return isOverflow ? overflowError(this.meter.context, size) : error;
-  }
-
-  #fail(error: CaretgateError): void {
-    this.#end({ type: "failed", error, heard: this.#heard });
+        : error.code === "exhausted" && this.steps.context >= NEARLY_FULL * size;
+    return isOverflow ? overflowError(this.steps.context, size) : error;
   }
 
   #end(ending: TurnEnding): void {
     if (this.isOver) return;
     clearTimeout(this.#deadline);
     this.#batch.discard();
-    this.bills.close();
+    this.steps.close(ending.type === "failed" && ending.error.code !== "timeout");
     this.#events.close(ending);
+    this.#beginning.resolve(ending);
     this.#ending.resolve(ending);
     this.#run?.cancel();
   }

@@ -1,5 +1,15 @@
 import { z } from "zod";
-import { imageUrl, jsonObject, kinds, list, name, stopSequences, textOrList, toolList } from "../common/parse.ts";
+import {
+  callId,
+  imageUrl,
+  jsonObject,
+  kinds,
+  list,
+  name,
+  stopSequences,
+  textOrList,
+  toolList,
+} from "../common/parse.ts";
 
 const text = z.object({ type: z.literal("text"), text: z.string() });
 const refusal = z.object({ type: z.literal("refusal"), refusal: z.string() });
@@ -9,8 +19,6 @@ const image = z.object({
 });
 
 const richContent = textOrList(kinds(text, image));
-
-const callId = z.string().min(1);
 
 const call = z.union([
   z.object({ id: callId, function: z.object({ name: z.string(), arguments: z.string().nullish() }) }),

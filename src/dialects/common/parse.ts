@@ -9,6 +9,12 @@ const MAX_TOOL_CHARACTERS = 4_000_000;
 /** A schema travels as a protobuf value, which takes two of a parser's hundred levels for each of its own. */
 const MAX_SCHEMA_DEPTH = 48;
 
+/** Some clients strip the ids of calls and results. Those are then paired in order. */
+export const callId = z
+  .string()
+  .nullish()
+  .transform((id) => id ?? "");
+
 /**
  * An array that is refused for its length before any item is looked at, and for its first wrong item alone,
  * so that a huge body costs no more to refuse than to read.

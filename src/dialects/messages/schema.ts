@@ -1,5 +1,6 @@
 import { z } from "zod";
 import {
+  callId,
   hostedToolType,
   imageBase64,
   imageUrl,
@@ -54,14 +55,14 @@ const material = kinds(text, image, document, searchResult, toolReference);
 
 const toolResult = z.object({
   type: z.literal("tool_result"),
-  tool_use_id: z.string().min(1),
+  tool_use_id: callId,
   content: textOrList(material).nullish(),
   is_error: z.boolean().nullish(),
 });
 
 const assistantBlock = kinds(
   text,
-  z.object({ type: z.literal("tool_use"), id: z.string().min(1), name: z.string(), input: jsonObject }),
+  z.object({ type: z.literal("tool_use"), id: callId, name: z.string(), input: jsonObject }),
   // Traces of reasoning, and of tools that another provider ran. They are accepted, and dropped.
   z.object({
     type: z.enum([

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import {
+  callId,
   hostedToolType,
   imageUrl,
   isJsonObject,
@@ -47,7 +48,6 @@ const part = kinds(
 );
 
 const content = textOrList(part);
-const callId = z.string().min(1);
 const call = { call_id: callId, name: z.string(), namespace: z.string().nullish() };
 
 /** Traces of reasoning, and of tools that another provider ran. They are accepted, and dropped. */
@@ -72,8 +72,8 @@ export const item = z.preprocess(
     z.object({ type: z.literal("function_call"), ...call, arguments: z.string() }),
     z.object({ type: z.literal("custom_tool_call"), ...call, input: z.string() }),
     z.object({ type: z.enum(["function_call_output", "custom_tool_call_output"]), call_id: callId, output: content }),
-    z.object({ type: z.literal("tool_search_call"), call_id: callId.nullish(), arguments: z.unknown().optional() }),
-    z.object({ type: z.literal("tool_search_output"), call_id: callId.nullish(), tools: toolList(tool) }),
+    z.object({ type: z.literal("tool_search_call"), call_id: callId, arguments: z.unknown().optional() }),
+    z.object({ type: z.literal("tool_search_output"), call_id: callId, tools: toolList(tool) }),
     z.object({ type: z.literal("additional_tools"), tools: toolList(tool) }),
     z.object({ type: z.literal("item_reference"), id: name }),
     z.object({ type: z.enum(DROPPED) }),

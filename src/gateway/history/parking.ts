@@ -1,61 +1,78 @@
 // What a parked run remembers of the history that it waits on, and whether a request is the next step of that.
-
+import { isDeepStrictEqual } from "node:util";
 import type { Reply } from "../../core/dialect.ts";
 import { digestOf } from "../../core/digest.ts";
-import { NO_RESULT } from "../../core/normalise.ts";
+import { isOwnCallId } from "../../core/ids.ts";
+import { NO_RESULT, withoutReasoning } from "../../core/normalise.ts";
+import type { Message, ToolCall } from "../../core/transcript.ts";
 import type { RebuildReason } from "../../runs/continuation.ts";
 import type { Request, Setup } from "../request.ts";
-import { HistoryDigest } from "./digest.ts";
+import type { Outline } from "./digest.ts";
 
 export interface Parking {
   /** The history that the reply was made from. */
-  readonly length: number;
-  readonly before: string;
-  /** The same with the reply, as most clients send it back. */
-  readonly after: string;
+  readonly before: Outline;
+  /** A digest of the reply's text. */
   readonly text: string;
-  readonly callIds: readonly string[];
+  readonly calls: readonly ToolCall[];
 }
 
-const NO_REPLY = { text: "", calls: [] };
+/** The start of an id of ours tells it from the others if it is this long. */
+const UNIQUE_ID_LENGTH = 16;
 
-export function parkingOf({ messages, digest }: Request, reply: Reply): Parking {
-  return {
-    length: messages.length,
-    before: digest.after(NO_REPLY),
-    after: digest.after(reply),
-    text: digestOf(reply.text.trim()),
-    callIds: reply.calls.map(({ id }) => id),
-  };
+export function parkingOf({ messages, digest }: Request, { text, calls }: Reply): Parking {
+  return { before: digest.outlineAt(messages.length), text: digestOf(withoutReasoning(text).trim()), calls };
 }
 
-/** Says why a request that names a parked call cannot go on with its run, if it cannot. */
-export function mismatch(parking: Parking, setup: Setup, request: Request): RebuildReason | undefined {
-  const isExact = request.digest.marks.some(
-    ({ length, digest }) => length === request.firstNewIndex && digest === parking.after,
+/**
+ * If the request is the parked history and then its reply, gives what the client has added, with our own ids on the
+ * results. A loop written by hand may leave out the reply's text, or put each call in a message of its own.
+ */
+export function additionsTo({ before, text, calls }: Parking, request: Request): readonly Message[] | undefined {
+  const length = request.digest.lengthOf(before);
+  if (length < 0) return undefined;
+  const echo = request.messages.slice(length, request.firstNewIndex);
+  const replies = echo.filter((message) => message.role === "assistant");
+  const said = replies
+    .map((reply) => reply.text)
+    .join("")
+    .trim();
+  const isReply = echo.every(({ role }) => role === "assistant" || role === "tool");
+  if (!isReply || (said !== "" && digestOf(said) !== text)) return undefined;
+  const ids = idsOf(
+    replies.flatMap((reply) => reply.calls),
+    calls,
   );
-  if (!isExact && !isRegrouped(parking, request)) return "history_changed";
-  const since = request.messages.slice(parking.length);
-  if (!since.some((message) => message.role === "tool" && message.content !== NO_RESULT)) return "results_missing";
+  // A normalised history has one result for each call, in the calls' order.
+  let next = 0;
+  return (
+    ids &&
+    request.messages
+      .slice(length)
+      .filter(({ role }) => role !== "assistant")
+      .map((message) => (message.role === "tool" ? { ...message, callId: ids[next++] as string } : message))
+  );
+}
+
+/** Says why a request that has made these additions cannot go on with a run, if it cannot. */
+export function mismatch(setup: Setup, added: readonly Message[], request: Request): RebuildReason | undefined {
+  if (!added.some((message) => message.role === "tool" && message.content !== NO_RESULT)) return "results_missing";
   if (setup.system !== request.setup.system) return "system_changed";
   if (setup.model !== request.setup.model) return "model_changed";
   return setup.tools === request.setup.tools ? undefined : "tools_changed";
 }
 
-/** A loop written by hand may leave out the reply's text, or put each call in a message of its own before its result. */
-function isRegrouped({ length, before, text, callIds }: Parking, { messages, firstNewIndex, setup }: Request): boolean {
-  const since = messages.slice(length, firstNewIndex);
-  const replies = since.filter((message) => message.role === "assistant");
-  const ids = new Set(replies.flatMap(({ calls }) => calls.map(({ id }) => id)));
-  const said = replies
-    .map((reply) => reply.text)
-    .join("")
-    .trim();
-  return (
-    since.every(({ role }) => role === "assistant" || role === "tool") &&
-    ids.size === callIds.length &&
-    callIds.every((id) => ids.has(id)) &&
-    (said === "" || digestOf(said) === text) &&
-    new HistoryDigest(setup.owner, messages.slice(0, length)).after(NO_REPLY) === before
-  );
+/** Our id for each echoed call, if they are the calls that were made. One that has lost its id goes by what it asks. */
+function idsOf(echoed: readonly ToolCall[], made: readonly ToolCall[]): string[] | undefined {
+  if (echoed.length !== made.length) return undefined;
+  const left = [...made];
+  const ids: string[] = [];
+  for (const { id, name, input } of echoed) {
+    let at = left.findIndex((call) => id.length >= UNIQUE_ID_LENGTH && call.id.startsWith(id));
+    if (at < 0 && !isOwnCallId(id))
+      at = left.findIndex((call) => call.name === name && isDeepStrictEqual(call.input, input));
+    if (at < 0) return undefined;
+    ids.push(...left.splice(at, 1).map((call) => call.id));
+  }
+  return ids;
 }

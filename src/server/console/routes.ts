@@ -9,7 +9,6 @@ import type { LedgerEntry } from "../../core/ledger.ts";
 import type { RebuildReason } from "../../runs/continuation.ts";
 import type { Auth } from "../auth.ts";
 import type { ServerOptions } from "../options.ts";
-import { countRuns } from "../routes/metrics.ts";
 import type { FileBefore, RequestList, RequestRow, SignedIn, Status, UsageReport } from "./api.ts";
 import { EXPLANATIONS, REMEDIES } from "./wording.ts";
 
@@ -83,7 +82,7 @@ export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth
       ...about,
       account: { problem: hasFailed ? models.message : undefined },
       models: hasFailed ? [] : models.map(({ id, displayName, contextWindow }) => ({ id, displayName, contextWindow })),
-      runs: countRuns(options, person.name),
+      runs: options.runs.count(person.name),
       hostsAgents: host !== undefined,
       cursorKey: { canSet: !team.isOwner(person), isSet: team.isOwner(person) || person.cursorKey !== undefined },
     };

@@ -8,10 +8,12 @@ export const EXPLANATIONS: Readonly<Record<RebuildReason, string>> = {
   tools_changed: "A tool was added, removed or given another schema in the middle of a tool loop.",
   model_changed: "The model changed in the middle of a tool loop.",
   results_missing: "The client went on without answering the model's calls.",
+  ambiguous_calls: "The client did not keep the calls' ids, and more than one run had made exactly these calls.",
   run_gone: "The run that made the calls had expired, died or been answered already.",
   other_branch: "A subagent inherited its parent's history.",
   checkpoint_lost: "The checkpoint could no longer be used.",
   repair: "The first reply ignored the required tool or format, so the model was asked again.",
+  compacted: "A hosted session's history had outgrown the model's window, and was compacted.",
   storage_off: "Checkpoints are off, because storage.keepContent is false.",
 };
 

@@ -3,13 +3,9 @@ import { CaretgateError } from "../../core/error.ts";
 import type { ServerOptions } from "../options.ts";
 
 export function metricsRoute(app: FastifyInstance, options: ServerOptions): void {
-  const { metrics, store } = options;
-  metrics.gauge("caretgate_open_runs", "Runs that are open upstream.", () => countRuns(options).open);
-  metrics.gauge(
-    "caretgate_parked_runs",
-    "Open runs that wait for a tool or an approval.",
-    () => countRuns(options).parked,
-  );
+  const { metrics, store, runs } = options;
+  metrics.gauge("caretgate_open_runs", "Runs that are open upstream.", () => runs.count().open);
+  metrics.gauge("caretgate_parked_runs", "Open runs that wait for a tool or an approval.", () => runs.count().parked);
   const approvals = async (): Promise<number> => (await store.sessions.pendingApprovals({})).length;
   metrics.gauge("caretgate_pending_approvals", "Approvals that wait for a decision, on all nodes.", approvals);
   app.get("/metrics", async ({ person }, reply) => {
@@ -17,10 +13,4 @@ export function metricsRoute(app: FastifyInstance, options: ServerOptions): void
     reply.type(metrics.registry.contentType);
     return metrics.registry.metrics();
   });
-}
-
-/** The gateway's and hosted agents' together, on this node. */
-export function countRuns({ gateway, host }: ServerOptions, owner?: string): { open: number; parked: number } {
-  const [own, hosted = { open: 0, parked: 0 }] = [gateway.countRuns(owner), host?.countRuns(owner)];
-  return { open: own.open + hosted.open, parked: own.parked + hosted.parked };
 }

@@ -172,6 +172,23 @@ const MIGRATIONS: Readonly<Record<string, Migration>> = {
       await schema.createIndex("requests_by_owner").on("requests").columns(["owner", "at"]).execute();
     },
   },
+
+  "006-outlines-and-queues": {
+    async up({ schema }: Kysely<unknown>) {
+      await schema.alterTable("checkpoints").addColumn("outline", "text").execute();
+      await schema.alterTable("checkpoints").addColumn("reminders", "text").execute();
+      await schema
+        .createIndex("checkpoints_by_outline")
+        .on("checkpoints")
+        .column("outline")
+        .where("outline", "is not", null)
+        .execute();
+      await schema
+        .alterTable("turns")
+        .addColumn("is_queued", "smallint", (column) => column.notNull().defaultTo(0))
+        .execute();
+    },
+  },
 };
 
 export async function migrate(db: Database): Promise<void> {

@@ -7,7 +7,17 @@ export interface Tables {
   threads: { id: string; kind: GroupKind; owner: string; used_at: number; bytes: number };
   responses: { id: string; thread_id: string; previous_id: string | null; record: string };
   /** `scope` names who can read the state, and `system` is a digest. `tokens` is the size of the context. */
-  checkpoints: { digest: string; scope: string; system: string; thread_id: string; state: Uint8Array; tokens: number };
+  checkpoints: {
+    digest: string;
+    scope: string;
+    system: string;
+    thread_id: string;
+    state: Uint8Array;
+    tokens: number;
+    /** The digest of the history's outline, if that differs, and those of its reminders, with spaces between. */
+    outline: string | null;
+    reminders: string | null;
+  };
   blobs: { thread_id: string; id: string; data: Uint8Array };
   /** The ledger. `day` is the local date, as YYYY-MM-DD. */
   requests: LedgerEntry & { day: string };
@@ -30,8 +40,8 @@ export interface Tables {
     runner: string | null;
     turn_id: string | null;
   };
-  /** Only those that have not settled. */
-  turns: { id: string; session_id: string; position: number; task: string };
+  /** Only those that have not settled. `is_queued` is 1 while one waits for a slot among the open runs. */
+  turns: { id: string; session_id: string; position: number; task: string; is_queued: Generated<0 | 1> };
   events: { session_id: string; seq: number; at: number; body: string };
   approvals: {
     id: string;

@@ -1,5 +1,4 @@
-import { type Message, type Part, textPart } from "../../core/transcript.ts";
-import type { OpenRun } from "./parked-runs.ts";
+import { type Message, type Part, type ToolCall, type ToolResult, textPart } from "../../core/transcript.ts";
 
 const OVERTAKEN = {
   content: [textPart("This call was not run: a new message from the user came first.")],
@@ -7,20 +6,26 @@ const OVERTAKEN = {
 };
 
 /**
- * Hands a live turn the results of its calls. A run that waits inside a call can be given nothing else, so any
+ * The answer to each call, by its id. A run that waits inside a call can be given nothing else, so any
  * messages beside the results ride at the end of the last one, and the model reads them before its next step.
  */
-export function deliver({ turn, unshown }: OpenRun, added: readonly Message[], notes: readonly Message[]): void {
+export function answersTo(
+  unshown: ToolCall[],
+  added: readonly Message[],
+  notes: readonly Message[],
+): Map<string, ToolResult> {
+  const answers = new Map<string, ToolResult>();
   // Calls that are handed over one at a time must not go on past a word from the user, which may be to stop.
   if (added.some((message) => message.role === "user" && message.content.every(({ type }) => type === "text"))) {
-    for (const { id } of unshown.splice(0)) turn.answer(id, OVERTAKEN);
+    for (const { id } of unshown.splice(0)) answers.set(id, OVERTAKEN);
   }
   const results = added.filter((message) => message.role === "tool");
   // A note for the next step would go stale while calls of this one are still being handed over.
   const beside = [...added, ...(unshown.length > 0 ? [] : notes)].flatMap(asRider);
   results.forEach(({ callId, content, isError }, index) => {
-    turn.answer(callId, { isError, content: index === results.length - 1 ? [...content, ...beside] : content });
+    answers.set(callId, { isError, content: index === results.length - 1 ? [...content, ...beside] : content });
   });
+  return answers;
 }
 
 function asRider(message: Message): readonly Part[] {

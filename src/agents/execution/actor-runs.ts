@@ -1,0 +1,182 @@
+import { CaretgateError, type ErrorCode, overflowError } from "../../core/error.ts";
+import type { Message } from "../../core/transcript.ts";
+import type { TurnEnding } from "../../core/turn/driver.ts";
+import { estimateMessages, estimatePrompt } from "../../core/usage.ts";
+import type { Admission } from "../../runs/admission.ts";
+import type { Continuation, RebuildReason } from "../../runs/continuation.ts";
+import { errorOf, type Run, type RunPlan } from "../../runs/run.ts";
+import { StepRecorder } from "../../runs/step-recorder.ts";
+import { type EntryOutcome, totalOf } from "../../runs/usage-recorder.ts";
+import type { FoundCheckpoint } from "../../store/checkpoints.ts";
+import { TurnIsOver } from "../sessions/journal.ts";
+import type { ActorLog } from "./actor-log.ts";
+import { compact } from "./compaction.ts";
+import type { Actor, TurnContext } from "./context.ts";
+import type { Past } from "./past.ts";
+import { toolsOf } from "./tool-calls.ts";
+
+export interface OpenedRun {
+  readonly run: Run;
+  /** Resolves once the run has ended, and its usage is recorded. */
+  readonly finished: Promise<TurnEnding>;
+}
+
+type Plan = Pick<RunPlan, "system" | "tools" | "workspace" | "checkpoint" | "continuation" | "messages" | "recent">;
+
+/** A history is compacted, to half of the window, once it fills this share of it. */
+const NEARLY_FULL = 0.8;
+/** A history of fewer tokens than this is not what fills a window. */
+const MIN_BUDGET = 1000;
+/** Failures of a summary that would come back at every try, and so must not fail the turn. */
+const NO_SUMMARY: readonly ErrorCode[] = ["overflow", "forbidden", "upstream", "invalid_request"];
+const PARK_MARGIN_MS = 60_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Starts an agent's or a subagent's runs, each on its history as it stands then, compacted if it has to be. */
+export class ActorRuns {
+  readonly #context: TurnContext;
+  readonly #actor: Actor;
+  readonly #log: ActorLog;
+  readonly #past: Past;
+  #isFirst = true;
+
+  constructor(context: TurnContext, actor: Actor, log: ActorLog, past: Past) {
+    this.#context = context;
+    this.#actor = actor;
+    this.#log = log;
+    this.#past = past;
+  }
+
+  /** Gives the error of a run that fails before any output. `hasOverflowed` says that the last one did not fit. */
+  async next(admission: Admission, hasOverflowed: boolean): Promise<OpenedRun | CaretgateError> {
+    const { agent } = this.#actor;
+    const { instructions: system, sandbox, mcpServers } = agent;
+    const tools = toolsOf(agent);
+    const past = this.#past;
+    const room = admission.window.limit - estimatePrompt({ system, messages: past.lead }, tools);
+    let start = await past.checkpoint();
+    let messages = await past.messages(checkpointIn(start));
+    try {
+      const tokens = (checkpointIn(start)?.tokens ?? 0) + estimateMessages(messages);
+      const isFull = hasOverflowed || tokens > NEARLY_FULL * room;
+      const compacted =
+        isFull && (await this.#compact(admission, checkpointIn(start) ? await past.messages() : messages, room));
+      if (compacted) [start, messages] = ["compacted", compacted];
+      else if (hasOverflowed)
+        [start, messages] = [checkpointIn(start) ? "checkpoint_lost" : start, await past.messages()];
+
+      const checkpoint = checkpointIn(start);
+      const path = this.#context.turn.session.workspace;
+      return await this.#open(admission, {
+        system,
+        tools,
+        workspace: admission.backend.gatesBuiltins ? { path, sandbox, mcpServers } : undefined,
+        checkpoint,
+        continuation: this.#continuation(start, messages),
+        messages: async (from) =>
+          from ? messages : [...past.lead, ...(checkpoint ? await past.messages() : messages)],
+        recent: this.#isFirst ? await past.repeatedTurns() : this.#log.messages,
+      });
+    } catch (caught) {
+      if (caught instanceof CaretgateError) return caught;
+      throw caught;
+    } finally {
+      this.#isFirst = false;
+    }
+  }
+
+  #continuation(start: FoundCheckpoint | RebuildReason, messages: readonly Message[]): Continuation {
+    if (start === "compacted" || start === "checkpoint_lost") return { way: "rebuilt", reason: start };
+    if (!this.#isFirst) return { way: "rebuilt", reason: "run_gone" };
+    if (typeof start === "object") return { way: "checkpoint" };
+    return messages.length === 1 ? { way: "new" } : { way: "rebuilt", reason: start };
+  }
+
+  /** Records the compaction, and gives the history that it leaves. Gives nothing if there was nothing to gain. */
+  async #compact(
+    admission: Admission,
+    messages: readonly Message[],
+    room: number,
+  ): Promise<readonly Message[] | undefined> {
+    // A message that can never fit is refused, and must not cost the history before it.
+    const newest = messages.slice(-1).filter(({ role }) => role === "user");
+    if (estimateMessages(newest) > room) throw overflowError(estimateMessages(newest), Math.max(0, room));
+    await admission.checkPrompt("The message", { system: this.#actor.agent.instructions, messages });
+    const budget = Math.max(MIN_BUDGET, Math.min(room, estimateMessages(messages)) / 2);
+    const compaction = await compact(messages, budget, (part) => this.#summarise(admission, part));
+    if (compaction) this.#log.add({ type: "history.compacted", ...compaction });
+    await this.#log.flush();
+    return compaction?.messages;
+  }
+
+  async #summarise(admission: Admission, messages: readonly Message[]): Promise<string | undefined> {
+    const continuation = { way: "rebuilt", reason: "compacted" } as const;
+    try {
+      const plan = { system: "", tools: [], continuation, messages: async () => messages, recent: [] };
+      const { run, finished } = await this.#open(admission, plan);
+      let text = "";
+      for await (const event of run.events) if (event.type === "text") text += event.text;
+      const ending = await finished;
+      this.#actor.signal.throwIfAborted();
+      if (ending.type !== "completed") throw errorOf(ending);
+      await admission.checkResponse(text);
+      return text;
+    } catch (caught) {
+      if (caught instanceof CaretgateError && NO_SUMMARY.includes(caught.code)) return undefined;
+      throw caught;
+    }
+  }
+
+  async #open(admission: Admission, plan: Plan): Promise<OpenedRun> {
+    const { services, turn, whileQueued } = this.#context;
+    const { agent, subagent, signal } = this.#actor;
+    const { id, owner, agent: name } = turn.session;
+    const model = admission.choice.model.id;
+    const recorder = new StepRecorder(services.runs.sinks, { owner, client: `agent/${name}` }, model);
+    const record = async (outcome: EntryOutcome): Promise<void> => {
+      const { steps } = recorder;
+      const estimated = steps.some(({ billed }) => !billed);
+      if (steps.length > 0) this.#log.add({ type: "usage", usage: totalOf(steps), estimated, model });
+      await recorder.close(signal.aborted ? outcomeOf(signal.reason) : outcome);
+    };
+    const { approvalTimeoutMs, toolTimeoutMs } = agent.limits;
+    const longestTool = Math.max(toolTimeoutMs, ...agent.tools.map(({ timeoutMs }) => timeoutMs ?? 0));
+    try {
+      const run = await services.runs.start(admission, {
+        ...plan,
+        async messages(from) {
+          const messages = await plan.messages(from);
+          await admission.checkPrompt("The message", { system: plan.system, messages });
+          return messages;
+        },
+        conversation: id,
+        recorder,
+        // Tools and approvals have deadlines of their own, which the model is told of. This one is behind them.
+        parkMs: Math.min(approvalTimeoutMs + longestTool + PARK_MARGIN_MS, LONGEST_TIMER_MS),
+        unbatched: true,
+        queue: { isSubagent: subagent !== undefined, during: whileQueued },
+        signal,
+      });
+      const cancel = (): void => run.cancel();
+      signal.addEventListener("abort", cancel);
+      if (signal.aborted) cancel();
+      const finished = run.ended.then(async (ending) => {
+        signal.removeEventListener("abort", cancel);
+        await record(ending.type === "failed" ? ending.error.code : ending.type === "completed" ? "done" : "cancelled");
+        return ending;
+      });
+      return { run, finished };
+    } catch (caught) {
+      await record(outcomeOf(caught));
+      throw caught;
+    }
+  }
+}
+
+function checkpointIn(start: FoundCheckpoint | RebuildReason): FoundCheckpoint | undefined {
+  return typeof start === "object" ? start : undefined;
+}
+
+function outcomeOf(caught: unknown): EntryOutcome {
+  return caught instanceof TurnIsOver ? "cancelled" : CaretgateError.from(caught).code;
+}

@@ -1,0 +1,210 @@
+import type { BuiltinEvent } from "../../core/backend.ts";
+import { newId } from "../../core/ids.ts";
+import { type Tool, type ToolCall, textOf, textPart } from "../../core/transcript.ts";
+import type { Run } from "../../runs/run.ts";
+import type { Agent } from "../definitions/agent.ts";
+import { OUTCOME_UNKNOWN } from "../sessions/journal.ts";
+import type { ActorLog } from "./actor-log.ts";
+import type { Actor, TurnContext } from "./context.ts";
+import type { Asker } from "./gate.ts";
+import { runTool, type ToolOutput } from "./run-tool.ts";
+
+export interface CallHandlers {
+  /** Runs a subagent on a task. */
+  delegate(actor: Actor, task: string): Promise<ToolOutput>;
+  /** Is told of a failure that ends the actor's work. */
+  onFailure(caught: unknown): void;
+}
+
+/** A built-in call that has started and not finished. */
+interface Builtin {
+  /** Upstream's own ids are not unique across runs. */
+  readonly callId: string;
+  /** How many of its requests for permission have no verdict yet. */
+  questions: number;
+}
+
+const MAX_LOGGED_OUTPUT = 100_000;
+const NOT_RUN = "This call was cut off before it could finish, because the connection was lost.";
+
+/**
+ * The calls that one run makes. Each is in the log before it runs, and its result is before the model gets it. A call
+ * that is under way outlasts its run, so that the next run finds its result in the log.
+ */
+export class ToolCalls {
+  /** How many calls have finished. */
+  finished = 0;
+  readonly #context: TurnContext;
+  readonly #actor: Actor;
+  readonly #log: ActorLog;
+  readonly #handlers: CallHandlers;
+  /** Absent for a call that is made without the model. */
+  readonly #run: Run | undefined;
+  readonly #working = new Set<Promise<void>>();
+  readonly #builtins = new Map<string, Builtin>();
+  /** How many approvals, a subagent's included, and how many subagents are being waited for. */
+  readonly #waits = { approvals: 0, subagents: 0 };
+
+  constructor(context: TurnContext, actor: Actor, log: ActorLog, handlers: CallHandlers, run?: Run) {
+    this.#context = context;
+    this.#actor = actor;
+    this.#log = log;
+    this.#handlers = handlers;
+    this.#run = run;
+  }
+
+  get awaitsPerson(): boolean {
+    return this.#waits.approvals > 0;
+  }
+
+  /** Runs one of the agent's own tools, or a subagent, and answers the run with its result. */
+  start(call: ToolCall): void {
+    this.#track(this.#call(call).then((result) => this.#answer(call.id, result)));
+  }
+
+  /** Answers a built-in call's request for permission. */
+  permit(question: ToolCall, builtinId: string): void {
+    this.#track(this.#permit(question, builtinId));
+  }
+
+  follow(event: BuiltinEvent): void {
+    if (event.type === "builtin-started") {
+      const callId = newId("call_");
+      this.#builtins.set(event.call.id, { callId, questions: 0 });
+      this.#logStart({ ...event.call, id: callId });
+    } else if (this.#builtins.get(event.callId)?.questions === 0) {
+      // One that still waits for a verdict ends only because its run does, and the verdict will be its result.
+      this.#finishBuiltin(event.callId, { output: clip(textOf(event.result.content)), isError: event.result.isError });
+      // Upstream gives the model this result without us.
+      if (this.#run) this.#track(this.#run.checkLimits(this.#log.messages));
+    }
+    this.#updateActivity();
+  }
+
+  /** Resolves once every call has a result in the log. */
+  async settle(): Promise<void> {
+    while (this.#working.size > 0) await Promise.all(this.#working);
+    this.#actor.signal.throwIfAborted();
+    for (const id of this.#builtins.keys()) this.#finishBuiltin(id, { output: OUTCOME_UNKNOWN, isError: true });
+  }
+
+  #track(work: Promise<void>): void {
+    const tracked = work.catch(this.#handlers.onFailure).finally(() => this.#working.delete(tracked));
+    this.#working.add(tracked);
+  }
+
+  async #call(call: ToolCall): Promise<ToolOutput> {
+    this.#logStart(call);
+    await this.#log.flush();
+    const result = await this.#execute(call);
+    this.#actor.signal.throwIfAborted();
+    this.#logFinish(call.id, result);
+    await this.#log.flush();
+    return result;
+  }
+
+  async #execute({ id: callId, name, input: args }: ToolCall): Promise<ToolOutput> {
+    const { services, gate, turn } = this.#context;
+    const { agent, subagent, signal } = this.#actor;
+    const admit = (needsApproval: boolean): Promise<string | undefined> =>
+      gate.check(this.#asker, { callId, tool: name, args, kind: "agent", needsApproval });
+
+    const tool = agent.tools.find((tool) => tool.name === name);
+    if (tool) {
+      const { id: sessionId, owner: caller, workspace } = turn.session;
+      const context = { caller, sessionId, workspace, signal, send: services.senderFor(caller) };
+      return runTool(tool, { args, context, admit, timeoutMs: tool.timeoutMs ?? agent.limits.toolTimeoutMs });
+    }
+
+    const child = agent.subagents.find((child) => child.name === name);
+    if (!child) return { output: `There is no tool "${name}".`, isError: true };
+    if (typeof args.task !== "string" || !args.task) return { output: "task must be a string.", isError: true };
+    const refusal = await admit(false);
+    if (refusal) return { output: refusal, isError: true };
+    const onApproval = (change: 1 | -1): void => this.#count("approvals", change);
+    const actor = { agent: child, subagent: subagent ? `${subagent}/${name}` : name, signal, onApproval };
+    return this.#waitFor("subagents", this.#handlers.delegate(actor, args.task));
+  }
+
+  async #permit({ id, name: tool, input: args }: ToolCall, builtinId: string): Promise<void> {
+    const builtin = this.#builtins.get(builtinId) ?? { callId: newId("call_"), questions: 0 };
+    builtin.questions++;
+    await this.#log.flush();
+    const refusal = await this.#context.gate.check(this.#asker, {
+      callId: builtin.callId,
+      tool,
+      args,
+      kind: "builtin",
+    });
+    builtin.questions--;
+    this.#updateActivity();
+    if (this.#run?.isOver) this.#finishBuiltin(builtinId, { output: refusal ?? NOT_RUN, isError: true });
+    else await this.#answer(id, { output: refusal ?? "", isError: refusal !== undefined });
+  }
+
+  async #answer(id: string, { output, isError }: ToolOutput): Promise<void> {
+    if (!this.#run || this.#run.isOver) return;
+    await this.#run.answer(new Map([[id, { content: [textPart(output)], isError }]]), this.#log.messages);
+  }
+
+  #logStart({ id: callId, name: tool, input: args }: ToolCall): void {
+    this.#context.gate.countCall();
+    this.#log.add({ type: "tool.started", callId, tool, args });
+  }
+
+  #logFinish(callId: string, result: ToolOutput): void {
+    this.finished++;
+    this.#log.add({ type: "tool.finished", callId, ...result });
+  }
+
+  #finishBuiltin(id: string, result: ToolOutput): void {
+    const builtin = this.#builtins.get(id);
+    this.#builtins.delete(id);
+    if (builtin) this.#logFinish(builtin.callId, result);
+  }
+
+  get #asker(): Asker {
+    return {
+      ...this.#actor,
+      whileAsking: (wait) => this.#waitFor("approvals", wait),
+      isCutOff: () => this.#run?.isOver ?? false,
+    };
+  }
+
+  #waitFor<T>(kind: "approvals" | "subagents", wait: Promise<T>): Promise<T> {
+    this.#count(kind, 1);
+    return wait.finally(() => this.#count(kind, -1));
+  }
+
+  #count(kind: "approvals" | "subagents", change: 1 | -1): void {
+    this.#waits[kind] += change;
+    if (kind === "approvals") this.#actor.onApproval?.(change);
+    this.#updateActivity();
+  }
+
+  /** A built-in tool would be cut off with its run, so the run keeps its slot while one is at work. */
+  #updateActivity(): void {
+    if (!this.#run) return;
+    const { approvals, subagents } = this.#waits;
+    const isBusy = approvals + subagents === 0 || [...this.#builtins.values()].some(({ questions }) => questions === 0);
+    this.#run.activity = isBusy ? "working" : approvals > 0 ? "parked" : "delegating";
+  }
+}
+
+/** The agent's own tools, and one for each of its subagents. */
+export function toolsOf({ tools, subagents }: Agent): Tool[] {
+  const task = { type: "string", description: "All that it needs to know: it cannot see this conversation." };
+  return [
+    ...tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema })),
+    ...subagents.map(({ name, description }) => ({
+      name,
+      description: `Hands a task to the subagent ${name}, and returns its answer. ${description}`.trim(),
+      inputSchema: { type: "object", properties: { task }, required: ["task"] },
+    })),
+  ];
+}
+
+function clip(output: string): string {
+  const extra = output.length - MAX_LOGGED_OUTPUT;
+  return extra > 0 ? `${output.slice(0, MAX_LOGGED_OUTPUT)}\n[${extra} more characters are not in the log]` : output;
+}
