@@ -4,6 +4,7 @@ import type { Backend } from "../core/backend.ts";
 import { digestOf } from "../core/digest.ts";
 import { CaretgateError } from "../core/error.ts";
 import type { SessionEvent } from "../core/session.ts";
+import { runOwnCode } from "../files/user-code.ts";
 import type { SessionRow } from "../store/session-change.ts";
 import type { Agent } from "./definitions/agent.ts";
 import type { Schedule } from "./definitions/define.ts";
@@ -37,7 +38,8 @@ export class Host {
       },
       journal: new Journal(store, nodes, (session, events) => this.#callHooks(session, events)),
       runs: new Map(),
-      senderFor: (caller) => (id, message, options) => this.sessionsOf(caller).send(id, { message, ...options }),
+      senderFor: (caller) => (id, message, options) =>
+        runOwnCode(() => this.sessionsOf(caller).send(id, { message, ...options })),
     };
     this.#dispatcher = new Dispatcher(this.#services);
   }

@@ -1,4 +1,5 @@
 import type { AddressInfo } from "node:net";
+import type { DestinationStream } from "pino";
 import { failure, hasCode, systemFailure } from "../core/failure.ts";
 import { OWNER } from "../core/ids.ts";
 import { Gateway } from "../gateway/gateway.ts";
@@ -28,10 +29,10 @@ export interface RunningGateway {
 }
 
 /** Builds the whole gateway and has it listen. */
-export async function startGateway(settings: Settings): Promise<RunningGateway> {
+export async function startGateway(settings: Settings, logTo?: DestinationStream): Promise<RunningGateway> {
   const { maxOpenRuns, allowPrivateImages, corsOrigins, demo } = settings;
   const key = gatewayKey(settings.dataDir);
-  const log = await createLog(settings);
+  const log = await createLog(settings, logTo);
   const onTrouble = (err: unknown): void => log.error({ err }, "the database failed");
   const onError = (err: unknown): void => log.error({ err }, "a policy function failed");
   /** Undone from last to first. */

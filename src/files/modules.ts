@@ -4,6 +4,7 @@ import { extname } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { withTimeout } from "../core/async/timeout.ts";
 import { failure } from "../core/failure.ts";
+import { runUserCode } from "./user-code.ts";
 
 export const MODULE_EXTENSION = /\.m?[jt]s$/i;
 
@@ -24,7 +25,10 @@ export function newImporter(onFile: (file: string) => void = () => {}): Importer
   return async (file) => {
     let module: { readonly default?: unknown };
     try {
-      module = await withTimeout(LOAD_TIMEOUT_MS, import(pathToFileURL(file).href + mark));
+      module = await withTimeout(
+        LOAD_TIMEOUT_MS,
+        runUserCode(file, () => import(pathToFileURL(file).href + mark)),
+      );
     } catch (caught) {
       const line = caught instanceof Error && caught.stack?.split(`${pathToFileURL(file).href}${mark}:`)[1];
       const place = line ? `${file}:${Number.parseInt(line, 10)}` : file;

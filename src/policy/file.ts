@@ -6,6 +6,7 @@ import { failure } from "../core/failure.ts";
 import { aFunction, checked, fields, suggestion } from "../files/mistakes.ts";
 import { type Importer, MODULE_EXTENSION, newImporter } from "../files/modules.ts";
 import { readText } from "../files/text.ts";
+import { guarded } from "../files/user-code.ts";
 import { parseYaml } from "../files/yaml.ts";
 import { BUILTIN_TOOLS } from "./acts.ts";
 import { matchesName } from "./patterns.ts";
@@ -72,7 +73,14 @@ const FUNCTIONS = fields({
 /** Reads YAML rules, or a module that exports functions. Rejects with a line for each mistake. */
 export async function loadPolicyFile(file: string, importer?: Importer): Promise<PolicySource> {
   if (MODULE_EXTENSION.test(file)) {
-    return { functions: checked(FUNCTIONS, await (importer ?? newImporter())(resolve(file)), () => file) };
+    const given = checked(FUNCTIONS, await (importer ?? newImporter())(resolve(file)), () => file);
+    return {
+      functions: {
+        beforeModel: guarded(file, given.beforeModel),
+        beforeTool: guarded(file, given.beforeTool),
+        onResponse: guarded(file, given.onResponse),
+      },
+    };
   }
   const source = readText(file);
   // An editor empties a file just before it saves it, and a failed copy leaves it so.

@@ -63,7 +63,8 @@ test("a tool imports caretgate and zod with nothing installed, and checks its ar
   expect(others).toEqual([]);
   expect(pay.inputSchema).toMatchObject({ type: "object", required: ["amount"] });
   const call = await pay.prepare({ amount: 5 });
-  expect([call.needsApproval, call.execute({ caller: "me" })]).toEqual([false, "me 5 EUR"]);
+  const context = { caller: "me", signal: new AbortController().signal };
+  expect([call.needsApproval, await call.execute(context)]).toEqual([false, "me 5 EUR"]);
   expect((await pay.prepare({ amount: 50 })).needsApproval).toBe(true);
   await expect(pay.prepare({ amount: "5" })).rejects.toThrow("amount: Invalid input");
   await expect(plain.prepare({})).rejects.toThrow("'id'");
@@ -122,7 +123,7 @@ test("skills are listed, and read by a tool that stays in their folder", async (
   symlinkSync(join(dir, "instructions.md"), join(dir, "skills/release/link.md"));
   const { instructions, tools } = await get();
   expect(instructions).toContain("- release: Cuts a release.\n- triage: Sorts issues.");
-  const read = async (args) => (await tools[0].prepare(args)).execute({});
+  const read = async (args) => (await tools[0].prepare(args)).execute({ signal: new AbortController().signal });
   expect(await read({ name: "release" })).toContain("Tag it.");
   expect(await read({ name: "release", file: "notes/list.md" })).toBe("A list.");
   for (const file of ["../../instructions.md", join(dir, "instructions.md"), "link.md", "notes"]) {

@@ -3,6 +3,7 @@ import { basename, join, resolve } from "node:path";
 import { failure } from "../../core/failure.ts";
 import { checked } from "../../files/mistakes.ts";
 import { MODULE_EXTENSION } from "../../files/modules.ts";
+import { guarded } from "../../files/user-code.ts";
 import type { JudgeOptions, ProtectedPaths, Signature } from "../../policy/index.ts";
 import { agentPolicy, BUILTIN_TOOLS, idleRules, loadPolicyFile, type PolicySource } from "../../policy/index.ts";
 import { expandHome } from "../../policy/paths.ts";
@@ -112,7 +113,7 @@ async function readConfig(file: string, reader: FolderReader, parent: Lineage | 
   if (parent?.settings.sandbox && config.sandbox === false) {
     throw failure(`${file}: sandbox: a subagent cannot leave its parent's sandbox.`);
   }
-  return config;
+  return config.hooks ? { ...config, hooks: { onEvent: guarded(file, config.hooks.onEvent) } } : config;
 }
 
 function settingsOf(config: AgentConfig, dir: string, parent: Settings | undefined): Settings {

@@ -1,9 +1,11 @@
 // The files in tools/.
+import { AsyncResource } from "node:async_hooks";
 import { z } from "zod";
 import { failure } from "../../core/failure.ts";
 import { compileSchema } from "../../core/input/json-schema.ts";
 import type { JsonObject } from "../../core/transcript.ts";
 import { aFunction, checked, fields } from "../../files/mistakes.ts";
+import { runUserCode } from "../../files/user-code.ts";
 import type { AgentTool } from "./agent.ts";
 import { text, timeout } from "./config.ts";
 import type { ToolContext } from "./define.ts";
@@ -28,18 +30,30 @@ export function toolOf(name: string, exported: unknown, file: string): AgentTool
   const config = checked(TOOL, exported, () => file);
   const { description, inputSchema = { type: "object", properties: {} }, needsApproval = false, timeoutMs } = config;
   const { schema, parse } = inputOf(inputSchema, file);
+  const execute = (input: unknown, context: ToolContext): Promise<unknown> =>
+    runUserCode(file, () => config.execute(input, { ...context, signal: relayed(context.signal) }));
   return {
     name,
     description,
     inputSchema: schema,
     timeoutMs,
-    async prepare(args) {
-      const input = await parse(args);
-      // A function that forgets to answer must not wave the call through.
-      const needed = typeof needsApproval === "function" ? (await needsApproval(input)) !== false : needsApproval;
-      return { needsApproval: needed, execute: (context) => config.execute(input, context) };
-    },
+    prepare: (args) =>
+      runUserCode(file, async () => {
+        const input = await parse(args);
+        // A function that forgets to answer must not wave the call through.
+        const needed = typeof needsApproval === "function" ? (await needsApproval(input)) !== false : needsApproval;
+        return { needsApproval: needed, execute: (context) => execute(input, context) };
+      }),
   };
+}
+
+/** A copy of a signal whose listeners run as part of the current work, and not of whatever aborts it. */
+function relayed(signal: AbortSignal): AbortSignal {
+  if (signal.aborted) return signal;
+  const copy = new AbortController();
+  const abort = AsyncResource.bind(() => copy.abort(signal.reason));
+  signal.addEventListener("abort", abort, { once: true });
+  return copy.signal;
 }
 
 function inputOf(given: object, file: string): Input {

@@ -3,6 +3,7 @@ import { Command } from "commander";
 import type { Agent } from "../../agents/definitions/agent.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { failure } from "../../core/failure.ts";
+import { onStrayFailure } from "../../files/user-code.ts";
 
 interface Options {
   readonly agents?: string;
@@ -18,6 +19,10 @@ export const check = new Command("check")
     if (given && agents) throw failure("Name the folder once, with or without --agents.");
     const { isAgentFolder, isFolder, openRegistry } = await import("../../agents/definitions/registry.ts");
     const { loadPolicyFile } = await import("../../policy/index.ts");
+    onStrayFailure(({ err }, message) => {
+      console.error(`${message}: ${err.stack}`);
+      process.exitCode = 1;
+    });
 
     if (policy) await report(loadPolicyFile(policy).then(() => `${policy}: ok`));
     const named = given ?? agents;

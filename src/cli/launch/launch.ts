@@ -1,3 +1,4 @@
+import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { originOf } from "../../app/address.ts";
@@ -34,13 +35,35 @@ export async function launchClient({ client, model, args }: Launch, settings: Se
   const url = originOf(settings.host, settings.port);
   if (!settings.demo && settings.port !== 0 && (await isGatewayAt(url))) return run(url);
 
-  // This one is the client's alone, and shares its terminal.
+  // This gateway shares the client's terminal, so it logs only errors, and to a file.
   const { startGateway } = await import("../../app/wiring.ts");
-  const gateway = await startGateway({ ...settings, host: "127.0.0.1", port: 0, logLevel: "silent" });
+  const log = new LogFile(join(settings.dataDir, "launch.log"));
+  const logLevel = settings.logLevel === "silent" ? "silent" : "error";
+  const gateway = await startGateway({ ...settings, host: "127.0.0.1", port: 0, logLevel }, log);
   try {
     return await run(gateway.url);
   } finally {
     await Promise.race([gateway.close(), setTimeout(CLOSE_DEADLINE_MS)]);
+    if (log.isUsed) console.error(`caretgate: the gateway logged errors in ${log.path}`);
+  }
+}
+
+/** A log's destination. The file is made by the first line. */
+class LogFile {
+  readonly path: string;
+  isUsed = false;
+
+  constructor(path: string) {
+    this.path = path;
+  }
+
+  write(line: string): void {
+    try {
+      appendFileSync(this.path, line, { mode: 0o600 });
+      this.isUsed = true;
+    } catch {
+      process.stderr.write(line);
+    }
   }
 }
 
