@@ -1,6 +1,6 @@
 // Loads users' TypeScript and JavaScript with Node itself.
-import { registerHooks } from "node:module";
-import { extname } from "node:path";
+import { createRequire, registerHooks } from "node:module";
+import { extname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { withTimeout } from "../core/async/timeout.ts";
 import { failure } from "../core/failure.ts";
@@ -14,15 +14,25 @@ export type Importer = (file: string) => Promise<unknown>;
 const LOAD_TIMEOUT_MS = 30_000;
 /** Node keeps a module for ever under its URL, so each importer marks its URLs with its own number. */
 const MARK = /\?caretgate=(\d+)$/;
+const BY_PATH = /^(\.|\/|file:)/;
 const LIBRARY = new URL(`../index${extname(import.meta.url)}`, import.meta.url).href;
 
-const listeners: ((file: string) => void)[] = [];
+/** Each importer's `onFile`, by its number, for as long as someone holds that importer. */
+const listeners = new Map<number, WeakRef<(file: string) => void>>();
+const forgetting = new FinalizationRegistry<number>((number) => listeners.delete(number));
+let importers = 0;
 
-/** Loads files afresh, and so the files that they import by path. `onFile` is told of each before it is read. */
+/**
+ * Loads files afresh, and so the files that they import by path. `onFile` is told of each before it is read, and of
+ * the places where an import that is missing could appear.
+ */
 export function newImporter(onFile: (file: string) => void = () => {}): Importer {
-  if (listeners.length === 0) hookImports();
-  const mark = `?caretgate=${listeners.push(onFile) - 1}`;
+  if (++importers === 1) hookImports();
+  listeners.set(importers, new WeakRef(onFile));
+  forgetting.register(onFile, importers);
+  const mark = `?caretgate=${importers}`;
   return async (file) => {
+    onFile(file);
     let module: { readonly default?: unknown };
     try {
       module = await withTimeout(
@@ -39,6 +49,13 @@ export function newImporter(onFile: (file: string) => void = () => {}): Importer
   };
 }
 
+/** The files whose arrival could make an import resolve: the one that it names, or its package's manifest. */
+function candidatesFor(specifier: string, parentUrl: string): string[] {
+  if (BY_PATH.test(specifier)) return [fileURLToPath(new URL(specifier, parentUrl))];
+  const name = specifier.split("/", specifier.startsWith("@") ? 2 : 1);
+  return (createRequire(parentUrl).resolve.paths(specifier) ?? []).map((dir) => join(dir, ...name, "package.json"));
+}
+
 function hookImports(): void {
   registerHooks({
     resolve(specifier, context, next) {
@@ -52,10 +69,17 @@ function hookImports(): void {
           return next(specifier === "caretgate" ? LIBRARY : specifier, { ...context, parentURL: import.meta.url });
         }
       }
-      const resolved = next(specifier, context);
+      const onFile = listeners.get(Number(number))?.deref();
+      let resolved: ReturnType<typeof next>;
+      try {
+        resolved = next(specifier, context);
+      } catch (caught) {
+        for (const path of candidatesFor(specifier, context.parentURL ?? import.meta.url)) onFile?.(path);
+        throw caught;
+      }
       const url = resolved.url.replace(MARK, "");
-      if (!/^(\.|\/|file:)/.test(specifier) || url.includes("/node_modules/")) return resolved;
-      listeners[Number(number)]?.(fileURLToPath(url));
+      if (!BY_PATH.test(specifier) || url.includes("/node_modules/")) return resolved;
+      onFile?.(fileURLToPath(url));
       // Stating the format spares the folder a package.json, and the user a warning about it.
       const format = /ts$/i.test(url) ? "module-typescript" : "module";
       return { ...resolved, url: url + mark, ...(MODULE_EXTENSION.test(url) && { format }) };

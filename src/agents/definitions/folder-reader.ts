@@ -9,9 +9,7 @@ import { readText } from "../../files/text.ts";
 export class FolderReader {
   readonly mistakes: string[] = [];
   readonly #stamps = new Map<string, string>();
-  readonly #importer = newImporter((file) => this.watch(file));
-
-  readonly import: Importer = (file) => this.#importer(this.watch(file));
+  readonly import: Importer = newImporter((file) => this.watch(file));
 
   watch(path: string): string {
     if (!this.#stamps.has(path)) this.#stamps.set(path, stampOf(path));

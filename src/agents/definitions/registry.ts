@@ -11,9 +11,18 @@ export { isFolder };
 interface Loaded {
   readonly reader: FolderReader;
   readonly agent: Promise<Agent>;
+  /** How many loads before this one failed on the same files. */
+  readonly failures: number;
+  /** When to load it again though no file has changed: never, unless it has failed. */
+  retryAt: number;
 }
 
-/** An agent is read again when one of its files has changed, and is otherwise the same object. */
+const FIRST_RETRY_MS = 1000;
+
+/**
+ * An agent is read again when one of its files has changed, and is otherwise the same object. A broken one is also
+ * tried again after a wait, in case the cause was not in a file. The wait doubles, since Node never frees a module.
+ */
 export function openRegistry({ dir, ...options }: LoadOptions & { readonly dir: string }): AgentRegistry {
   const root = resolve(dir);
   const loaded = new Map<string, Loaded>();
@@ -32,16 +41,21 @@ export function openRegistry({ dir, ...options }: LoadOptions & { readonly dir: 
     names: async () => names(),
     async get(name) {
       const known = loaded.get(name);
-      if (known?.reader.isCurrent()) return known.agent;
+      const unchanged = known?.reader.isCurrent() ? known : undefined;
+      if (unchanged && Date.now() < unchanged.retryAt) return unchanged.agent;
       if (!names().includes(name)) {
+        loaded.delete(name);
         const choices = names().length > 0 ? `The agents are ${names().join(", ")}.` : "There are none.";
         throw new CaretgateError("not_found", `There is no agent ${JSON.stringify(name.slice(0, 100))}. ${choices}`);
       }
       const reader = new FolderReader();
       const agent = load(name, reader);
-      loaded.set(name, { reader, agent });
-      // The cure may lie outside the folder, as when a package gets installed.
-      agent.catch(() => loaded.get(name)?.agent === agent && loaded.delete(name));
+      const failures = unchanged ? unchanged.failures + 1 : 0;
+      const entry: Loaded = { reader, agent, failures, retryAt: Number.POSITIVE_INFINITY };
+      loaded.set(name, entry);
+      agent.catch(() => {
+        entry.retryAt = Date.now() + FIRST_RETRY_MS * 2 ** failures;
+      });
       return agent;
     },
   };
