@@ -2,7 +2,7 @@ import { distance } from "fastest-levenshtein";
 import { LRUCache } from "lru-cache";
 import { withRetries } from "../core/async/retry.ts";
 import type { Backend, Model, ModelChoice } from "../core/backend.ts";
-import { CaretgateError, invalidField } from "../core/error.ts";
+import { CaretgateError, type ErrorLog, invalidField, logIfBug } from "../core/error.ts";
 import type { ContextWindow } from "../core/turn/driver.ts";
 
 export interface CatalogSettings {
@@ -39,7 +39,7 @@ export class Catalog {
   /** Once there is a catalog, requests never wait for a newer one, nor fail with it. */
   readonly #cache: LRUCache<"models", readonly Model[]>;
 
-  constructor(backend: Backend, settings: CatalogSettings, reportedWindows: ReportedWindows) {
+  constructor(backend: Backend, settings: CatalogSettings, reportedWindows: ReportedWindows, log?: ErrorLog) {
     this.#reportedWindows = reportedWindows;
     this.#aliases = new Map(Array.from(byLowerCase(settings.aliases), ([alias, target]) => [alias, parse(target)]));
     this.#fallback = settings.fallback === undefined ? undefined : this.#expand(settings.fallback);
@@ -51,7 +51,7 @@ export class Catalog {
       allowStale: true,
       noDeleteOnStaleGet: true,
       noDeleteOnFetchRejection: true,
-      fetchMethod: () => fetchModels(backend),
+      fetchMethod: () => fetchModels(backend, log),
     });
   }
 
@@ -128,12 +128,13 @@ export function nameOfChoice({ model, parameters }: ModelChoice): string {
   return settings.length > 0 ? `${model.id}[${settings.sort().join(",")}]` : model.id;
 }
 
-async function fetchModels(backend: Backend): Promise<readonly Model[]> {
+/** Logs a bug itself, since nobody waits for a fetch in the background. */
+async function fetchModels(backend: Backend, log: ErrorLog | undefined): Promise<readonly Model[]> {
   const outcome = await withRetries(
     () => backend.models().catch(CaretgateError.from),
     (models) => models instanceof CaretgateError && models.code === "unavailable",
   );
-  if (outcome instanceof CaretgateError) throw outcome;
+  if (outcome instanceof CaretgateError) throw logIfBug(log, outcome, "the models could not be fetched");
   return outcome;
 }
 

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { Cron } from "croner";
 import type { Backend } from "../core/backend.ts";
 import { digestOf } from "../core/digest.ts";
-import { CaretgateError } from "../core/error.ts";
+import { logIfBug } from "../core/error.ts";
 import type { SessionEvent } from "../core/session.ts";
 import { runOwnCode } from "../files/user-code.ts";
 import type { SessionRow } from "../store/session-change.ts";
@@ -90,7 +90,7 @@ export class Host {
       await backend.prewarm({ path: await sharedWorkspace(workspaceDir), sandbox, mcpServers }, instructions);
       log.info(`Prewarmed the workspace of ${name}.`);
     } catch (caught) {
-      log.warn(`Could not prewarm the workspace of ${name}: ${CaretgateError.from(caught).message}`);
+      log.warn(`Could not prewarm the workspace of ${name}: ${logIfBug(log, caught, "prewarming failed").message}`);
     }
   }
 

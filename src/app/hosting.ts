@@ -63,7 +63,7 @@ export async function openHost(settings: Settings, dir: string, parts: Parts): P
 /** Hosts agents without a server. */
 export async function hostAlone(settings: Settings, dir: string): Promise<Hosting> {
   const log = await createLog(settings);
-  const upstream = await openUpstream(settings);
+  const upstream = await openUpstream(settings, log);
   const team = teamOf(settings, upstream, { hasGuests: true });
   const sinks = {
     ledger: upstream.store.ledger,

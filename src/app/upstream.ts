@@ -2,6 +2,7 @@ import type { Breakers } from "../accounts/account.ts";
 import { Catalog } from "../accounts/catalog.ts";
 import { Team, type TeamOptions } from "../accounts/team.ts";
 import type { Backend } from "../core/backend.ts";
+import type { ErrorLog } from "../core/error.ts";
 import { failure } from "../core/failure.ts";
 import type { Checkpoints } from "../store/checkpoints.ts";
 import type { Store } from "../store/store.ts";
@@ -49,7 +50,7 @@ const BACKENDS: Record<Settings["backend"], (settings: Settings, account: Accoun
   },
 };
 
-export async function openUpstream(settings: Settings): Promise<Upstream> {
+export async function openUpstream(settings: Settings, log?: ErrorLog): Promise<Upstream> {
   if (settings.demo && settings.backend === "acp") {
     throw failure("The demo cannot use the acp backend, since Cursor's CLI would reach your real account. Choose sdk.");
   }
@@ -69,7 +70,7 @@ export async function openUpstream(settings: Settings): Promise<Upstream> {
       "models.fallback": fallback,
       "models.contextWindows": contextWindows,
     } = settings;
-    return new Catalog(backend, { aliases, fallback, contextWindows, allowed }, windows);
+    return new Catalog(backend, { aliases, fallback, contextWindows, allowed }, windows, log);
   };
   return {
     backend,

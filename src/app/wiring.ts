@@ -43,7 +43,7 @@ export async function startGateway(settings: Settings, logTo?: DestinationStream
 
   try {
     const policy = settings.policy ? gatewayPolicy(await loadPolicyFile(settings.policy), { onError }) : undefined;
-    const upstream = await openUpstream(settings);
+    const upstream = await openUpstream(settings, log);
     const { backend, store, checkpoints } = upstream;
     const team = teamOf(settings, upstream);
     opened.push(upstream.close, () => team.close());

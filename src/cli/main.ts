@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import { manifest } from "../app/manifest.ts";
-import { CaretgateError } from "../core/error.ts";
+import { CaretgateError, explainWithoutLog } from "../core/error.ts";
 import { check } from "./commands/check.ts";
 import { openConsole } from "./commands/console.ts";
 import { demo } from "./commands/demo.ts";
@@ -29,7 +29,7 @@ export async function main(): Promise<void> {
   } catch (caught) {
     // Anything else is a bug, and deserves its stack trace.
     if (!(caught instanceof CaretgateError)) throw caught;
-    program.error(`caretgate: ${caught.message}`);
+    program.error(`caretgate: ${explainWithoutLog(caught)}`);
   }
 }
 

@@ -1,3 +1,5 @@
+import { inspect } from "node:util";
+
 /** Every code, with whether the same request may succeed if it is sent again. */
 const RETRYABLE = {
   /** The request is malformed, or asks for something that cannot be done. */
@@ -66,8 +68,32 @@ export class CaretgateError extends Error {
   /** Normalises anything caught. What is not already ours is a bug, and keeps its details in `cause`. */
   static from(caught: unknown): CaretgateError {
     if (caught instanceof CaretgateError) return caught;
-    return new CaretgateError("internal", "Caretgate failed unexpectedly. Its log has the details.", { cause: caught });
+    const cause = caught || new Error(`${caught} was thrown`);
+    return new CaretgateError("internal", "Caretgate failed unexpectedly. Its log has the details.", { cause });
   }
+}
+
+export interface ErrorLog {
+  error(details: { err: unknown }, message: string): void;
+}
+
+/** `CaretgateError.from`, for an error that goes no further: it logs a bug's details, as the message promises. */
+export function logIfBug(log: ErrorLog | undefined, caught: unknown, message: string): CaretgateError {
+  const error = CaretgateError.from(caught);
+  if (error.code === "internal") log?.error({ err: error.cause ?? error }, message);
+  return error;
+}
+
+/** The stacks of an error and its causes, as text. Their other fields can hold keys. */
+export function traceOf(caught: unknown, depth = 5): string {
+  if (!(caught instanceof Error)) return typeof caught === "string" ? caught : inspect(caught, { depth: 0 });
+  const trace = caught.stack ?? String(caught);
+  return caught.cause && depth > 0 ? `${trace}\nCaused by: ${traceOf(caught.cause, depth - 1)}` : trace;
+}
+
+/** What to show where there is no log: the message, or for a bug its details. */
+export function explainWithoutLog(error: CaretgateError): string {
+  return error.code === "internal" ? `This is a bug in Caretgate. ${traceOf(error.cause ?? error)}` : error.message;
 }
 
 export const OVERFLOW_WORDING = "prompt is too long";

@@ -1,5 +1,5 @@
 import type { Checkpoint, Resume } from "../../core/backend.ts";
-import { CaretgateError } from "../../core/error.ts";
+import { CaretgateError, logIfBug } from "../../core/error.ts";
 import { newId } from "../../core/ids.ts";
 import type { NewEvent } from "../../core/session.ts";
 import { type Message, type Tool, type ToolCall, textOf as textOfParts, textPart } from "../../core/transcript.ts";
@@ -206,6 +206,7 @@ export class Conversation {
       // An approval outlasts the run that asked for it only if the whole turn waits for it.
       const approvals = await services.journal.unspentApprovals(turn);
       if (approvals.some((approval) => `${approval.subagent}/`.startsWith(`${actor.subagent}/`))) throw caught;
+      logIfBug(services.log, caught, `the subagent ${actor.subagent} met an unexpected failure`);
       return { output: `The subagent failed: ${caught.message}`, isError: true };
     }
   }

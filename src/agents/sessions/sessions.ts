@@ -1,7 +1,7 @@
 import { rm } from "node:fs/promises";
 import type { z } from "zod";
 import { changes } from "../../cluster/nodes.ts";
-import { CaretgateError } from "../../core/error.ts";
+import { CaretgateError, logIfBug } from "../../core/error.ts";
 import { isId, newId } from "../../core/ids.ts";
 import { parseBody } from "../../core/input/parse.ts";
 import type { SessionEvent, Task } from "../../core/session.ts";
@@ -56,11 +56,14 @@ export class CallerSessions implements Sessions {
   }
 
   async agents(): Promise<requests.AgentInfo[]> {
-    const { registry, team } = this.#services;
+    const { registry, team, log } = this.#services;
     const describe = (name: string): Promise<requests.AgentInfo> =>
       registry.get(name).then(
         ({ description, tools }) => ({ name, description, tools: tools.map((tool) => tool.name) }),
-        (caught: unknown) => ({ name, description: "", tools: [], problem: CaretgateError.from(caught).message }),
+        (caught: unknown) => {
+          const { message } = logIfBug(log, caught, `the agent ${name} could not be loaded`);
+          return { name, description: "", tools: [], problem: message };
+        },
       );
     const person = await team.person(this.#owner);
     return Promise.all((await registry.names()).filter((name) => mayUse(person, name)).map(describe));

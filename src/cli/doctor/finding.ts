@@ -1,5 +1,5 @@
 import { withTimeout } from "../../core/async/timeout.ts";
-import { CaretgateError, type ErrorCode } from "../../core/error.ts";
+import { CaretgateError, type ErrorCode, explainWithoutLog } from "../../core/error.ts";
 
 /**
  * `summary` goes in the table that people paste, so it holds only our own words, numbers, error codes and model ids.
@@ -24,8 +24,7 @@ export function attempt(summary: string, advice: string, work: () => Promise<Out
 }
 
 export function causeOf(caught: unknown): string {
-  // The message of an internal error points to a log, and here there is none.
-  if (caught instanceof CaretgateError && caught.code === "internal" && caught.cause) return causeOf(caught.cause);
+  if (caught instanceof CaretgateError) return explainWithoutLog(caught);
   return caught instanceof Error ? caught.message : String(caught);
 }
 

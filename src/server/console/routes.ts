@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { stringify } from "csv-stringify/sync";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
-import { CaretgateError, type ErrorCode } from "../../core/error.ts";
+import { CaretgateError, type ErrorCode, logIfBug } from "../../core/error.ts";
 import { parseBody } from "../../core/input/parse.ts";
 import type { LedgerEntry } from "../../core/ledger.ts";
 import type { RebuildReason } from "../../runs/continuation.ts";
@@ -72,11 +72,11 @@ export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth
     return {};
   });
 
-  app.get("/console/api/status", async ({ person }): Promise<Status> => {
+  app.get("/console/api/status", async ({ person, log }): Promise<Status> => {
     const models = await team
       .accountOf(person.name)
       .then(({ catalog }) => catalog.list())
-      .catch(CaretgateError.from);
+      .catch((caught: unknown) => logIfBug(log, caught, "unexpected failure"));
     const hasFailed = models instanceof CaretgateError;
     return {
       user: { name: person.name, role: person.role },

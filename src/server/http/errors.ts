@@ -9,7 +9,7 @@ const DEFAULT_RETRY_AFTER_SECONDS = 10;
 /** Normalises what a route threw, and logs it. Messages can quote a prompt, so only a bug's stack is logged. */
 export function reportError(request: FastifyRequest, caught: unknown): CaretgateError {
   const error = fromFastify(request, caught) ?? CaretgateError.from(caught);
-  if (error.code === "internal") request.log.error({ err: error.cause }, "unexpected failure");
+  if (error.code === "internal") request.log.error({ err: error.cause ?? error }, "unexpected failure");
   else request.log.warn({ code: error.code, field: error.field }, "request failed");
   return error;
 }

@@ -1,6 +1,6 @@
 /** What the gateway and its worker say to each other. Each run and each prewarm has a number of its own. */
 import type { Ending, RunEvent, RunRequest, Workspace } from "../../../core/backend.ts";
-import { CaretgateError } from "../../../core/error.ts";
+import { CaretgateError, traceOf } from "../../../core/error.ts";
 import type { ToolResult } from "../../../core/transcript.ts";
 
 export interface WorkerSettings {
@@ -42,7 +42,7 @@ export function packError({ code, message, retryable, field, retryAfterSeconds, 
     retryable,
     field,
     retryAfterSeconds,
-    cause: cause instanceof Error ? cause.stack : undefined,
+    cause: cause === undefined ? undefined : traceOf(cause),
   };
 }
 

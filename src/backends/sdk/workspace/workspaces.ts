@@ -129,7 +129,7 @@ export class Workspaces {
       .finally(() => this.runtime.restoreTls());
     if (this.#hooks.intact) return this.#counted(workspace.path, release);
     await release();
-    throw ungated();
+    throw ungated(new Error("The hooks file changed while the SDK was setting up a workspace."));
   }
 
   #counted(path: string, release: Release): Release {
@@ -168,7 +168,7 @@ function unusable({ path }: Workspace, problem: string): CaretgateError {
   return new CaretgateError("invalid_request", `The workspace ${path} ${problem}.`);
 }
 
-function ungated(cause?: unknown): CaretgateError {
+function ungated(cause: unknown): CaretgateError {
   const message = "The hooks file that gates built-in tools is damaged, so the agent was not started.";
   return new CaretgateError("internal", message, { cause });
 }
