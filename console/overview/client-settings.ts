@@ -22,6 +22,7 @@ wire_api = "responses"`;
 export ANTHROPIC_AUTH_TOKEN=${KEY}
 export ANTHROPIC_MODEL=auto
 export ANTHROPIC_DEFAULT_{HAIKU,SONNET,OPUS,FABLE}_MODEL=auto
+export ENABLE_TOOL_SEARCH=false
 claude --settings '{"permissions":{"disableAutoMode":"disable"}}'`;
 
   const opencode = `{

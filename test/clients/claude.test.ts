@@ -47,7 +47,7 @@ test("an image and a haiku subagent leave Claude Code on one run, and a tool tha
     await run.call([{ name: "ToolSearch", args: { query: "select:NotebookEdit" } }]);
   });
 
-  expect(await claude(gateway, workspace)("Go")).toContain("Found it.");
+  expect(await claude(gateway, workspace, { env: { ENABLE_TOOL_SEARCH: "true" } })("Go")).toContain("Found it.");
   // The subagent's notice can come after the answer, and then makes a turn of its own.
   expect(turns(gateway).slice(0, 3)).toEqual(["cancelled", "finished", "finished"]);
 });

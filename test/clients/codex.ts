@@ -8,9 +8,9 @@ check_for_update_on_startup = false
 analytics.enabled = false
 `;
 
-/** Headless Codex. */
-export function codex(gateway, workspace, { model = "auto", env = {} } = {}) {
-  const HOME = workspaceWith({ ".codex/config.toml": CONFIG });
+/** Headless Codex. `config` is added to the user's config.toml. */
+export function codex(gateway, workspace, { model = "auto", env = {}, config = "" } = {}) {
+  const HOME = workspaceWith({ ".codex/config.toml": CONFIG + config });
   return launched(EXEC, gateway, workspace, { model, env: { HOME, ...env } });
 }
 

@@ -110,6 +110,12 @@ test.concurrent("--print shows lines that do what launch does, without the key",
   expect([env.CARETGATE_API_KEY, args.at(-1), file.json.models[0].slug]).toEqual([key, "it's", "auto"]);
 });
 
+test.concurrent("--print turns Claude Code's tool search off, unless the user has set it", async () => {
+  expect((await launch(["claude", "--print"])).stdout).toContain("export ENABLE_TOOL_SEARCH=false\n");
+  const own = await launch(["claude", "--print"], { ENABLE_TOOL_SEARCH: "auto" });
+  expect(own.stdout).toContain("export ENABLE_TOOL_SEARCH=auto\n");
+});
+
 test.concurrent.for([
   ["an unknown model", ["--model", "nope"], {}, 'There is no model "nope".'],
   ["the wrong key", [], { CARETGATE_API_KEY: "other" }, "refuses the key in CARETGATE_API_KEY"],

@@ -21,6 +21,8 @@ export const claude: Client = {
         ANTHROPIC_MODEL: model,
         ...Object.fromEntries(FAMILIES.map((family) => [`ANTHROPIC_DEFAULT_${family}_MODEL`, model])),
         CLAUDE_CODE_MAX_CONTEXT_TOKENS: String(contextWindow),
+        // A tool search adds tools in mid-turn, and a run with other tools has to be sent the whole history again.
+        ENABLE_TOOL_SEARCH: process.env.ENABLE_TOOL_SEARCH || "false",
         // Otherwise a provider, address or key in the user's settings files would beat these variables.
         CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: "1",
       },
