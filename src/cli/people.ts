@@ -19,7 +19,7 @@ export interface AllowanceFlags {
   readonly dailyTokens?: string;
 }
 
-/** A script may leave standard input open with nothing to say, and `add` must not hang on that. */
+/** How long `add` waits for a key on standard input, which a script may leave open without writing to it. */
 const PIPE_WAIT_MS = 2000;
 
 export async function add(users: Users, name: string, flags: AllowanceFlags): Promise<void> {

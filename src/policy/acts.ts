@@ -18,9 +18,9 @@ export const BUILTIN_TOOLS: ReadonlyMap<string, readonly string[]> = new Map([
 export interface Act extends ToolUse {
   /** The commands in each argument that is a shell line. */
   readonly commands?: ReadonlyMap<string, readonly ShellCommand[]>;
-  /** Set for a built-in file tool. */
+  /** The path that a built-in file tool acts on. */
   readonly place?: ResolvedPath;
-  /** The place is a guess. */
+  /** Whether `place` is only a guess, because the shell decides the real path at run time. */
   readonly guessed?: boolean;
 }
 

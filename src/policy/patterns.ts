@@ -39,13 +39,19 @@ export function allowsUrl(pattern: string, url: URL): boolean {
 /** Tests absolute paths. With `partly`, it says whether something below the path could match. */
 export type PathTest = (path: string, partly?: boolean) => boolean;
 
-/** Links inside the workspace are not followed for the pattern, or a checkout could point `docs/**` anywhere. */
+/**
+ * The paths that an `allow` pattern covers. Links inside the workspace are not followed for the pattern, or a checkout
+ * could point `docs/**` anywhere.
+ */
 export function allowedPaths(pattern: string, workspace: string): PathTest {
   const { base, rest } = split(pattern, workspace);
   return below(isInside(base, workspace) ? base : followLinks(base), [rest], (path) => path);
 }
 
-/** Errs towards matching: in any letter case, under either name of a link, and all that is in a matching folder. */
+/**
+ * The paths that an `ask` or `deny` pattern covers. It errs towards matching: in any letter case, under either name of
+ * a link, and all that is in a matching folder.
+ */
 export function restrictedPaths(pattern: string, workspace: string | undefined): PathTest {
   const under = (base: string, rest: string): PathTest => below(base, [rest, rest ? `${rest}/**` : "**"], folded);
   // A gateway client's files are on another machine, in a folder that we do not know.

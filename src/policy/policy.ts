@@ -24,7 +24,7 @@ export interface ToolUse {
   readonly kind: "builtin" | "agent" | "client";
 }
 
-/** Nothing means no opinion. */
+/** What a policy function returns. `undefined` means that it has no opinion. */
 type Opinion<A extends Action> = A | { readonly action: A; readonly reason?: string } | undefined;
 type Judge<Subject, A extends Action> = (subject: Subject & PolicyContext) => Opinion<A> | Promise<Opinion<A>>;
 

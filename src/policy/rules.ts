@@ -37,7 +37,7 @@ export interface Step extends Act {
   readonly command?: { readonly key: string } & ShellCommand;
 }
 
-/** `below` is a match on a file in the folder that the call names. */
+/** Whether a rule matches a call. `below` means that it matches a file inside the folder that the call names. */
 type Match = "yes" | "below" | "maybe" | "no";
 
 /** A restriction on reading or writing a path also holds for the other tools that would do it. */

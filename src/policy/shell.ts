@@ -4,11 +4,11 @@ import { type Command, type CommandArgument, forEachChild, parse, type Redirect,
 import { withCpuLimit } from "../core/input/cpu-limit.ts";
 
 export interface ShellCommand {
-  /** The spellings by which a pattern may allow it. There are none if it does more than it says. */
+  /** The forms of the command that an `allow` rule is matched against. None, if its text hides some of what it does. */
   readonly plain: readonly string[];
-  /** The spellings by which a pattern may restrict it: also unquoted, without its folder and without wrappers. */
+  /** The forms that `ask` and `deny` rules are matched against: also unquoted, and without its folder or wrappers. */
   readonly disguised: readonly string[];
-  /** For each of those spellings that is only completed at run time, the part before that. */
+  /** The known start of each such form whose rest is only decided at run time. */
   readonly starts: readonly string[];
 }
 

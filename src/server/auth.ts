@@ -14,7 +14,7 @@ declare module "fastify" {
   }
   interface FastifyContextConfig {
     isPublic?: boolean;
-    /** Another node may pass a request to it. */
+    /** Whether the route accepts requests that another node forwards. */
     takesPeers?: boolean;
   }
 }

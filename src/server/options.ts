@@ -17,7 +17,7 @@ export interface ServerOptions {
   readonly cluster?: Cluster | undefined;
   readonly metrics: Metrics;
   readonly traffic: Traffic;
-  /** The owner's. */
+  /** The owner's gateway key. */
   readonly apiKey: string;
   readonly corsOrigins: readonly string[];
   readonly about: { readonly version: string; readonly backend: string; readonly demo: boolean };

@@ -17,7 +17,7 @@ export const PEER_HEADER = "x-caretgate-peer";
 const MAX_AGE_MS = 60_000;
 const CONNECT_MS = 3000;
 const LOOK_EVERY_MS = 2000;
-/** The claims that have been used, for as long as they could pass as fresh. */
+/** Other nodes' signed claims that were already accepted, kept until they expire so that none can be replayed. */
 const used = new LRUCache<string, true>({ max: 100_000, ttl: 2 * MAX_AGE_MS });
 const RELAYED = /^(content-type|cache-control|retry-after|x-should-retry|x-accel-buffering|x-caretgate-(?!peer).*)$/;
 
@@ -81,7 +81,9 @@ export function acceptPeer(cluster: Cluster | undefined, reply: FastifyReply): s
   return name;
 }
 
-/** A request keeps its id from node to node. The routes that store an id refuse a request that forges this. */
+/**
+ * The id of a request that another node forwarded. It is not verified here: routes that store an id refuse a forgery.
+ */
 export function peerRequestId(headers: IncomingHttpHeaders): string | undefined {
   return claimOf(headers)[1];
 }

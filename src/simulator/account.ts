@@ -69,7 +69,7 @@ export class Account {
 }
 
 /** The API key that an access token was given for. */
-export function keyBehind(authorization: string | null): string {
+export function apiKeyOfToken(authorization: string | null): string {
   return JSON.parse(Buffer.from(bearer(authorization).split(".")[1] ?? "", "base64url").toString()).key;
 }
 

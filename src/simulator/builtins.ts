@@ -19,7 +19,7 @@ type Reply = ExecClientMessage["result"];
 
 interface Builtin {
   readonly exec: ExecArgs;
-  /** Without an ending, the call as it starts. An unknown exec is not displayed. */
+  /** How the call is displayed: as it starts or, given an ending, as it finished. An unknown exec has no display. */
   readonly display?: (ending?: Outcome & { readonly replies: readonly Reply[] }) => Display;
 }
 
@@ -120,7 +120,7 @@ function replyOutcome(reply: Reply): Outcome {
   return { refused: true, text: reason || (result?.case ?? "unknown") };
 }
 
-/** Nothing, if the reply says that the work was not done. */
+/** The output in a client's reply, or `undefined` if the reply says that the work was not done. */
 function outputOf({ case: kind, value }: Reply): string | undefined {
   switch (kind) {
     case "shell": {

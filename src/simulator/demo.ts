@@ -1,7 +1,7 @@
 /** The model behind `caretgate serve --demo`. Real agents run what it asks for, so it asks only for what is harmless. */
 import type { Tool } from "../core/transcript.ts";
-import { madeUpArguments } from "./made-up.ts";
 import type { SimulatedRun } from "./run.ts";
+import { sampleArguments } from "./sample-arguments.ts";
 
 const WORD_DELAY_MS = 15;
 const QUOTE_LENGTH = 160;
@@ -29,7 +29,7 @@ export async function demoScript(run: SimulatedRun): Promise<void> {
     return say(run, `${DISCLAIMER} Your message reached me through Caretgate. ${remark}`);
   }
   await say(run, `${DISCLAIMER} I will call ${tool.name} with made-up arguments.`);
-  for (const { text, isError } of await run.call([{ name: tool.name, args: madeUpArguments(tool.inputSchema) }])) {
+  for (const { text, isError } of await run.call([{ name: tool.name, args: sampleArguments(tool.inputSchema) }])) {
     await say(run, `In this simulated turn, ${tool.name} ${isError ? "failed" : "answered"}: ${quote(text)}`);
   }
 }

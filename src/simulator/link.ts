@@ -44,7 +44,7 @@ const HIGH_WATER_MARK = 256;
 const READY = Promise.resolve();
 
 /** Lets a caller ignore a promise without its rejection becoming an unhandled one. */
-export function optional<T>(promise: Promise<T>): Promise<T> {
+export function ignorable<T>(promise: Promise<T>): Promise<T> {
   promise.catch(() => {});
   return promise;
 }
@@ -82,12 +82,12 @@ export class Link {
   }
 
   send(message: Outgoing): Promise<void> {
-    if (this.state !== "open") return optional(Promise.reject(this.signal.reason));
+    if (this.state !== "open") return ignorable(Promise.reject(this.signal.reason));
     this.#outbox.push(create(AgentServerMessageSchema, { message }));
     if (++this.#unwritten < HIGH_WATER_MARK) return READY;
     if (!this.#drained) {
       this.#drained = Promise.withResolvers();
-      optional(this.#drained.promise);
+      ignorable(this.#drained.promise);
     }
     return this.#drained.promise;
   }

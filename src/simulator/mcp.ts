@@ -7,7 +7,7 @@ import { type McpArgs, McpArgsSchema, type McpToolDefinition } from "../wire/gen
 import type { ExecReply } from "./link.ts";
 import type { Call, CallResult } from "./types.ts";
 
-export class Toolbox {
+export class ClientTools {
   readonly #definitions = new Map<string, McpToolDefinition>();
 
   /** A tool that is advertised on several channels counts once. */

@@ -4,20 +4,20 @@ import { estimateText } from "../core/usage.ts";
 import type { UserMessage } from "../wire/gen/agent/v1/conversation_pb.ts";
 import type { RequestContext } from "../wire/gen/agent/v1/exec_pb.ts";
 import type { AgentRunRequest } from "../wire/gen/agent/v1/service_pb.ts";
-import { keyBehind } from "./account.ts";
+import { apiKeyOfToken } from "./account.ts";
 import type { CatalogModel } from "./catalog.ts";
-import { Conversation, type Era, entryText } from "./conversation.ts";
 import { checkMessageSize, checkToolCount } from "./limits.ts";
 import type { Link } from "./link.ts";
-import { Toolbox } from "./mcp.ts";
+import { ClientTools } from "./mcp.ts";
+import { entryText, type Generation, ModelContext } from "./model-context.ts";
 import type { Content, HistoryEntry } from "./types.ts";
 
-export interface Opening {
+export interface RunStart {
   readonly link: Link;
   readonly request: AgentRunRequest;
   readonly headers: Headers;
   readonly transport: "http2" | "http1";
-  readonly era: Era;
+  readonly generation: Generation;
 }
 
 /** What a run shows the model. */
@@ -27,7 +27,7 @@ export class ModelInput {
   readonly headers: Readonly<Record<string, string>>;
   /** Whose run it is. */
   readonly apiKey: string;
-  readonly transport: Opening["transport"];
+  readonly transport: RunStart["transport"];
   readonly conversationId: string;
   /** Whether it came with a conversation state. */
   readonly resumed: boolean;
@@ -40,13 +40,13 @@ export class ModelInput {
   readonly steers: string[] = [];
 
   protected readonly link: Link;
-  protected readonly conversation: Conversation;
-  protected readonly toolbox = new Toolbox();
-  /** Once the model has stopped, a steer is too late for this turn. */
+  protected readonly modelContext: ModelContext;
+  protected readonly clientTools = new ClientTools();
+  /** Whether a message from the user can still join this turn. It cannot once the model has stopped. */
   protected steerable = true;
   #preambleTokens = 0;
 
-  constructor({ link, request, headers, transport, era }: Opening) {
+  constructor({ link, request, headers, transport, generation }: RunStart) {
     const { modelId = "", parameters = [], maxMode = false } = request.requestedModel ?? {};
     const action = request.action?.action;
     this.model = {
@@ -55,18 +55,18 @@ export class ModelInput {
       maxMode,
     };
     this.headers = Object.fromEntries(headers);
-    this.apiKey = keyBehind(headers.get("authorization"));
+    this.apiKey = apiKeyOfToken(headers.get("authorization"));
     this.transport = transport;
     this.conversationId = request.conversationId;
     this.resumed = Boolean(request.conversationState?.length);
     this.prompt = contentOf(action?.case === "send" ? action.value.userMessage : undefined);
     this.link = link;
-    this.conversation = new Conversation(link, era);
+    this.modelContext = new ModelContext(link, generation);
   }
 
   /** The conversation as the model sees it now, oldest first. */
   get history(): readonly HistoryEntry[] {
-    return this.conversation.entries;
+    return this.modelContext.entries;
   }
 
   /** All the text of `history`, with each call's name and arguments. */
@@ -76,7 +76,7 @@ export class ModelInput {
 
   /** An estimate of everything that the model sees now. */
   protected get tokens(): number {
-    return this.#preambleTokens + this.conversation.tokens;
+    return this.#preambleTokens + this.modelContext.tokens;
   }
 
   /** Checks the request, and fetches the rest from the client. Rejects with the error that the client should get. */
@@ -101,14 +101,14 @@ export class ModelInput {
 
     const context = action.value.requestContext ?? (await this.#askForContext());
     this.rules = context.rules.filter((rule) => rule.type?.global).map((rule) => rule.content);
-    this.toolbox.add([...(request.mcpTools?.tools ?? []), ...context.tools]);
-    this.tools = this.toolbox.list();
+    this.clientTools.add([...(request.mcpTools?.tools ?? []), ...context.tools]);
+    this.tools = this.clientTools.list();
     checkToolCount(this.tools.length);
     for (const rule of this.rules) checkMessageSize(rule);
     this.#preambleTokens = estimateText([...this.rules, ...this.tools.map((tool) => JSON.stringify(tool))].join(""));
 
-    await this.conversation.load(request.conversationState);
-    if (action.case === "send") this.conversation.addUser(this.prompt);
+    await this.modelContext.load(request.conversationState);
+    if (action.case === "send") this.modelContext.addUser(this.prompt);
     else if (this.history.length === 0) throw new ConnectError("There is nothing to resume.", Code.InvalidArgument);
     ready.resolve();
   }
@@ -124,7 +124,7 @@ export class ModelInput {
     if (this.steerable) {
       const content = contentOf(message);
       this.steers.push(content.text);
-      this.conversation.addUser(content);
+      this.modelContext.addUser(content);
     }
     const state = { case: this.steerable ? ("delivered" as const) : ("queuedForNextTurn" as const), value: {} };
     this.link.update({ case: "contextInjectionState", value: { injectionId, state: { state } } });

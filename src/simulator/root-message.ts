@@ -31,22 +31,22 @@ const Stamp = z.object({ simulatorEra: z.string().optional() });
 
 export interface Root {
   readonly entries: readonly HistoryEntry[];
-  /** The era in which a simulator wrote it. A message that the client seeded has none. */
-  readonly era: string | undefined;
+  /** The generation in which a simulator wrote it. A message that the client seeded has none. */
+  readonly generation: string | undefined;
 }
 
 export function decodeRoot(blob: Uint8Array): Root {
   try {
     const json: unknown = JSON.parse(new TextDecoder().decode(blob));
-    return { entries: entriesOf(RootMessage.parse(json)), era: Stamp.parse(json).simulatorEra };
+    return { entries: entriesOf(RootMessage.parse(json)), generation: Stamp.parse(json).simulatorEra };
   } catch (caught) {
     const problem = caught instanceof z.ZodError ? z.prettifyError(caught) : "It is not JSON.";
     throw new ConnectError(`A root message is malformed. ${problem}`, Code.InvalidArgument);
   }
 }
 
-export function encodeRoot(entry: HistoryEntry, era: string): Uint8Array {
-  return Buffer.from(JSON.stringify({ ...messageOf(entry), simulatorEra: era }));
+export function encodeRoot(entry: HistoryEntry, generation: string): Uint8Array {
+  return Buffer.from(JSON.stringify({ ...messageOf(entry), simulatorEra: generation }));
 }
 
 function entriesOf(message: z.output<typeof RootMessage>): HistoryEntry[] {

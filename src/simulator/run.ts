@@ -7,9 +7,9 @@ import type { AgentRunRequest } from "../wire/gen/agent/v1/service_pb.ts";
 import { type ErrorDetails_Reason, ErrorDetailsSchema } from "../wire/gen/aiserver/v1/error_pb.ts";
 import { type BuiltinArgs, type BuiltinKind, builtin, type Display, outcomeOf } from "./builtins.ts";
 import type { CatalogModel } from "./catalog.ts";
-import { callText } from "./conversation.ts";
-import { optional, RunOver } from "./link.ts";
+import { ignorable, RunOver } from "./link.ts";
 import { callResult, displayedResult } from "./mcp.ts";
+import { callText } from "./model-context.ts";
 import { ModelInput } from "./model-input.ts";
 import { ask, type QueryKind } from "./queries.ts";
 import type {
@@ -96,8 +96,8 @@ export class SimulatedRun extends ModelInput {
 
   /** Sends one delta. Awaiting is optional, and holds the script back while the client is behind. */
   text(text: string): Promise<void> {
-    this.#act().output += estimateText(text);
-    if (this.state === "open") this.conversation.addText(text);
+    this.#endThinking().output += estimateText(text);
+    if (this.state === "open") this.modelContext.addText(text);
     return this.link.update({ case: "textDelta", value: { text } });
   }
 
@@ -113,25 +113,25 @@ export class SimulatedRun extends ModelInput {
     if (count !== "none" && countFirst) this.listCalls(count);
     const pending = calls.map((call) => this.startCall(call));
     if (count !== "none" && !countFirst) this.listCalls(count);
-    return optional(Promise.all(pending).then((results) => this.endStep(usage).then(() => results)));
+    return ignorable(Promise.all(pending).then((results) => this.endStep(usage).then(() => results)));
   }
 
   /** Sends one call at once, and neither counts it nor ends the step. */
   startCall({ name, args = {}, id = newCallId() }: CallRequest): Promise<CallResult> {
-    return optional(this.#callTool({ id, name, args }));
+    return ignorable(this.#callTool({ id, name, args }));
   }
 
   listCalls(callCount: number): Promise<void> {
-    this.#act();
+    this.#endThinking();
     return this.link.update({ case: "toolRequestsListed", value: { callCount } });
   }
 
   endStep(usage: StepUsage | undefined = this.usage): Promise<void> {
-    const { id, input, output, reasoning } = this.#act();
+    const { id, input, output, reasoning } = this.#endThinking();
     this.#step = undefined;
     this.#latest = { ...NO_USAGE, ...(usage ?? { input, output: output + reasoning, reasoning }) };
     this.#total = addUsage(this.#total, this.#latest);
-    if (!this.reportsStepUsage) return optional(this.#whileOpen());
+    if (!this.reportsStepUsage) return ignorable(this.#whileOpen());
     return this.link.update({ case: "modelCallCompleted", value: { modelCallId: id, ...onWire(this.#latest) } });
   }
 
@@ -155,7 +155,7 @@ export class SimulatedRun extends ModelInput {
     if (display) this.#display("toolCallStarted", call.id, display());
     const reply = await this.link.exec(exec);
     const outcome = outcomeOf(reply);
-    this.conversation.addResult(call, { text: outcome.text, images: [], isError: outcome.refused });
+    this.modelContext.addResult(call, { text: outcome.text, images: [], isError: outcome.refused });
     if (display) this.#display("toolCallCompleted", call.id, display({ ...outcome, replies: reply.results }));
     return outcome;
   }
@@ -177,7 +177,7 @@ export class SimulatedRun extends ModelInput {
   /** Sends a checkpoint in mid-turn. */
   async checkpoint(): Promise<void> {
     const used = this.#latest ? this.#latest.input + this.#latest.output : this.tokens;
-    await this.link.send({ case: "checkpoint", value: await this.conversation.save(used, this.window) });
+    await this.link.send({ case: "checkpoint", value: await this.modelContext.save(used, this.window) });
   }
 
   delay(ms: number): Promise<void> {
@@ -228,12 +228,12 @@ export class SimulatedRun extends ModelInput {
 
   async #callTool(call: Call): Promise<CallResult> {
     this.signal.throwIfAborted();
-    const args = this.toolbox.argsOf(call);
+    const args = this.clientTools.argsOf(call);
     this.#record(call);
     this.#display("toolCallStarted", call.id, { case: "mcp", value: { args } });
     const displayed = displayedResult(await this.link.exec({ case: "mcp", value: args }));
     const result = callResult(displayed);
-    this.conversation.addResult(call, result);
+    this.modelContext.addResult(call, result);
     this.#display("toolCallCompleted", call.id, { case: "mcp", value: { args, result: displayed } });
     return result;
   }
@@ -243,17 +243,17 @@ export class SimulatedRun extends ModelInput {
   }
 
   #record(call: Call): void {
-    this.#act().output += estimateText(callText(call));
-    this.conversation.addCall(call);
+    this.#endThinking().output += estimateText(callText(call));
+    this.modelContext.addCall(call);
   }
 
   #display(update: "toolCallStarted" | "toolCallCompleted", callId: string, tool: Display): void {
-    const step = update === "toolCallStarted" ? this.#act() : this.#step;
+    const step = update === "toolCallStarted" ? this.#endThinking() : this.#step;
     this.link.update({ case: update, value: { callId, toolCall: { tool }, modelCallId: step?.id } });
   }
 
-  /** The present step, in which the model has now stopped thinking. */
-  #act(): Step {
+  /** Ends the model's thinking, if it was thinking, and gives the current step. */
+  #endThinking(): Step {
     if (this.#thinkingSince !== undefined) {
       this.link.update({ case: "thinkingCompleted", value: { durationMs: Date.now() - this.#thinkingSince } });
       this.#thinkingSince = undefined;

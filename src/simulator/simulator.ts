@@ -17,12 +17,12 @@ import { type AgentClientMessage, type AgentServerMessage, AgentService } from "
 import { DashboardService, Http2Config, ServerConfigService } from "../wire/gen/aiserver/v1/account_pb.ts";
 import { BidiService } from "../wire/gen/aiserver/v1/bidi_pb.ts";
 import { Account } from "./account.ts";
+import { AppendQueues } from "./append-queues.ts";
 import { type CatalogModel, DEFAULT_CATALOG } from "./catalog.ts";
-import { Era } from "./conversation.ts";
 import { Link } from "./link.ts";
 import { breakOff, Listener, type Request, type Response, respond } from "./listener.ts";
-import { Mailboxes } from "./mailboxes.ts";
-import type { Opening } from "./model-input.ts";
+import { Generation } from "./model-context.ts";
+import type { RunStart } from "./model-input.ts";
 import { serveRest } from "./rest.ts";
 import { type Script, SimulatedRun } from "./run.ts";
 
@@ -72,11 +72,11 @@ export class Simulator {
   readonly #http2: boolean;
   readonly #account: Account;
   readonly #listener: Listener;
-  readonly #mailboxes = new Mailboxes();
+  readonly #appendQueues = new AppendQueues();
   readonly #open = new Set<Link>();
   readonly #rpcs: ReadonlyMap<string, UniversalHandler>;
   #refusals: { readonly refusal: Refusal; left: number }[] = [];
-  #era = new Era(false);
+  #generation = new Generation(false);
 
   private constructor(options: SimulatorOptions) {
     this.script = options.script ?? ((run) => run.text("This is a simulated reply."));
@@ -124,7 +124,7 @@ export class Simulator {
 
   /** A run that resumes any checkpoint from before now fails with `not_found`. */
   forgetConversations(): void {
-    this.#era = new Era(true);
+    this.#generation = new Generation(true);
   }
 
   /** Forgets the recorded runs and requests, and undoes `refuseNext` and `forgetConversations`. */
@@ -132,7 +132,7 @@ export class Simulator {
     this.runs = [];
     this.requests = [];
     this.#refusals = [];
-    this.#era = new Era(false);
+    this.#generation = new Generation(false);
   }
 
   async close(): Promise<void> {
@@ -167,11 +167,11 @@ export class Simulator {
     router.service(AgentService, {
       run: (incoming, context) => this.#serveRun(incoming[Symbol.asyncIterator](), context, "http2"),
       runSSE: ({ requestId }, context) =>
-        this.#serveRun(this.#mailboxes.read(requestId, context.signal), context, "http1"),
+        this.#serveRun(this.#appendQueues.read(requestId, context.signal), context, "http1"),
     });
     router.service(BidiService, {
       bidiAppend: (append) => {
-        this.#mailboxes.append(append);
+        this.#appendQueues.append(append);
         return {};
       },
     });
@@ -194,7 +194,7 @@ export class Simulator {
   async *#serveRun(
     incoming: AsyncIterator<AgentClientMessage>,
     context: HandlerContext,
-    transport: Opening["transport"],
+    transport: RunStart["transport"],
   ): AsyncGenerator<AgentServerMessage> {
     const link = await this.#startRun(incoming, context, transport);
     const response = context.values.get(RESPONSE);
@@ -204,7 +204,7 @@ export class Simulator {
   async #startRun(
     incoming: AsyncIterator<AgentClientMessage>,
     context: HandlerContext,
-    transport: Opening["transport"],
+    transport: RunStart["transport"],
   ): Promise<Link> {
     const first = await incoming.next();
     if (first.done || first.value.message.case !== "runRequest") {
@@ -213,7 +213,13 @@ export class Simulator {
     context.signal.throwIfAborted();
     const request = first.value.message.value;
     const link = new Link(this.heartbeatMs);
-    const run = new SimulatedRun({ link, request, headers: context.requestHeader, transport, era: this.#era });
+    const run = new SimulatedRun({
+      link,
+      request,
+      headers: context.requestHeader,
+      transport,
+      generation: this.#generation,
+    });
     if (this.#record) this.runs.push(run);
     this.#open.add(link);
     link.signal.addEventListener("abort", () => this.#open.delete(link));

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { historyAsPrompt } from "../../src/backends/cursor/history.ts";
 import { textPart } from "../../src/core/transcript.ts";
 import { demoScript } from "../../src/simulator/demo.ts";
-import { madeUpArguments } from "../../src/simulator/made-up.ts";
+import { sampleArguments } from "../../src/simulator/sample-arguments.ts";
 import { sdkOnSimulator } from "./sdk.ts";
 
 const { turn } = await sdkOnSimulator();
@@ -62,10 +62,10 @@ test("made-up arguments fit their schema", () => {
   const stop = { type: "object", properties: { city: { type: "string" } }, required: ["city"] };
   const schema = { type: "object", properties, required: Object.keys(properties), $defs: { stop } };
   const validate = new Ajv().compile(schema);
-  validate(madeUpArguments(schema));
+  validate(sampleArguments(schema));
   expect(validate.errors).toBeNull();
 });
 
 test("a schema that requires itself still gets an answer", () => {
-  expect(madeUpArguments({ type: "object", properties: { a: { $ref: "#" } }, required: ["a"] })).toHaveProperty("a");
+  expect(sampleArguments({ type: "object", properties: { a: { $ref: "#" } }, required: ["a"] })).toHaveProperty("a");
 });

@@ -6,7 +6,7 @@ import { type JsonObject, type Message, type ToolCall, type ToolResult, textPart
 export interface CallTiming {
   /** How long one MCP request may wait for a result. */
   readonly holdMs: number;
-  /** The spell without a new call that ends a step. */
+  /** How long without a new call before the step's batch of calls counts as complete. */
   readonly quietMs: number;
 }
 
@@ -28,7 +28,7 @@ interface OpenCall {
   deferrals: number;
 }
 
-/** Each repeat costs a model step, so a call that is never answered must not be repeated until it expires. */
+/** How often the model is asked to repeat a call that is still running. Each repeat costs a model step. */
 const MAX_REPEATS = 8;
 const CALL_AGAIN =
   "This call is still running. To wait for its result, call the same tool again with exactly the same arguments. " +
@@ -58,7 +58,10 @@ export class Calls {
     return [...this.#open.values()].some(({ deferrals }) => deferrals > 0);
   }
 
-  /** Requests wait for the quiet. That also lets text and cancellations, which come by other ways, get in first. */
+  /**
+   * Takes one MCP call. It is handled after `quietMs` without another, which lets text and cancellations, sent by other
+   * channels, arrive first.
+   */
   request(name: string, input: JsonObject, signal: AbortSignal): Promise<ToolResult> {
     return new Promise((reply) => {
       this.#arrived.push({ name, input, signal, since: performance.now(), reply });
@@ -118,7 +121,10 @@ export class Calls {
     if (count > 0) this.#emit({ type: "batch", count });
   }
 
-  /** An equal call is a twin, not a repeat, while the first one's request is fresh and still waits. */
+  /**
+   * The open call that a request repeats, if any. While that call's own request is recent and still waiting, an equal
+   * request is a second call and not a repeat.
+   */
   #repeatedBy({ name, input, since }: Request): OpenCall | undefined {
     const equal = [...this.#open.values()].filter(
       ({ call }) => call.name === name && isDeepStrictEqual(call.input, input),

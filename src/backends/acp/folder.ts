@@ -5,7 +5,10 @@ import { isAbandoned, PROCESS_MARK } from "../cursor/stale-folders.ts";
 
 const PREFIX = "caretgate-acp-";
 
-/** Cursor reads and writes without asking, so only a rule stops those. It has no rule for grep and glob. */
+/**
+ * The CLI's settings. It reads and writes files without asking, so only deny rules stop that. No rule covers grep or
+ * glob.
+ */
 const CLI_CONFIG = {
   version: 1,
   approvalMode: "allowlist",
@@ -15,7 +18,7 @@ const CLI_CONFIG = {
 /** All that one agent has on disk. It is away from the data folder, since the agent can search around itself. */
 export interface Folder {
   readonly root: string;
-  /** Empty. */
+  /** The agent's working directory, which is empty. */
   readonly workspace: string;
   readonly settings: string;
 }

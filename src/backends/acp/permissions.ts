@@ -25,7 +25,7 @@ export class Permissions {
     if (update.status === "completed" || update.status === "failed") this.#calls.delete(update.toolCallId);
   }
 
-  /** Never picks a lasting option, which would write a rule. */
+  /** Allows the client's tools and refuses all others. It never picks an "always" option, which would save a rule. */
   decide({ toolCall, options }: RequestPermissionRequest): RequestPermissionResponse {
     const call = this.#note(toolCall);
     const isOurs = call.kind === "other" && call.provider === PROVIDER && !call.refused;

@@ -70,12 +70,12 @@ export class Pool {
     const spare = this.#spare;
     if (spare && !spare.isOver && (isAside || isDeepStrictEqual(spare.tools, tools))) return;
     spare?.close();
-    // A guess is not worth the most recent conversation.
+    // The spare may never be used, so the most recent idle conversation is not ended to make room for it.
     if (this.#isFull && this.#idle.size > 1) this.#endLongestIdle();
     this.#spare = this.#isFull || this.#closed ? undefined : this.#start(tools);
   }
 
-  /** A session to ask about the account. It is not taken. */
+  /** Any live session, for questions about the account. It stays in the pool. */
   any(): Session {
     const [oldest] = this.#live;
     if (oldest) return oldest;

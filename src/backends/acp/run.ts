@@ -141,7 +141,7 @@ export class AcpRun implements Run, Listener {
     return explainRejection({ error, code, request, text, earlierTokens: 0 });
   }
 
-  /** The agent does not say how far a prompt got, so any that it was given counts as accepted. */
+  /** Ends the run as failed. The agent does not say how far a prompt got, so any that was sent counts as accepted. */
   #fail(error: CaretgateError): void {
     this.#end({ type: "failed", error, accepted: this.#prompted });
   }

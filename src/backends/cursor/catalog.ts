@@ -23,7 +23,7 @@ export function parametersFor({ model, parameters, effort }: ModelChoice): { id:
   return Array.from(chosen, ([id, value]) => ({ id, value }));
 }
 
-/** Of two equally near values the lower wins, unless it would switch off thinking that was asked for. */
+/** The model's effort nearest to the one asked for. A tie goes to the lower, unless that would switch thinking off. */
 function nearestEffort(effort: string, values: readonly string[]): string | undefined {
   if (values.includes(effort)) return effort;
   const wanted = rank(effort);

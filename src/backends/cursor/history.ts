@@ -49,7 +49,7 @@ export function historyAsRecord(messages: readonly Message[], nameOf: ToolNamer)
 function toBlocks(messages: readonly Message[], nameOf: ToolNamer): { blocks: Block[]; images: ImagePart[] } {
   const blocks: Block[] = [];
   const images: ImagePart[] = [];
-  /** Those of the calls that await a result. Other gateways give several calls one id. */
+  /** The labels of calls that await a result, by call id. A list, since other gateways give several calls one id. */
   const labels = new Map<string, string[]>();
   let calls = 0;
   const bodyOf = (parts: readonly Part[]): string =>

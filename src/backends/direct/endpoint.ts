@@ -39,7 +39,7 @@ export class Endpoint {
     return this.#http1 || noHttp2 ? new Http1Transport(url, this.#account) : new Http2Transport(url);
   }
 
-  /** Nothing, from a server that has no configuration to give. */
+  /** Fetches the server's configuration, or `undefined` if it has none. */
   async #config(token: string): Promise<ServerConfig | undefined> {
     const { backendUrl, identity, closing } = this.#account;
     const transport = createConnectTransport({

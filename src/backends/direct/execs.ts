@@ -9,7 +9,7 @@ import type { Outgoing } from "./link.ts";
 import { type ExecResult, refuseExec } from "./refusals.ts";
 import { imageBytes, type RequestContext } from "./request-context.ts";
 
-/** A call that is delivered again comes soon, and a long run should not keep every result. */
+/** How many recent results are kept, to answer a call that Cursor delivers twice. */
 const REMEMBERED_RESULTS = 32;
 
 type Exec = Pick<ExecServerMessage, "id" | "execId">;
@@ -42,7 +42,7 @@ export class Execs {
       case "listMcpResources":
         return this.#reply(exec, { case: args.case, value: { success: {} } });
       case undefined: {
-        // It may be housekeeping rather than the model's wish, so it does not count as a refusal.
+        // An unknown exec may not come from the model, so it is declined without counting as a refused tool.
         const error = this.#requestContext.refusal;
         this.#send({ case: "execControl", value: { control: { case: "throw", value: { id, error } } } });
         return this.#control("streamClose", id);

@@ -34,7 +34,7 @@ export class Http1Transport implements Transport {
     );
   }
 
-  /** Sockets are opened by requests, and are not kept for long. */
+  /** Does nothing: each request opens its own socket, and idle ones are soon dropped. */
   async warm(): Promise<void> {}
 
   async open(given: Readonly<Record<string, string>>, listener: Listener): Promise<Link> {

@@ -91,7 +91,7 @@ export class Http2Transport implements Transport {
     lane.manager.abort();
   }
 
-  /** The server sends its own settings before it acknowledges ours. */
+  /** Resolves once the server's settings are known: it sends them before it acknowledges ours. */
   #greeting(session: Http2Session): Promise<unknown> {
     const greeting =
       this.#greetings.get(session) ??
@@ -129,7 +129,7 @@ class Http2Link implements Link {
     });
   }
 
-  /** Until now the stream might have been given up for one on another connection, so its end was not reported. */
+  /** Commits the run to this stream, and reports an ending that was held back while it could still be retried. */
   adopt(): this {
     this.#adopted = true;
     if (this.#ending) this.#listener.end(this.#ending.error);

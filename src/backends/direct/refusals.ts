@@ -55,10 +55,10 @@ export function refuseQuery({ id, query, $unknown }: InteractionQuery, reason: s
       return { case: "response", value: { id, answer: { case: query.case, value: { result } } } };
     }
     case "setupVm":
-      // It has no refusal, so it gets an answer that claims no success.
+      // This query's answer has no way to refuse, so it gets an empty one, which claims no success.
       return { case: "response", value: { id, answer: { case: query.case, value: {} } } };
     case undefined: {
-      // An answer goes under its query's field number, and most have the shape of a verdict.
+      // An unknown query. Most answers are a verdict under the query's own field number, so we send a rejection there.
       const verdict = toBinary(InteractionResponse_VerdictSchema, create(InteractionResponse_VerdictSchema, rejected));
       const data = new BinaryWriter().bytes(verdict).finish();
       const value = create(InteractionResponseSchema, { id });

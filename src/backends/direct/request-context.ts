@@ -50,7 +50,7 @@ export class RequestContext {
     return (find(asked) ?? find(asked.replace(new RegExp(`^(mcp_)?${PROVIDER}[-_]`), "")))?.name;
   }
 
-  /** Every run is a conversation of its own, so that two which start from one state cannot meet. */
+  /** The message that starts a run. Each run gets a new conversation id, so two runs from one state stay apart. */
   runRequest({ state, prompt }: Opening, requestedModel: MessageInitShape<typeof RequestedModelSchema>): Outgoing {
     const requestContext = this.context();
     const images = prompt.images.map((image) => ({ uuid: randomUUID(), ...imageBytes(image) }));
@@ -68,7 +68,7 @@ export class RequestContext {
     };
   }
 
-  /** Made anew each time, so that a parked run does not hold it. */
+  /** The rules and tools in wire form. Built on each call, so that a parked run does not keep them in memory. */
   context(): WireContext {
     const tools = this.#tools.map(({ name, description, inputSchema }) => ({
       name: `${PROVIDER}-${this.nameOf(name)}`,

@@ -12,12 +12,12 @@ const MERGED_TOKENS = (512 * 1024) / BYTES_PER_TOKEN;
 /** Of a history that has too many messages, this many of the newest stay as they are. */
 const UNMERGED = 96;
 
-/** Other clients all lead with a system message. Its content is reported to be ignored, so ours go in a rule. */
+/** A placeholder system message, as other clients send. Cursor reportedly ignores it, so the real prompt is a rule. */
 const LEAD = { role: "system", content: "Follow the rules that come with this conversation." };
 const GO_ON: Prompt = { text: "Go on from where the conversation stops. Repeat no call that was made.", images: [] };
 
 interface Seed {
-  /** Each is one message in JSON. */
+  /** The history's root blobs, each one message in JSON. */
   readonly roots: readonly Uint8Array[];
   readonly prompt: Prompt;
 }

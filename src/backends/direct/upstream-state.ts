@@ -83,7 +83,7 @@ export class UpstreamState {
     this.#state = undefined;
   }
 
-  /** Nothing, unless upstream saved its state after the last thing that happened in the turn. */
+  /** The turn's checkpoint, or `undefined` if the turn went on after upstream last saved its state. */
   checkpoint(): Checkpoint | undefined {
     return this.#state && { state: this.#state, blobs: this.#added };
   }

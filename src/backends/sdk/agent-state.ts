@@ -16,7 +16,7 @@ export class AgentState {
   readonly #resume: Resume | undefined;
   readonly #emit: (event: RunEvent) => void;
   readonly #added = new Map<string, Uint8Array>();
-  /** The SDK reads the whole history again at each checkpoint. */
+  /** A cache of the resumed checkpoint's blobs, since the SDK reads the whole history again at each checkpoint. */
   readonly #inherited = new Map<string, Uint8Array>();
   readonly #missing = new Set<string>();
   readonly #rewritten = new Set<string>();
@@ -108,7 +108,7 @@ export class AgentState {
     this.#root = undefined;
   }
 
-  /** Nothing, unless upstream saved its state after the last thing that happened in the turn. */
+  /** The turn's checkpoint, or `undefined` if the turn went on after upstream last saved its state. */
   checkpoint(): Checkpoint | undefined {
     if (this.#root === undefined) return undefined;
     const saved: z.infer<typeof SavedState> = {

@@ -83,7 +83,7 @@ export class SdkRun implements Run {
     void this.#abort();
   }
 
-  /** The stream goes first, or upstream would take the abandoned calls' results as a cue for another model call. */
+  /** Cancels the stream and then the open calls. In the other order, their results would cue another model call. */
   async #abort(): Promise<void> {
     await this.#upstream?.cancel().catch(() => {});
     this.#abandonCalls();

@@ -12,7 +12,7 @@ const DATABASE = "caretgate.db";
 const PRIVATE_FILES = [KEY, "cursor-login.json", DATABASE, `${DATABASE}-wal`];
 const NOT_YET = note("will be made on first use");
 
-/** Makes nothing that is not there yet. */
+/** Checks the data folder and the database, without creating either. */
 export async function checkDataFolder(settings: Settings): Promise<Finding[]> {
   const { dataDir } = settings;
   const elsewhere = "Put that right, or choose another folder with --data-dir.";
@@ -36,7 +36,7 @@ async function checkFolder(dataDir: string): Promise<Outcome> {
     throw systemFailure(`write in ${nearest}`, caught);
   }
   if (nearest !== dataDir) return NOT_YET;
-  // A mode says nothing there about who can read a file.
+  // On Windows, a file's mode does not say who can read it.
   if (process.platform === "win32") return ok("writable");
 
   const modeOf = (name: string): number => statSync(join(dataDir, name), { throwIfNoEntry: false })?.mode ?? 0;

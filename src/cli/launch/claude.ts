@@ -3,7 +3,9 @@ import type { Client } from "./client.ts";
 /** Subagents and side requests ask for a model by one of these families, which Cursor knows by other names. */
 const FAMILIES = ["HAIKU", "SONNET", "OPUS", "FABLE"];
 
-/** Auto mode needs Anthropic's server to vet each call. `--permission-mode` would also undo a stricter default. */
+/**
+ * Turns off auto mode, which needs Anthropic's server. `--permission-mode` would also undo a user's stricter default.
+ */
 const SETTINGS = { permissions: { disableAutoMode: "disable" } };
 
 export const claude: Client = {

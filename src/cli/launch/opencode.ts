@@ -2,7 +2,7 @@ import { z } from "zod";
 import { failure } from "../../core/failure.ts";
 import { type Client, KEY_VARIABLE } from "./client.ts";
 
-/** Beats the user's and the project's files, and is merged with them. */
+/** The variable for inline configuration. opencode merges it over the user's and the project's files. */
 const CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT";
 const MAX_OUTPUT = 32_000;
 

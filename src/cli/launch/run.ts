@@ -35,7 +35,7 @@ export async function runClient(client: Client, target: Target, key: string, arg
   }
 }
 
-/** Only its owner can enter it. */
+/** Makes a temporary folder that only its owner can enter. */
 function temporaryFolder(): string {
   try {
     return mkdtempSync(join(tmpdir(), "caretgate-launch-"));

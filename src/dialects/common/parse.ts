@@ -6,7 +6,7 @@ import { type JsonObject, MAX_IMAGE_MIB, type Tool } from "../../core/transcript
 const MAX_MESSAGES = 20_000;
 const MAX_TOOLS = 1000;
 const MAX_TOOL_CHARACTERS = 4_000_000;
-/** A schema travels as a protobuf value, which takes two of a parser's hundred levels for each of its own. */
+/** How deeply a tool's schema may nest. As protobuf each level takes two, and parsers stop at a hundred. */
 const MAX_SCHEMA_DEPTH = 48;
 
 /**
@@ -62,7 +62,7 @@ export function toolList<T>(tool: z.ZodType<T>): z.ZodType<T[]> {
   return list(tool, MAX_TOOLS);
 }
 
-/** Taken as it is: the body came from JSON, so walking through it would find nothing wrong. */
+/** Any JSON object. Its contents are not checked, since the body was parsed from JSON. */
 export const jsonObject: z.ZodType<JsonObject> = z.custom<JsonObject>(isJsonObject, "must be a JSON object");
 
 export const name: z.ZodString = z.string().min(1).max(256);
@@ -98,7 +98,7 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** How many values take as long to parse as one failure takes to throw. */
+/** What unparsable arguments count against the limit on values: a throw takes as long as parsing this many. */
 const COST_OF_FAILURE = 1000;
 
 /**

@@ -15,7 +15,7 @@ const STOP_REASONS: Readonly<Record<Finish["reason"], string>> = {
   stop: "stop_sequence",
 };
 
-/** Clients send unsigned thinking back as visible text, or not at all. This signature vouches for nothing. */
+/** A dummy signature for thinking blocks. Without one, clients send thinking back as visible text, or drop it. */
 const SIGNATURE = btoa("caretgate");
 
 export class MessagesEncoder implements Encoder {
@@ -49,7 +49,7 @@ export class MessagesEncoder implements Encoder {
     );
   }
 
-  /** Pings hold Claude Code for ten minutes, and empty deltas for as long as it takes. */
+  /** A ping and an empty delta. On pings alone, Claude Code gives up after ten minutes. */
   keepAlive(): string {
     return event("ping", {}) + this.delta({ type: this.#open ?? "reasoning", text: "" });
   }

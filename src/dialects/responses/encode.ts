@@ -51,7 +51,7 @@ export class ResponsesEncoder implements Encoder {
     return before + this.#event(`${textEvent}.delta`, { ...open.address, delta: text, ...extras });
   }
 
-  /** Codex does not count comments as signs of life, and other clients reject events that they do not know. */
+  /** Repeats `response.in_progress`. Codex times out on SSE comments, and other clients reject unknown events. */
   keepAlive(): string {
     return this.#event("response.in_progress", { response: this.#response("in_progress") });
   }
@@ -66,7 +66,7 @@ export class ResponsesEncoder implements Encoder {
     return events + this.#event(`response.${response.status}`, { response });
   }
 
-  /** The libraries throw only on `error`, and Codex reads only `response.failed`. */
+  /** Sends both failure events: OpenAI's libraries throw only on `error`, and Codex reads only `response.failed`. */
   fail(failure: CaretgateError): string {
     const { error } = openAiError(failure).body;
     // Codex retries any code but a few of OpenAI's own.

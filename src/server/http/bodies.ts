@@ -4,9 +4,11 @@ import type { FastifyInstance } from "fastify";
 import { CaretgateError } from "../../core/error.ts";
 import { parseJson } from "../../core/input/json.ts";
 
-/** A smaller body is never turned away for the sake of others. */
+/** The size from which a body counts against the shared budget. Smaller ones are always accepted. */
 const LARGE_BYTES = 1024 * 1024;
-/** While it is worked on, a body takes several times its size. */
+/**
+ * The budget for large bodies, as a part of the heap. It is small, since handling a body takes several times its size.
+ */
 const SHARE_OF_HEAP = 1 / 8;
 
 /** Reads every body as JSON, whatever it is labelled: `curl -d` calls it a form. Large ones share a budget. */

@@ -19,7 +19,7 @@ export function metricsRoute(app: FastifyInstance, options: ServerOptions): void
   });
 }
 
-/** The gateway's and hosted agents' together, on this node. */
+/** Counts this node's runs, those of the gateway and of hosted agents together. */
 export function countRuns({ gateway, host }: ServerOptions, owner?: string): { open: number; parked: number } {
   const [own, hosted = { open: 0, parked: 0 }] = [gateway.countRuns(owner), host?.countRuns(owner)];
   return { open: own.open + hosted.open, parked: own.parked + hosted.parked };

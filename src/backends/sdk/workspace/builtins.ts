@@ -86,7 +86,10 @@ export class Builtins {
     return deny(textOf(verdict.content));
   }
 
-  /** By id, or else the likeliest of the calls that still lack their other half, or else a new one. */
+  /**
+   * Finds the call that a hook or a display update is about: by id, or else the likeliest call that has been seen only
+   * by the other of the two. Otherwise it makes a new one.
+   */
   #find(id: string, action: Action, isUnpaired: (call: Builtin) => boolean): Builtin {
     const known = this.#calls.get(id);
     if (known) return known;

@@ -12,7 +12,7 @@ export type Displayed = ToolUpdate["toolCall"];
 /** The MCP server under which the SDK offers a request's own tools. */
 export const OWN_SERVER = "custom-user-tools";
 
-/** Nothing, for one of the request's own tools. */
+/** The built-in action that a hook asks about, or `undefined` for one of the request's own tools. */
 export function hookedAction(payload: HookPayload, root: string): Action | undefined {
   const { tool_name: name, tool_input: input } = payload;
   if (payload.hook_event_name === "beforeMCPExecution") return mcpAction(payload.mcp_server_name, name, input);
@@ -20,7 +20,7 @@ export function hookedAction(payload: HookPayload, root: string): Action | undef
   return action(tool, input, { path: input.file_path, cwd: input.cwd }, root);
 }
 
-/** Nothing, for one of the request's own tools. */
+/** The built-in action that a display update shows, or `undefined` for one of the request's own tools. */
 export function displayedAction(call: Displayed, root: string): Action | undefined {
   const args = call.args as JsonObject;
   if (call.type !== "mcp") return action(call.type, args, { path: args.path, cwd: args.workingDirectory }, root);
@@ -61,7 +61,7 @@ function action(name: string, args: JsonObject, where: { path?: Json; cwd?: Json
   }
 }
 
-/** The SDK takes a `file:` URL and a leading `~` too. */
+/** Resolves a path as the SDK does, which also accepts a `file:` URL and a leading `~`. */
 function absolute(path: string, root: string): string {
   return resolve(
     root,

@@ -1,7 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
 
-/** A group's number may be given out again once it is empty, so we keep looking. */
+/** How often empty process groups are dropped from the list, since the system may reuse their ids. */
 const PRUNE_MS = 1000;
 
 /**

@@ -31,9 +31,12 @@ export type HookListener = (payload: HookPayload) => Promise<HookReply>;
 
 /** 24 days, which is nearly the longest that a timer can wait. */
 const TIMEOUT_SECONDS = 24 * 24 * 60 * 60;
-/** The SDK passes on no display updates for these, so only a hook can tell how they went. */
+/** Matches the tools that get no display updates from the SDK, so that only a hook can tell how they went. */
 const UNDISPLAYED = "^(Fetch|ListMcpResources|FetchMcpResource)$";
-/** With these, a command that was allowed once could add hooks or servers, or run ahead of each hook and shell. */
+/**
+ * Files to remove from the worker's home. By writing one, an allowed command could add hooks or MCP servers, or run
+ * code before every later hook and shell.
+ */
 const FOREIGN_SETTINGS = [
   ...[".claude", ".cursor/mcp.json", ".cursor/sandbox.json"],
   ...[".profile", ".bash_profile", ".bash_login", ".bashrc", ".zshenv", ".zprofile", ".zshrc", ".zlogin"],
@@ -44,7 +47,7 @@ const FOREIGN_SETTINGS = [
  * its reply. Verdicts come from the gateway, by another way, so its token approves nothing.
  */
 export class Hooks {
-  /** By conversation. */
+  /** The listener of each open run, by conversation id. */
   readonly listeners = new Map<string, HookListener>();
   readonly #token = randomUUID();
   readonly #path = join(homedir(), ".cursor", "hooks.json");
@@ -58,7 +61,9 @@ export class Hooks {
     return hooks;
   }
 
-  /** The SDK allows everything, without a word, if the file is missing or broken when it sets a workspace up. */
+  /**
+   * Whether the hooks file is as we wrote it. If it is missing or broken at set-up, the SDK silently allows everything.
+   */
   get intact(): boolean {
     try {
       return realpathSync(this.#path) === this.#path && readFileSync(this.#path, "utf8") === this.#text;

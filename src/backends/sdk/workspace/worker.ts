@@ -11,7 +11,7 @@ import { type FromWorker, type ToWorker, unpackError, type WorkerSettings } from
 const MAIN = new URL(`./main${extname(import.meta.url)}`, import.meta.url);
 const PREWARM_MS = 60_000;
 
-/** The agent's shell sees all of these. */
+/** The environment variables that the worker inherits. The agent's shell sees all of them. */
 const INHERITED = [
   /^(PATH|SHELL|USER|LOGNAME|TERM|TMPDIR|TZ|LANG|LANGUAGE|LC_[A-Z]+)$/,
   /^(CURSOR_BACKEND_URL|NODE_EXTRA_CA_CERTS|NODE_USE_(SYSTEM_CA|ENV_PROXY)|SSL_CERT_(FILE|DIR))$/,
@@ -153,7 +153,7 @@ function spawnWorker(home: string): ChildProcess {
   return fork(MAIN, {
     cwd: home,
     env: { ...Object.fromEntries(inherited), HOME: home, USERPROFILE: home },
-    // Ours may name a file of secrets.
+    // Node's flags are not inherited, since one may name a file of secrets (`--env-file`).
     execArgv: [],
     // It leads a process group, in which its hooks and MCP servers are too.
     detached: true,

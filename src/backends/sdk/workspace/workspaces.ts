@@ -17,9 +17,9 @@ import { Hooks } from "./hooks.ts";
 
 type Release = () => Promise<void>;
 
-/** Left out are subagents and the tools that act on Cursor's side, such as web search, which no hook of ours sees. */
+/** The built-in tools that agents get. Subagents and tools that run at Cursor, such as web search, bypass our hooks. */
 const TOOLS: ToolName[] = ["shell", "read", "edit", "delete", "grep", "glob", "ls", "fetch", "mcp", "await"];
-/** Its hook is told how many characters go to the shell, but not which. */
+/** The tool that types into a running shell. It is disallowed, since its hook sees only the input's length. */
 const SHELL_INPUT: ToolName = "writeShellStdin";
 const SHELL_NOTE =
   "Each shell command starts in the workspace's root, unless the call names a working directory. " +
@@ -110,7 +110,7 @@ export class Workspaces {
     await release?.();
   }
 
-  /** The SDK reads the hooks once for each set-up, so none is kept unless the file was sound before and after. */
+  /** Sets a workspace up, until released. The SDK reads the hooks file only then, so it is checked before and after. */
   async #lease(workspace: Workspace): Promise<Release> {
     await checkWorkspace(workspace);
     const sdk = await this.#platform();

@@ -5,7 +5,7 @@ import { Channel } from "../core/async/channel.ts";
 import { type AgentClientMessage, AgentClientMessageSchema } from "../wire/gen/agent/v1/service_pb.ts";
 import type { BidiAppendRequest } from "../wire/gen/aiserver/v1/bidi_pb.ts";
 
-interface Mailbox {
+interface AppendQueue {
   readonly inOrder: Channel<AgentClientMessage | undefined>;
   /** Messages that overtook an earlier one, by number. */
   readonly early: Map<bigint, AgentClientMessage>;
@@ -13,38 +13,38 @@ interface Mailbox {
 }
 
 /** Turns the appends of the HTTP/1.1 transport back into one ordered stream for each run. */
-export class Mailboxes {
-  readonly #open = new Map<string, Mailbox>();
+export class AppendQueues {
+  readonly #open = new Map<string, AppendQueue>();
   /** An append may come before its stream, after it, or for one that was refused. */
-  readonly #unclaimed = new LRUCache<string, Mailbox>({ max: 4096 });
+  readonly #unclaimed = new LRUCache<string, AppendQueue>({ max: 4096 });
 
   append({ requestId, appendSeqno, data, dataBinary }: BidiAppendRequest): void {
     const id = requestId?.requestId ?? "";
-    const mailbox = this.#open.get(id) ?? this.#waiting(id);
-    mailbox.early.set(appendSeqno, decode(dataBinary.length > 0 ? dataBinary : Buffer.from(data, "hex")));
-    for (; mailbox.early.has(mailbox.next); mailbox.next++) {
-      mailbox.inOrder.push(mailbox.early.get(mailbox.next));
-      mailbox.early.delete(mailbox.next);
+    const queue = this.#open.get(id) ?? this.#waiting(id);
+    queue.early.set(appendSeqno, decode(dataBinary.length > 0 ? dataBinary : Buffer.from(data, "hex")));
+    for (; queue.early.has(queue.next); queue.next++) {
+      queue.inOrder.push(queue.early.get(queue.next));
+      queue.early.delete(queue.next);
     }
   }
 
   /** The messages of one run, until `signal` says that its stream has closed. */
   async *read(id: string, signal: AbortSignal): AsyncGenerator<AgentClientMessage> {
     if (signal.aborted) return;
-    const mailbox = this.#waiting(id);
+    const queue = this.#waiting(id);
     this.#unclaimed.delete(id);
-    this.#open.set(id, mailbox);
+    this.#open.set(id, queue);
     signal.addEventListener("abort", () => {
       this.#open.delete(id);
-      mailbox.inOrder.close(undefined);
+      queue.inOrder.close(undefined);
     });
-    for await (const message of mailbox.inOrder) if (message) yield message;
+    for await (const message of queue.inOrder) if (message) yield message;
   }
 
-  #waiting(id: string): Mailbox {
-    const mailbox = this.#unclaimed.get(id) ?? { inOrder: new Channel(), early: new Map(), next: 0n };
-    this.#unclaimed.set(id, mailbox);
-    return mailbox;
+  #waiting(id: string): AppendQueue {
+    const queue = this.#unclaimed.get(id) ?? { inOrder: new Channel(), early: new Map(), next: 0n };
+    this.#unclaimed.set(id, queue);
+    return queue;
   }
 }
 

@@ -22,15 +22,15 @@ const BY_NAME: readonly (readonly [RegExp, string])[] = [
 ];
 
 /** Harmless values for the required properties of a tool's JSON Schema. It does not try to match a `pattern`. */
-export function madeUpArguments(root: JsonObject): JsonObject {
+export function sampleArguments(root: JsonObject): JsonObject {
   let budget = MAX_VALUES;
 
-  function madeUp(schema: JsonObject, name: string): Json {
+  function sample(schema: JsonObject, name: string): Json {
     if (budget-- <= 0) return null;
     if (schema.const !== undefined) return schema.const;
     if (schema.enum) return list(schema.enum)[0] ?? null;
     if (typeof schema.$ref === "string") {
-      return madeUp(
+      return sample(
         schema.$ref
           .split("/")
           .slice(1)
@@ -39,18 +39,18 @@ export function madeUpArguments(root: JsonObject): JsonObject {
       );
     }
     const [branch] = list(schema.anyOf ?? schema.oneOf ?? schema.allOf);
-    if (branch && !schema.properties) return madeUp(object(branch), name);
+    if (branch && !schema.properties) return sample(object(branch), name);
 
     switch ([schema.type].flat().find((type) => type !== "null") ?? (schema.properties ? "object" : schema.type)) {
       case "object": {
         const properties = object(schema.properties);
         const required = list(schema.required).map(String);
-        return Object.fromEntries(required.map((key) => [key, madeUp(object(properties[key]), key)]));
+        return Object.fromEntries(required.map((key) => [key, sample(object(properties[key]), key)]));
       }
       case "array":
         if (/command|cmd|argv/i.test(name)) return ECHO;
         return Array.from({ length: Math.min(number(schema.minItems) ?? 1, budget) }, () =>
-          madeUp(object(schema.items), name),
+          sample(object(schema.items), name),
         );
       case "integer":
       case "number": {
@@ -69,7 +69,7 @@ export function madeUpArguments(root: JsonObject): JsonObject {
     }
   }
 
-  return object(madeUp(root, ""));
+  return object(sample(root, ""));
 }
 
 function object(value: Json | undefined): JsonObject {

@@ -12,10 +12,10 @@ import type { Call, CallResult, Content, HistoryEntry } from "./types.ts";
 const TOKENS_PER_IMAGE = 1200;
 
 /**
- * The simulator keeps no conversations, so it forgets them by their age: it stamps each message that it writes
- * with the present era, and after a purge accepts no other.
+ * The time between two purges of conversations. The simulator stores none, so to forget them it stamps each message
+ * that it writes with the current generation, and after a purge accepts no other.
  */
-export class Era {
+export class Generation {
   readonly id = randomUUID();
   readonly purged: boolean;
 
@@ -25,34 +25,34 @@ export class Era {
 }
 
 /** What the model sees, and its round trip through the client's blobs. */
-export class Conversation {
+export class ModelContext {
   readonly entries: HistoryEntry[] = [];
   /** An estimate, kept up as entries grow. */
   tokens = 0;
 
   readonly #link: Link;
-  readonly #era: Era;
+  readonly #generation: Generation;
   #rootIds: Uint8Array[] = [];
   /** How many entries the root blobs hold. */
   #saved = 0;
   /** The last entry, while the model may add to it. */
   #reply: { readonly role: "assistant"; text: string; readonly calls: Call[] } | undefined;
   readonly #unanswered = new Set<string>();
-  #interjections: Content[] = [];
+  #heldMessages: Content[] = [];
 
-  constructor(link: Link, era: Era) {
+  constructor(link: Link, generation: Generation) {
     this.#link = link;
-    this.#era = era;
+    this.#generation = generation;
   }
 
   async load(state: Uint8Array): Promise<void> {
     this.#rootIds = rootIdsOf(state);
     const roots = await Promise.all(this.#rootIds.map((id) => this.#fetch(id)));
-    const seeded = roots.filter((root) => root.era === undefined);
+    const seeded = roots.filter((root) => root.generation === undefined);
     checkSeededCount(seeded.length);
     for (const entry of seeded.flatMap((root) => root.entries)) checkMessageSize(entry.text);
-    const era = roots.findLast((root) => root.era !== undefined)?.era;
-    if (this.#era.purged && era !== undefined && era !== this.#era.id) {
+    const generation = roots.findLast((root) => root.generation !== undefined)?.generation;
+    if (this.#generation.purged && generation !== undefined && generation !== this.#generation.id) {
       throw new ConnectError("Conversation not found.", Code.NotFound);
     }
     for (const entry of roots.flatMap((root) => root.entries)) this.#add(entry);
@@ -62,7 +62,7 @@ export class Conversation {
   /** Stores what is new with the client, and returns the encoded checkpoint. */
   async save(usedTokens: number, maxTokens: number): Promise<Uint8Array> {
     const blobs = this.entries.slice(this.#saved).map((entry) => {
-      const blobData = encodeRoot(entry, this.#era.id);
+      const blobData = encodeRoot(entry, this.#generation.id);
       return { blobId: blobId(blobData), blobData };
     });
     this.#saved = this.entries.length;
@@ -76,9 +76,9 @@ export class Conversation {
     return toBinary(ConversationStateSchema, state);
   }
 
-  /** A message never comes between a call and its result: it waits for the last of the results. */
+  /** Adds a user's message. While calls are open, it waits for the last of their results. */
   addUser(content: Content): void {
-    if (this.#unanswered.size > 0) this.#interjections.push(content);
+    if (this.#unanswered.size > 0) this.#heldMessages.push(content);
     else this.#add({ role: "user", ...content });
   }
 
@@ -98,8 +98,8 @@ export class Conversation {
     if (!this.#unanswered.delete(id)) return;
     this.#add({ role: "tool", callId: id, name, ...result });
     if (this.#unanswered.size > 0) return;
-    for (const content of this.#interjections) this.addUser(content);
-    this.#interjections = [];
+    for (const content of this.#heldMessages) this.addUser(content);
+    this.#heldMessages = [];
   }
 
   #openReply(): { text: string; readonly calls: Call[] } {
