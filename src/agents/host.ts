@@ -2,8 +2,9 @@ import { setMaxListeners } from "node:events";
 import { Cron } from "croner";
 import type { Backend } from "../core/backend.ts";
 import { digestOf } from "../core/digest.ts";
-import { CaretgateError } from "../core/error.ts";
+import { logIfBug } from "../core/error.ts";
 import type { SessionEvent } from "../core/session.ts";
+import { runOwnCode } from "../files/user-code.ts";
 import type { SessionRow } from "../store/session-change.ts";
 import type { Agent } from "./definitions/agent.ts";
 import type { Schedule } from "./definitions/define.ts";
@@ -36,7 +37,8 @@ export class Host {
         },
       },
       journal: new Journal(store, nodes, (session, events) => this.#callHooks(session, events)),
-      senderFor: (caller) => (id, message, options) => this.sessionsOf(caller).send(id, { message, ...options }),
+      senderFor: (caller) => (id, message, options) =>
+        runOwnCode(() => this.sessionsOf(caller).send(id, { message, ...options })),
     };
     this.#dispatcher = new Dispatcher(this.#services);
   }
@@ -81,7 +83,7 @@ export class Host {
       await backend.prewarm({ path: await sharedWorkspace(workspaceDir), sandbox, mcpServers }, instructions);
       log.info(`Prewarmed the workspace of ${name}.`);
     } catch (caught) {
-      log.warn(`Could not prewarm the workspace of ${name}: ${CaretgateError.from(caught).message}`);
+      log.warn(`Could not prewarm the workspace of ${name}: ${logIfBug(log, caught, "prewarming failed").message}`);
     }
   }
 

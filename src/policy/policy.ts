@@ -30,7 +30,7 @@ export interface ModelOutput {
   readonly kind: "answer" | "reasoning";
 }
 
-/** Nothing means no opinion. */
+/** What a policy function returns. `undefined` means that it has no opinion. */
 type Opinion<A extends Action> = A | { readonly action: A; readonly reason?: string } | undefined;
 type Judge<Subject, A extends Action> = (subject: Subject & PolicyContext) => Opinion<A> | Promise<Opinion<A>>;
 

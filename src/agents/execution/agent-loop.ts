@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Checkpoint } from "../../core/backend.ts";
-import { CaretgateError, type ErrorCode } from "../../core/error.ts";
+import { CaretgateError, type ErrorCode, logIfBug } from "../../core/error.ts";
 import { newId } from "../../core/ids.ts";
 import type { DirectCall } from "../../core/session.ts";
 import type { Admission } from "../../runs/admission.ts";
@@ -137,10 +137,11 @@ export class AgentLoop {
     try {
       return { output: (await new AgentLoop(this.#context, actor, task).run()).text, isError: false };
     } catch (caught) {
-      if (!(caught instanceof CaretgateError) || caught.code === "breaker" || caught.code === "internal") throw caught;
+      if (!(caught instanceof CaretgateError) || caught.code === "breaker") throw caught;
       // Only the end of the turn closes an approval that nobody waits for.
       const approvals = await services.journal.openApprovals(turn);
       if (approvals.some(({ subagent }) => `${subagent}/`.startsWith(`${actor.subagent}/`))) throw caught;
+      logIfBug(services.log, caught, `the subagent ${actor.subagent} met an unexpected failure`);
       return { output: `The subagent failed: ${caught.message}`, isError: true };
     }
   }

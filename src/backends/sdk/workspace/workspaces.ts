@@ -17,9 +17,9 @@ import { Hooks } from "./hooks.ts";
 
 type Release = () => Promise<void>;
 
-/** Left out are subagents and the tools that act on Cursor's side, such as web search, which no hook of ours sees. */
+/** The built-in tools that agents get. Subagents and tools that run at Cursor, such as web search, bypass our hooks. */
 const TOOLS: ToolName[] = ["shell", "read", "edit", "delete", "grep", "glob", "ls", "fetch", "mcp", "await"];
-/** Its hook is told how many characters go to the shell, but not which. */
+/** The tool that types into a running shell. It is disallowed, since its hook sees only the input's length. */
 const SHELL_INPUT: ToolName = "writeShellStdin";
 const SHELL_NOTE =
   "Each shell command starts in the workspace's root, unless the call names a working directory. " +
@@ -110,7 +110,7 @@ export class Workspaces {
     await release?.();
   }
 
-  /** The SDK reads the hooks once for each set-up, so none is kept unless the file was sound before and after. */
+  /** Sets a workspace up, until released. The SDK reads the hooks file only then, so it is checked before and after. */
   async #lease(workspace: Workspace): Promise<Release> {
     await checkWorkspace(workspace);
     const sdk = await this.#platform();
@@ -129,7 +129,7 @@ export class Workspaces {
       .finally(() => this.runtime.restoreTls());
     if (this.#hooks.intact) return this.#counted(workspace.path, release);
     await release();
-    throw ungated();
+    throw ungated(new Error("The hooks file changed while the SDK was setting up a workspace."));
   }
 
   #counted(path: string, release: Release): Release {
@@ -168,7 +168,7 @@ function unusable({ path }: Workspace, problem: string): CaretgateError {
   return new CaretgateError("invalid_request", `The workspace ${path} ${problem}.`);
 }
 
-function ungated(cause?: unknown): CaretgateError {
+function ungated(cause: unknown): CaretgateError {
   const message = "The hooks file that gates built-in tools is damaged, so the agent was not started.";
   return new CaretgateError("internal", message, { cause });
 }
