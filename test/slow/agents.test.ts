@@ -9,8 +9,9 @@ import { until } from "../support/gateway.ts";
 import { tree } from "../support/tree.ts";
 
 /** A gateway that can be stopped with any signal and started again, on the same data and simulator. */
-async function restartable(script, files) {
+async function restartable(script, files, more = {}) {
   const env = {
+    ...more,
     CARETGATE_AGENTS: tree({ "worker/instructions.md": "Work.", ...files }),
     CARETGATE_DATA_DIR: scratchDir(),
     CARETGATE_API_KEY: "gateway-key",
@@ -64,6 +65,16 @@ test.for(["SIGKILL", "SIGTERM"])("an approval survives %s, and approving then le
   await api.decide(approval, "allow");
   expect(await api.settled(turn)).toMatchObject({ outcome: "completed", text: "Done." });
   expect(readFileSync(join((await api.session(turn)).workspace, "out.txt"), "utf8")).toBe("ran\n");
+});
+
+test.for(["SIGKILL", "SIGTERM"])("a session that waits for a slot at %s runs after the restart", async (signal) => {
+  const script = (run) => (run.shown.includes("Hang") ? run.text("On it.").then(() => run.stall()) : run.text("Done."));
+  const { api, restart } = await restartable(script, {}, { CARETGATE_MAX_OPEN_RUNS: "1" });
+  await api.event(await api.start("worker", "Hang"), "text");
+  const queued = await api.start("worker");
+  await until(async () => expect((await api.session(queued)).status).toBe("queued"));
+  await restart(signal);
+  expect(await api.settled(queued)).toMatchObject({ outcome: "completed", text: "Done." });
 });
 
 test("the log says truthfully whether each shared workspace was prewarmed", async () => {

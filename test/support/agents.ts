@@ -46,18 +46,20 @@ export function sessionsClient(target) {
     session: ({ id }) => api.get(`/v1/sessions/${id}`),
     events: async ({ id }) => (await api.get(`/v1/sessions/${id}/events`)).events,
     /** Waits for an event of a turn. */
-    event: (turn, type) =>
-      soon(async () => {
-        const events = await api.events(turn);
+    event(turn, type) {
+      const events = [];
+      return soon(async () => {
+        events.push(...(await api.get(`/v1/sessions/${turn.id}/events?after=${events.length}`)).events);
         const found = events.findLast((event) => event.type === type && event.turnId === turn.turnId);
-        if (!found) throw new Error(`No ${type} in ${JSON.stringify(events)}`);
+        if (!found) throw new Error(`No ${type} in ${events.map((event) => event.error?.message ?? event.type)}`);
         return found;
-      }),
+      });
+    },
     settled: (turn) => api.event(turn, "turn.settled"),
     approval: ({ id }) =>
       soon(async () => {
         const found = (await api.get("/v1/approvals")).approvals.find(({ sessionId }) => sessionId === id);
-        if (!found) throw new Error(`No approval in ${JSON.stringify(await api.events({ id }))}`);
+        if (!found) throw new Error(`No approval in ${JSON.stringify(await api.session({ id }))}`);
         return found;
       }),
     decide: ({ id }, decision, reason = undefined) => api.post(`/v1/approvals/${id}`, { decision, reason }),

@@ -1,6 +1,6 @@
 // One way to talk in all three dialects, through their official libraries.
 //
-// A history is a list of { role: "user" | "system", text, image? }, { role: "assistant", text, calls }
+// A history is a list of { role: "user" | "system", text, image?, reminder? }, { role: "assistant", text, calls }
 // and { role: "tool", id, text }. A reply is such an assistant message, with more beside it.
 
 const SCHEMA = { type: "object", properties: { q: { type: "string" } } };
@@ -10,19 +10,23 @@ export const result = (call, text) => ({ role: "tool", id: call.id, text });
 export const tool = (name, description = `The ${name} tool`) => ({ name, description });
 export const TOOLS = [tool("lookup"), tool("save")];
 
+export const reminderPart = (reminder) => `<system-reminder>\n${reminder}\n</system-reminder>`;
+
 const chat = {
   name: "chat",
   path: "/v1/chat/completions",
   body: (history, { system, tools, required, schema, parallel, maxTokens }) => ({
     messages: [...(system ? [{ role: "system", text: system }] : []), ...history].map(
-      ({ role, text, image, calls, id }) => ({
+      ({ role, text, image, reminder, calls, id }) => ({
         role,
         content: image
           ? [
               { type: "text", text },
               { type: "image_url", image_url: { url: image } },
             ]
-          : text,
+          : reminder
+            ? [text, reminderPart(reminder)].map((text) => ({ type: "text", text }))
+            : text,
         tool_call_id: role === "tool" ? id : undefined,
         tool_calls: calls?.map(({ id, name, input }) => ({
           id,
@@ -56,14 +60,16 @@ const responses = {
   path: "/v1/responses",
   body: (history, { system, tools, required, schema, parallel, maxTokens }) => ({
     instructions: system,
-    input: history.flatMap(({ role, text, image, calls = [], id }) => {
+    input: history.flatMap(({ role, text, image, reminder, calls = [], id }) => {
       if (role === "tool") return { type: "function_call_output", call_id: id, output: text };
       const content = image
         ? [
             { type: "input_text", text },
             { type: "input_image", image_url: image },
           ]
-        : text;
+        : reminder
+          ? [text, reminderPart(reminder)].map((text) => ({ type: "input_text", text }))
+          : text;
       const items = calls.map(({ id, name, input }) => ({
         type: "function_call",
         call_id: id,
@@ -96,13 +102,16 @@ const messages = {
   path: "/v1/messages",
   body: (history, { system, tools, required, schema, parallel, maxTokens = 4096 }) => ({
     system,
-    messages: history.map(({ role, text, image, calls = [], id }) => {
+    messages: history.map(({ role, text, image, reminder, calls = [], id }) => {
       if (role === "tool") return { role: "user", content: [{ type: "tool_result", tool_use_id: id, content: text }] };
       const source = image && { type: "base64", media_type: "image/png", data: image.split(",")[1] };
       const uses = calls.map((call) => ({ type: "tool_use", ...call }));
       return {
         role,
-        content: [...(text ? [{ type: "text", text }] : []), ...(image ? [{ type: "image", source }] : uses)],
+        content: [
+          ...[text, reminder && reminderPart(reminder)].filter(Boolean).map((text) => ({ type: "text", text })),
+          ...(image ? [{ type: "image", source }] : uses),
+        ],
       };
     }),
     tools: tools?.map((tool) => ({ ...tool, input_schema: SCHEMA })),

@@ -47,42 +47,48 @@ export class ActorRuns {
     this.#past = past;
   }
 
-  /** Gives the error of a run that fails before any output. `hasOverflowed` says that the last one did not fit. */
-  async next(admission: Admission, hasOverflowed: boolean): Promise<OpenedRun | CaretgateError> {
-    const { agent } = this.#actor;
-    const { instructions: system, sandbox, mcpServers } = agent;
-    const tools = toolsOf(agent);
+  /** `overflow` is the failure of the last run, if that did not fit. */
+  async next(admission: Admission, overflow: CaretgateError | undefined): Promise<OpenedRun> {
+    const { instructions: system, sandbox, mcpServers } = this.#actor.agent;
+    const tools = toolsOf(this.#actor.agent);
     const past = this.#past;
     const room = admission.window.limit - estimatePrompt({ system, messages: past.lead }, tools);
-    let start = await past.checkpoint();
-    let messages = await past.messages(checkpointIn(start));
-    try {
-      const tokens = (checkpointIn(start)?.tokens ?? 0) + estimateMessages(messages);
-      const isFull = hasOverflowed || tokens > NEARLY_FULL * room;
-      const compacted =
-        isFull && (await this.#compact(admission, checkpointIn(start) ? await past.messages() : messages, room));
-      if (compacted) [start, messages] = ["compacted", compacted];
-      else if (hasOverflowed)
-        [start, messages] = [checkpointIn(start) ? "checkpoint_lost" : start, await past.messages()];
+    const { start, messages } = await this.#fittingHistory(admission, room, overflow);
+    const checkpoint = checkpointIn(start);
+    const continuation = this.#continuation(start, messages);
+    const recent = this.#isFirst ? await past.repeatedTurns() : this.#log.messages;
+    this.#isFirst = false;
+    const path = this.#context.turn.session.workspace;
+    return this.#open(admission, {
+      system,
+      tools,
+      workspace: admission.backend.gatesBuiltins ? { path, sandbox, mcpServers } : undefined,
+      checkpoint,
+      continuation,
+      messages: async (from) => (from ? messages : [...past.lead, ...(checkpoint ? await past.messages() : messages)]),
+      recent,
+    });
+  }
 
-      const checkpoint = checkpointIn(start);
-      const path = this.#context.turn.session.workspace;
-      return await this.#open(admission, {
-        system,
-        tools,
-        workspace: admission.backend.gatesBuiltins ? { path, sandbox, mcpServers } : undefined,
-        checkpoint,
-        continuation: this.#continuation(start, messages),
-        messages: async (from) =>
-          from ? messages : [...past.lead, ...(checkpoint ? await past.messages() : messages)],
-        recent: this.#isFirst ? await past.repeatedTurns() : this.#log.messages,
-      });
-    } catch (caught) {
-      if (caught instanceof CaretgateError) return caught;
-      throw caught;
-    } finally {
-      this.#isFirst = false;
-    }
+  /** The checkpoint to start from, or why there is none, and the messages to send. */
+  async #fittingHistory(
+    admission: Admission,
+    room: number,
+    overflow: CaretgateError | undefined,
+  ): Promise<{ start: FoundCheckpoint | RebuildReason; messages: readonly Message[] }> {
+    const start = await this.#past.checkpoint();
+    const checkpoint = checkpointIn(start);
+    const messages = await this.#past.messages(checkpoint);
+    const tokens = (checkpoint?.tokens ?? 0) + estimateMessages(messages);
+    if (!overflow && tokens <= NEARLY_FULL * room) return { start, messages };
+
+    const whole = checkpoint ? await this.#past.messages() : messages;
+    const compacted = await this.#compact(admission, whole, room);
+    if (compacted) return { start: "compacted", messages: compacted };
+    if (!overflow) return { start, messages };
+    // The log is as small as it gets, but upstream's own state may hold more than the log does.
+    if (checkpoint) return { start: "checkpoint_lost", messages: whole };
+    throw overflow;
   }
 
   #continuation(start: FoundCheckpoint | RebuildReason, messages: readonly Message[]): Continuation {

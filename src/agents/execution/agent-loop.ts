@@ -54,7 +54,8 @@ export class AgentLoop {
     const { agent, signal } = this.#actor;
     const { services, gate } = this.#context;
     const pauses = [...PAUSES_MS];
-    let overflows = 0;
+    /** The overflows since the last call that finished. */
+    let overflows: CaretgateError[] = [];
     try {
       for (;;) {
         const admission = await services.runs.admit({
@@ -62,15 +63,15 @@ export class AgentLoop {
           policy: agent.policy,
           context: gate.context,
         });
-        const outcome = await this.#runOnce(admission, overflows > 0);
+        const outcome = await this.#runOnce(admission, overflows.at(-1));
         signal.throwIfAborted();
         if (!("error" in outcome)) return await this.#release(admission, outcome);
 
         const { error, calls, wasEvicted } = outcome;
-        if (calls?.finished) overflows = 0;
+        if (calls?.finished) overflows = [];
         // Upstream may drop a run long before a person answers it. Like giving up its slot, that costs only a new run.
-        if (wasEvicted || (calls?.awaitsPerson && error.retryable)) overflows = 0;
-        else if (error.code === "overflow" && overflows < MAX_OVERFLOWS) overflows++;
+        if (wasEvicted || (calls?.awaitsPerson && error.retryable)) overflows = [];
+        else if (error.code === "overflow" && overflows.length < MAX_OVERFLOWS) overflows.push(error);
         else if (error.retryable && DROPS.includes(error.code) && pauses.length > 0)
           await pause(pauses.shift(), signal);
         else throw error;
@@ -91,8 +92,11 @@ export class AgentLoop {
     await calls.settle();
   }
 
-  async #runOnce(admission: Admission, hasOverflowed: boolean): Promise<Omit<Answer, "text"> | Setback> {
-    const opened = await this.#runs.next(admission, hasOverflowed);
+  async #runOnce(admission: Admission, overflow: CaretgateError | undefined): Promise<Omit<Answer, "text"> | Setback> {
+    const opened = await this.#runs.next(admission, overflow).catch((caught: unknown) => {
+      if (caught instanceof CaretgateError) return caught;
+      throw caught;
+    });
     if (opened instanceof CaretgateError) return { error: opened };
     const { run } = opened;
     const calls = this.#callsOf(run);
