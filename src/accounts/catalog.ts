@@ -1,9 +1,11 @@
 import { distance } from "fastest-levenshtein";
 import { LRUCache } from "lru-cache";
 import { withRetries } from "../core/async/retry.ts";
-import type { Backend, Model, ModelChoice } from "../core/backend.ts";
-import { CaretgateError, type ErrorLog, invalidField, logIfBug } from "../core/error.ts";
+import type { Backend, Model, ModelChoice, ThinkingRequest } from "../core/backend.ts";
+import { CaretgateError, type ErrorLog, logIfBug } from "../core/error.ts";
 import type { ContextWindow } from "../core/turn/driver.ts";
+import { chooseVariant, tokensIn } from "../core/variants.ts";
+import { ModelIndex, nameOfChoice, namesOf, type ParsedName, parseName, undated } from "./model-names.ts";
 
 export interface CatalogSettings {
   /** Names of the user's own, each for a model that may carry parameters. */
@@ -22,6 +24,7 @@ export interface ReportedWindows {
 }
 
 export interface ListedModel extends Model {
+  /** That of the variant which its name gets. */
   readonly contextWindow: number;
 }
 
@@ -34,17 +37,17 @@ const SUGGESTIONS = 3;
 export class Catalog {
   readonly #aliases: ReadonlyMap<string, ParsedName>;
   readonly #fallback: ParsedName | undefined;
-  readonly #allowed: readonly string[] | undefined;
+  readonly #allowed: readonly ParsedName[] | undefined;
   readonly #configuredWindows: ReadonlyMap<string, number>;
   readonly #reportedWindows: ReportedWindows;
   /** Once there is a catalog, requests never wait for a newer one, nor fail with it. */
-  readonly #cache: LRUCache<"models", readonly Model[]>;
+  readonly #cache: LRUCache<"models", ModelIndex>;
 
   constructor(backend: Backend, settings: CatalogSettings, reportedWindows: ReportedWindows, log?: ErrorLog) {
     this.#reportedWindows = reportedWindows;
-    this.#aliases = new Map(Array.from(byLowerCase(settings.aliases), ([alias, target]) => [alias, parse(target)]));
-    this.#fallback = settings.fallback === undefined ? undefined : this.#expand(settings.fallback);
-    this.#allowed = settings.allowed?.map((name) => this.#expand(name).name);
+    this.#aliases = new Map(Array.from(byLowerCase(settings.aliases), ([alias, target]) => [alias, parseName(target)]));
+    this.#fallback = settings.fallback === undefined ? undefined : parseName(settings.fallback);
+    this.#allowed = settings.allowed?.map(parseName);
     this.#configuredWindows = byLowerCase(settings.contextWindows);
     this.#cache = new LRUCache({
       max: 1,
@@ -56,66 +59,98 @@ export class Catalog {
     });
   }
 
-  /** The backend's models. Each has the configured aliases that lead to it beside its own. */
+  /** The backend's models, each with the aliases that lead to it: its own and the configured ones. */
   async list(): Promise<readonly ListedModel[]> {
-    const models = await this.#cache.forceFetch("models");
-    return models
-      .filter((model) => this.#allows(models, model))
+    const index = await this.#cache.forceFetch("models");
+    const configured = Map.groupBy(this.#aliases, ([, target]) => index.find(target.name));
+    return index.models
+      .filter((model) => this.#allows(index, model))
       .map((model) => {
-        const configured = [...this.#aliases].filter(([, target]) => find(models, target.name) === model);
-        return {
-          ...model,
-          aliases: [...new Set([...model.aliases, ...configured.map(([alias]) => alias)])],
-          contextWindow: this.windowOf({ model, parameters: {} }).size,
-        };
+        const own = model.aliases.filter((alias) => !this.#aliases.has(alias.toLowerCase()));
+        const aliases = [...own, ...(configured.get(model) ?? []).map(([alias]) => alias)];
+        return { ...this.#listed(model, { name: model.id, parameters: {} }), aliases };
       });
   }
 
-  async choose(requested: string, effort?: string): Promise<ModelChoice> {
-    const models = await this.#cache.forceFetch("models");
-    const asked = this.#expand(requested);
-    const { name, parameters } = find(models, asked.name) ? asked : (this.#fallback ?? asked);
-    const model = find(models, name);
-    if (!model) throw this.#unknown(models, name);
-    if (!this.#allows(models, model)) {
-      throw new CaretgateError("forbidden", `You may use only these models: ${this.#allowed?.join(", ")}.`, {
-        field: "model",
+  /** The model that any spelling of a name means, with the window of the variant that it gets. It has no fallback. */
+  async describe(requested: string): Promise<ListedModel> {
+    const index = await this.#cache.forceFetch("models");
+    const asked = this.#expand(index, parseName(requested));
+    const model = index.find(asked.name);
+    if (!model || !this.#allows(index, model)) throw this.#unknown(index, asked.name);
+    return this.#listed(model, asked);
+  }
+
+  async choose(requested: string, { thinking, effort }: ThinkingRequest = {}): Promise<ModelChoice> {
+    const index = await this.#cache.forceFetch("models");
+    let asked = this.#expand(index, parseName(requested));
+    if (this.#fallback && !index.find(asked.name)) {
+      asked = this.#expand(index, {
+        ...this.#fallback,
+        contextTokens: asked.contextTokens ?? this.#fallback.contextTokens,
       });
     }
-    return { model, parameters: checkParameters(model, parameters), effort };
+    const { name, parameters, contextTokens } = asked;
+    const model = index.find(name);
+    if (!model) throw this.#unknown(index, name);
+    if (!this.#allows(index, model)) {
+      const names = this.#allowed?.map((allowed) => this.#expand(index, allowed).name);
+      throw new CaretgateError("forbidden", `You may use only these models: ${names?.join(", ")}.`, { field: "model" });
+    }
+    const request = { parameters, contextTokens, thinking, effort };
+    return { model, parameters: chooseVariant(model, request), request };
   }
 
-  /** The catalog gives no context window, so one is known only if it is configured or a run has reported it. */
+  /** The configured window, else that of the chosen `context`, else the last that a run reported. */
   windowOf(choice: ModelChoice): ContextWindow {
-    const key = nameOfChoice(choice);
-    const reported = this.#reportedWindows;
-    const configured = namesOf(choice.model)
+    const { model, parameters } = choice;
+    const configured = namesOf(model)
       .map((name) => this.#configuredWindows.get(name.toLowerCase()))
       .find((size) => size !== undefined);
+    const stated = tokensIn(parameters.context);
+    // 0.1.0 stored reports under `nameOfChoice` whichever context the run had, so those with a context are kept apart.
+    const key = stated === undefined ? nameOfChoice(choice) : `${model.id} at ${parameters.context}`;
+    const known = (): number | undefined => {
+      const reported = this.#reportedWindows.get(key);
+      // Upstream drops what does not fit, so it is believed if it reports less than the context.
+      return configured ?? (stated && reported ? Math.min(stated, reported) : (stated ?? reported));
+    };
     return {
       get limit() {
-        return configured ?? reported.get(key) ?? LARGEST_WINDOW;
+        return known() ?? LARGEST_WINDOW;
       },
       get size() {
-        return configured ?? reported.get(key) ?? DEFAULT_WINDOW;
+        return known() ?? DEFAULT_WINDOW;
       },
-      report: (size) => reported.set(key, size),
+      report: (size) => this.#reportedWindows.set(key, size),
     };
   }
 
-  #allows(models: readonly Model[], model: Model): boolean {
-    return this.#allowed?.some((name) => find(models, name) === model) ?? true;
+  #listed(model: Model, request: ParsedName): ListedModel {
+    const choice = { model, parameters: chooseVariant(model, request), request };
+    return { ...model, contextWindow: this.windowOf(choice).size };
   }
 
-  #expand(requested: string): ParsedName {
-    const asked = parse(requested);
-    const target = this.#aliases.get(asked.name.toLowerCase());
+  #allows(index: ModelIndex, model: Model): boolean {
+    return this.#allowed?.some((allowed) => index.find(this.#expand(index, allowed).name) === model) ?? true;
+  }
+
+  /** Follows a configured alias. A name with a date follows the alias without it, unless it is itself a model's id. */
+  #expand(index: ModelIndex, asked: ParsedName): ParsedName {
+    const name = asked.name.toLowerCase();
+    const isId = index.find(name)?.id.toLowerCase() === name;
+    const target = this.#aliases.get(name) ?? (isId ? undefined : this.#aliases.get(undated(name)));
     if (target === undefined) return asked;
-    return { name: target.name, parameters: new Map([...target.parameters, ...asked.parameters]) };
+    return {
+      name: target.name,
+      parameters: { ...target.parameters, ...asked.parameters },
+      contextTokens: asked.contextTokens ?? target.contextTokens,
+    };
   }
 
-  #unknown(models: readonly Model[], name: string): CaretgateError {
-    const near = [...models.flatMap(namesOf), ...this.#aliases.keys()]
+  #unknown(index: ModelIndex, name: string): CaretgateError {
+    const usable = index.models.filter((model) => this.#allows(index, model));
+    const near = [...usable.flatMap(namesOf), ...this.#aliases.keys()]
       .map((known) => ({ known, distance: distance(known.toLowerCase(), name.toLowerCase()) }))
       .sort((a, b) => a.distance - b.distance)
       .slice(0, SUGGESTIONS)
@@ -125,58 +160,14 @@ export class Catalog {
   }
 }
 
-/** The same text for the same model and parameters, however they were spelled. */
-export function nameOfChoice({ model, parameters }: ModelChoice): string {
-  const settings = Object.entries(parameters).map(([key, value]) => `${key}=${value}`);
-  return settings.length > 0 ? `${model.id}[${settings.sort().join(",")}]` : model.id;
-}
-
 /** Logs a bug itself, since nobody waits for a fetch in the background. */
-async function fetchModels(backend: Backend, log: ErrorLog | undefined): Promise<readonly Model[]> {
+async function fetchModels(backend: Backend, log: ErrorLog | undefined): Promise<ModelIndex> {
   const outcome = await withRetries(
     () => backend.models().catch(CaretgateError.from),
     (models) => models instanceof CaretgateError && models.code === "unavailable",
   );
   if (outcome instanceof CaretgateError) throw logIfBug(log, outcome, "the models could not be fetched");
-  return outcome;
-}
-
-interface ParsedName {
-  readonly name: string;
-  readonly parameters: ReadonlyMap<string, string>;
-}
-
-function parse(requested: string): ParsedName {
-  const [, name = requested, list = ""] = /^([^[]*)\[(.*)\]$/.exec(requested.trim()) ?? [];
-  const settings = list.split(",").filter((setting) => setting.trim());
-  return { name: name.trim(), parameters: new Map(settings.map(parseSetting)) };
-}
-
-function parseSetting(setting: string): [key: string, value: string] {
-  const [key, value, ...rest] = setting.split("=").map((side) => side.trim());
-  if (!key || !value || rest.length > 0) throw invalidField("model", `"${setting}" should be key=value`);
-  return [key, value];
-}
-
-function checkParameters(model: Model, parameters: ReadonlyMap<string, string>): Record<string, string> {
-  for (const [key, value] of parameters) {
-    const values = model.parameters.find(({ id }) => id === key)?.values;
-    if (!values) {
-      const known = model.parameters.map(({ id }) => id).join(", ") || "none";
-      throw invalidField("model", `${model.id} has no parameter "${key}" (it has: ${known})`);
-    }
-    if (!values.includes(value)) throw invalidField("model", `${key} must be one of ${values.join(", ")}`);
-  }
-  return Object.fromEntries(parameters);
-}
-
-function find(models: readonly Model[], name: string): Model | undefined {
-  const matches = (known: string): boolean => known.toLowerCase() === name.toLowerCase();
-  return models.find(({ id }) => matches(id)) ?? models.find(({ aliases }) => aliases.some(matches));
-}
-
-function namesOf(model: Model): readonly string[] {
-  return [model.id, ...model.aliases];
+  return new ModelIndex(outcome);
 }
 
 function byLowerCase<T>(record: Readonly<Record<string, T>>): Map<string, T> {

@@ -30,15 +30,35 @@ export interface Model {
   readonly displayName: string;
   readonly aliases: readonly string[];
   readonly parameters: readonly { readonly id: string; readonly values: readonly string[] }[];
+  /** The whole sets of parameters that upstream accepts. It is empty if upstream does not say. */
+  readonly variants: readonly ParameterValues[];
+  /** The default variant. It lacks any parameter whose default is not known. */
+  readonly defaults: ParameterValues;
+}
+
+export type ParameterValues = Readonly<Record<string, string>>;
+
+/** What a client says about thinking. What it leaves unsaid is left to the model's default. */
+export interface ThinkingRequest {
+  readonly thinking?: "on" | "off" | "adaptive" | undefined;
+  /** How hard to think, in the client's words. */
+  readonly effort?: string | undefined;
+}
+
+/** What is asked of a model. All but `parameters` take the nearest that it has. */
+export interface VariantRequest extends ThinkingRequest {
+  /** The user's own `[key=value]`, which beat the rest. */
+  readonly parameters: ParameterValues;
+  /** The context that a name such as `model[1m]` asks for. */
+  readonly contextTokens?: number | undefined;
 }
 
 export interface ModelChoice {
   /** An entry of `Backend.models`. */
   readonly model: Model;
-  /** Set by the user, and valid for the model. They beat `effort` and the backend's defaults. */
-  readonly parameters: Readonly<Record<string, string>>;
-  /** How hard to think, in the client's words. The backend picks the model's nearest setting, if it has any. */
-  readonly effort?: string | undefined;
+  /** All the parameters to send: the variant that `chooseVariant` found for `request`. */
+  readonly parameters: ParameterValues;
+  readonly request: VariantRequest;
 }
 
 /**

@@ -1,13 +1,12 @@
-import type { Delta } from "./backend.ts";
+import type { Delta, ThinkingRequest } from "./backend.ts";
 import type { CaretgateError } from "./error.ts";
 import type { JsonObject, Tool, ToolCall, Transcript } from "./transcript.ts";
 import type { Usage } from "./usage.ts";
 
 /** A stateless request for the next assistant message, as the client gave it. */
-export interface Prompt extends Transcript {
+export interface Prompt extends Transcript, ThinkingRequest {
   /** A name, perhaps followed by parameters: `name[key=value,…]`. */
   readonly model: string;
-  readonly effort?: string | undefined;
   readonly tools: readonly Tool[];
   readonly toolChoice: "auto" | "none" | "required" | { readonly name: string };
   readonly parallelCalls: boolean;
@@ -31,10 +30,13 @@ export interface Reply {
   readonly usage: Usage;
 }
 
+/** By lower-case name. */
+export type RequestHeaders = Readonly<Record<string, string | readonly string[] | undefined>>;
+
 /** One client-facing API. */
 export interface Dialect {
   /** Fails with a `CaretgateError` that names the field at fault. */
-  decode(body: unknown, archive: Archive): Decoded | Promise<Decoded>;
+  decode(body: unknown, archive: Archive, headers: RequestHeaders): Decoded | Promise<Decoded>;
   error(error: CaretgateError): { readonly status: number; readonly body: object };
 }
 

@@ -19,8 +19,8 @@ export class Gateway {
     const recorder = new UsageRecorder(runs.sinks, caller);
     recorder.onContinuation = client.onContinuation;
     try {
-      const { model, effort } = prompt;
-      const admission = await runs.admit({ model, effort, policy, context: { caller: caller.owner } });
+      const { model, thinking, effort } = prompt;
+      const admission = await runs.admit({ model, thinking, effort, policy, context: { caller: caller.owner } });
       recorder.model = admission.choice.model.id;
       const request = prepare(prompt, admission.choice, caller);
       await admission.checkPrompt("The request", request);

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { nameOfChoice } from "../accounts/catalog.ts";
+import { nameOfChoice } from "../accounts/model-names.ts";
 import type { ModelChoice } from "../core/backend.ts";
 import type { Prompt } from "../core/dialect.ts";
 import { digestOf } from "../core/digest.ts";

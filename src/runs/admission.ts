@@ -1,5 +1,5 @@
 import type { Account } from "../accounts/account.ts";
-import type { Backend, ModelChoice } from "../core/backend.ts";
+import type { Backend, ModelChoice, ThinkingRequest } from "../core/backend.ts";
 import { CaretgateError, overflowError } from "../core/error.ts";
 import type { Message, Transcript } from "../core/transcript.ts";
 import type { ContextWindow } from "../core/turn/driver.ts";
@@ -9,9 +9,8 @@ import type { Ledger } from "../store/ledger.ts";
 import { endsInRepeats } from "./repeats.ts";
 
 /** Who wants to run which model, and under what policy. */
-export interface Applicant {
+export interface Applicant extends ThinkingRequest {
   readonly model: string;
-  readonly effort?: string | undefined;
   readonly policy: Policy | undefined;
   /** Its `caller` pays. */
   readonly context: PolicyContext;

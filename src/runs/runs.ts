@@ -25,7 +25,7 @@ export class Runs {
   /** Finds the caller's account, and the model in it. */
   async admit(applicant: Applicant): Promise<Admission> {
     const account = await this.#accountOf(applicant.context.caller);
-    const choice = await account.catalog.choose(applicant.model, applicant.effort);
+    const choice = await account.catalog.choose(applicant.model, applicant);
     return new Admission(applicant, account, choice, this.sinks.ledger);
   }
 

@@ -14,6 +14,8 @@ import type { Message } from "../core/transcript.ts";
 import { CALLER_HEADERS } from "./http/caller.ts";
 
 export const PEER_HEADER = "x-caretgate-peer";
+/** The headers of a request that decide how it is served. A beta can choose the model's context. */
+const FORWARDED = [...CALLER_HEADERS, "anthropic-beta"];
 const MAX_AGE_MS = 60_000;
 const CONNECT_MS = 3000;
 const LOOK_EVERY_MS = 2000;
@@ -45,9 +47,7 @@ async function relay(peer: Peer, reply: FastifyReply, signal: AbortSignal): Prom
   const { request } = reply;
   const claim = [request.person.name, request.id, Date.now(), randomUUID()].join(" ");
   const headers = {
-    ...Object.fromEntries(
-      CALLER_HEADERS.flatMap((name) => (request.headers[name] ? [[name, request.headers[name]]] : [])),
-    ),
+    ...Object.fromEntries(FORWARDED.flatMap((name) => (request.headers[name] ? [[name, request.headers[name]]] : []))),
     "content-type": "application/json",
     [PEER_HEADER]: `${claim} ${sign(peer.secret, claim)}`,
   };

@@ -5,7 +5,7 @@ import type { UserMessage } from "../wire/gen/agent/v1/conversation_pb.ts";
 import type { RequestContext } from "../wire/gen/agent/v1/exec_pb.ts";
 import type { AgentRunRequest } from "../wire/gen/agent/v1/service_pb.ts";
 import { apiKeyOfToken } from "./account.ts";
-import type { CatalogModel } from "./catalog.ts";
+import { type CatalogModel, variantOf, windowOf } from "./catalog.ts";
 import { checkMessageSize, checkToolCount } from "./limits.ts";
 import type { Link } from "./link.ts";
 import { ClientTools } from "./mcp.ts";
@@ -22,7 +22,12 @@ export interface RunStart {
 
 /** What a run shows the model. */
 export class ModelInput {
+  /** As the client sent it. */
   readonly model: { readonly id: string; readonly parameters: Record<string, string>; readonly maxMode: boolean };
+  /** The parameters in force, with those that the client left out. */
+  variant: Readonly<Record<string, string>> = {};
+  /** The context window that the run reports. It starts as that of the variant. */
+  window = 0;
   /** By lower-case name. */
   readonly headers: Readonly<Record<string, string>>;
   /** Whose run it is. */
@@ -88,9 +93,10 @@ export class ModelInput {
         Code.InvalidArgument,
       );
     }
-    if (!catalog.some(({ id }) => id === this.model.id)) {
-      throw new ConnectError(`Model not found: ${this.model.id}`, Code.NotFound);
-    }
+    const listed = catalog.find(({ id }) => id === this.model.id);
+    if (!listed) throw new ConnectError(`Model not found: ${this.model.id}`, Code.NotFound);
+    this.variant = variantOf(listed, this.model.parameters);
+    this.window = windowOf(this.variant);
     checkMessageSize(this.prompt.text);
 
     // Steers that come while the history is on its way take their place after the prompt.

@@ -38,7 +38,6 @@ interface Step {
 export class SimulatedRun extends ModelInput {
   /** What each model call reports from now on, in place of an estimate. */
   usage: StepUsage | undefined;
-  window = 200_000;
   /** Turn it off to send no `model_call_completed`. */
   reportsStepUsage = true;
   /** Turn it on to send the checkpoint after `turn_ended`. */

@@ -92,8 +92,20 @@ export function backendContract(rig: Rig, differences: Partial<Can> = {}) {
         { model: "sim-thinker", effort: "max" },
         { reasoning: "high", fast: "false" },
       ],
-      [{ model: "sim-thinker", parameters: { fast: "true" } }, { fast: "true" }],
-      [{ model: "sim-effort", effort: "low" }, { effort: "low" }],
+      [
+        { model: "sim-thinker", parameters: { fast: "true" } },
+        { reasoning: "low", fast: "true" },
+      ],
+      [
+        { model: "sim-effort", effort: "low" },
+        { effort: "low", context: "200k" },
+      ],
+      [{ model: "auto-smart" }, { optimize_for: "balanced" }],
+      [{ model: "claude-opus-4-6" }, { thinking: "true", context: "200k", effort: "high" }],
+      [
+        { model: "claude-sonnet-4", thinking: "on" },
+        { thinking: "true", context: "200k" },
+      ],
     ])("%j sends %j", async (choice, parameters) => {
       expect((await rig.play(say("Yes."), choice)).seen.model.parameters).toEqual(parameters);
     });

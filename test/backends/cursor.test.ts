@@ -1,17 +1,22 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { parametersFor, withAuto } from "../../src/backends/cursor/catalog.ts";
+import { Catalog } from "../../src/accounts/catalog.ts";
+import { toModel, withAuto } from "../../src/backends/cursor/catalog.ts";
 import { cursorError } from "../../src/backends/cursor/errors.ts";
 import { historyAsPrompt } from "../../src/backends/cursor/history.ts";
 import { explainRejection, oversized } from "../../src/backends/cursor/limits.ts";
 import { toolNamer } from "../../src/backends/cursor/tools.ts";
 import { inlineImage, textPart } from "../../src/core/transcript.ts";
+import { chooseVariant } from "../../src/core/variants.ts";
+import { DEFAULT_CATALOG, variantOf } from "../../src/simulator/catalog.ts";
 
 const model = (id, parameters = {}, aliases = []) => ({
   id,
   displayName: id,
   aliases,
   parameters: Object.entries(parameters).map(([id, values]) => ({ id, values })),
+  variants: [],
+  defaults: {},
 });
 const tool = (name) => ({ name, description: "", inputSchema: {} });
 const user = (text) => ({ role: "user", content: [textPart(text)] });
@@ -37,19 +42,88 @@ describe("the catalog", () => {
     ["minimal", { reasoning: ["none", "low"] }, { reasoning: "low" }],
     ["xhigh", { reasoning: ["high", "extra-high"] }, { reasoning: "extra-high" }],
     ["ludicrous", { effort: ["low"] }, {}],
-    ["high", { context: ["1m"] }, {}],
+    ["high", { context: ["1m", "272k"], other: ["a"] }, { context: "272k" }],
     [undefined, { effort: ["low"], fast: ["true", "false"] }, { fast: "false" }],
   ])("effort %s on %j is sent as %j", (effort, offered, sent) => {
-    const parameters = parametersFor({ model: model("m", offered), parameters: {}, effort });
-    expect(Object.fromEntries(parameters.map(({ id, value }) => [id, value]))).toEqual(sent);
+    expect(chooseVariant(model("m", offered), { parameters: {}, effort })).toEqual(sent);
   });
 
   test("the user's parameters beat the effort and the defaults", () => {
     const offered = model("m", { effort: ["low", "high"], fast: ["true", "false"] });
-    expect(parametersFor({ model: offered, parameters: { effort: "low", fast: "true" }, effort: "high" })).toEqual([
-      { id: "effort", value: "low" },
-      { id: "fast", value: "true" },
+    const parameters = { effort: "low", fast: "true" };
+    expect(chooseVariant(offered, { parameters, effort: "high" })).toEqual(parameters);
+  });
+
+  test.each([
+    ["off", "low", "none"],
+    ["adaptive", "none", "medium"],
+    ["adaptive", "low", "low"],
+    [undefined, "none", "none"],
+  ])("with no switch for it, thinking %s makes a default effort of %s %s", (thinking, reasoning, sent) => {
+    const offered = { ...model("m", { reasoning: ["none", "low", "medium"] }), defaults: { reasoning } };
+    expect(chooseVariant(offered, { parameters: {}, thinking })).toEqual({ reasoning: sent });
+  });
+
+  test("a model with parameters and no variants is sent each one's first value", () => {
+    const item = { id: "m", parameters: [{ id: "optimize_for", values: [{ value: "cost" }, { value: "balanced" }] }] };
+    expect(chooseVariant(toModel(item), { parameters: {} })).toEqual({ optimize_for: "cost" });
+  });
+
+  test("any thinking and effort, beside any part of a variant, give a whole variant with that part", () => {
+    const variants = DEFAULT_CATALOG.flatMap((item) => (item.variants ?? []).map(({ params }) => ({ item, params })));
+    const part = fc
+      .constantFrom(...variants)
+      .chain(({ item, params }) => fc.tuple(fc.constant(item), fc.subarray(params)));
+    const request = fc.record({
+      thinking: fc.constantFrom("on", "off", "adaptive", undefined),
+      effort: fc.constantFrom("none", "medium", "max", "ludicrous", undefined),
+      contextTokens: fc.constantFrom(1e6, undefined),
+    });
+    fc.assert(
+      fc.property(part, request, ([item, params], request) => {
+        const parameters = Object.fromEntries(params.map(({ id, value }) => [id, value]));
+        const chosen = chooseVariant(toModel(item), { ...request, parameters });
+        expect(chosen).toEqual({ ...variantOf(item, chosen), ...parameters });
+      }),
+    );
+  });
+
+  const catalogOf = (models, settings = {}, windows = new Map()) =>
+    new Catalog({ models: async () => models }, { aliases: {}, contextWindows: {}, ...settings }, windows);
+
+  test("a shared alias means the highest version in any order, for a member's models too", async () => {
+    const models = ["x-4-9-20260101", "x-4-10", "x-4-10-mini", "x-4"].map((id) => model(id, {}, ["x"]));
+    for (const listed of [models, models.toReversed()]) {
+      const catalog = catalogOf(listed, { allowed: ["X"] });
+      expect(await catalog.list()).toMatchObject([{ id: "x-4-10", aliases: ["x"] }]);
+      expect((await catalog.choose("x")).model.id).toBe("x-4-10");
+      await expect(catalog.choose("x-4-20250101")).rejects.toMatchObject({ code: "forbidden" });
+    }
+  });
+
+  test("a dated name follows the configured alias for it, unless it is a model's own id", async () => {
+    const catalog = catalogOf([model("a"), model("a-20250101"), model("b")], { aliases: { a: "b" } });
+    expect((await catalog.choose("a-20240101")).model.id).toBe("b");
+    expect((await catalog.choose("a-20250101")).model.id).toBe("a-20250101");
+  });
+
+  test("a window that 0.1.0 stored is not taken for a context's, and a smaller one that a run reports is", async () => {
+    const stored = new Map([
+      ["opus", 1_000_000],
+      ["opus[context=1m]", 200_000],
+      ["plain[fast=true]", 123_000],
     ]);
+    const catalog = catalogOf(
+      [model("opus", { context: ["200k", "1m"] }), model("plain", { fast: ["true"] })],
+      {},
+      stored,
+    );
+    const windowOf = async (name) => catalog.windowOf(await catalog.choose(name));
+    const limits = () =>
+      Promise.all(["opus", "opus[context=1m]", "plain[fast=true]"].map(async (name) => (await windowOf(name)).limit));
+    expect(await limits()).toEqual([200_000, 1_000_000, 123_000]);
+    (await windowOf("opus[1m]")).report(900_000);
+    expect(await limits()).toEqual([200_000, 900_000, 123_000]);
   });
 });
 

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
 import type { Backend, Run, RunEvent } from "../../src/core/backend.ts";
 import { textPart } from "../../src/core/transcript.ts";
+import { chooseVariant } from "../../src/core/variants.ts";
 import { type Simulator, type SimulatorOptions, startSimulator } from "../../src/simulator/index.ts";
 
 export const API_KEY = "dummy-cursor-key";
@@ -50,8 +51,17 @@ export function useRig(
     create: (overrides = {}) =>
       create({ apiKey: API_KEY, dataDir: rig.dataDir, simulator: rig.simulator, ...overrides }),
 
-    start({ model = "default", effort = undefined, parameters = {}, backend = rig.backend, ...request } = {}): Run {
-      const choice = { model: rig.models.find(({ id }) => id === model), parameters, effort };
+    start({
+      model = "default",
+      thinking = undefined,
+      effort = undefined,
+      parameters = {},
+      backend = rig.backend,
+      ...request
+    } = {}): Run {
+      const listed = rig.models.find(({ id }) => id === model);
+      const asked = { parameters, thinking, effort };
+      const choice = { model: listed, parameters: chooseVariant(listed, asked), request: asked };
       return backend.start({ system: "", messages: [user("Hello")], tools: [], choice, ...request });
     },
 

@@ -217,28 +217,40 @@ describe("response_format", () => {
 });
 
 describe("models", () => {
-  test("every listed id runs", async () => {
-    await gate.restart({ models: { aliases: { quick: "sim-thinker[fast=true]" } } });
-    const ids = (await gate.openai.models.list()).data.map(({ id }) => id);
-    expect(ids).toEqual(expect.arrayContaining(["auto", "sim-plain", "quick"]));
-    for (const model of ids) expect((await ask(`Hi ${model}`, { model })).text).toBe("Hello.");
+  test("every listed id runs the model that it is listed as", async () => {
+    await gate.restart({
+      models: { aliases: { quick: "sim-thinker[fast=true]", haiku: "sim-plain", broken: "opus[fast=true]" } },
+    });
+    const { data } = await gate.openai.models.list();
+    expect(data.map(({ id }) => id)).toEqual(expect.arrayContaining(["auto", "sim-plain", "quick"]));
+    for (const { id, display_name } of data) {
+      expect((await ask(`Hi ${id}`, { model: id })).text).toBe("Hello.");
+      expect(sim.models.find((model) => model.id === sim.runs.at(-1).model.id).displayName).toBe(display_name);
+    }
   });
 
+  const opus = (thinking, context, effort) => ["claude-opus-4-6", { thinking, context, effort }];
+
   test.each([
-    ["sim-thinker", "high", { reasoning: "high", fast: "false" }],
-    ["sim-effort", "xhigh", { effort: expect.stringMatching(/high|max/) }],
-    ["sim-plain", "high", {}],
-    ["SIM-Thinker[fast=true, reasoning=low]", "high", { reasoning: "low", fast: "true" }],
-  ])("%s at effort %s is sent as the model's own parameters", async (model, reasoning_effort, parameters) => {
+    ["sim-thinker", "high", "sim-thinker", { reasoning: "high", fast: "false" }],
+    ["sim-plain[1m]", "high", "sim-plain", {}],
+    ["SIM-Thinker[fast=true, reasoning=low]", "high", "sim-thinker", { reasoning: "low", fast: "true" }],
+    ["auto-smart", undefined, "auto-smart", { optimize_for: "balanced" }],
+    ["opus", undefined, ...opus("true", "200k", "high")],
+    ["opus[1M]", "none", ...opus("false", "1m", "low")],
+    ["opus[context=200k][1m]", "max", ...opus("true", "200k", "max")],
+    ["claude-haiku-4-5-20251001[1m]", undefined, "claude-haiku-4-5", { thinking: "true" }],
+    ["claude-sonnet-4-2025-05-14[1m]", "low", "claude-sonnet-4", { thinking: "true", context: "200k" }],
+  ])("%s at effort %s is sent as a whole variant of %s", async (model, reasoning_effort, id, parameters) => {
     await ask("Hi", { model, reasoning_effort });
-    expect(sim.runs[0].model.id).toBe(model.replace(/\[.*/, "").toLowerCase());
-    expect(sim.runs[0].model.parameters).toEqual(parameters);
+    expect([sim.runs[0].model.id, sim.runs[0].model.parameters]).toEqual([id, parameters]);
   });
 
   test.each([
     ["sim-thinkr", /404.*nearest are sim-thinker/],
     ["sim-plain[fast=true]", /400.*no parameter "fast"/],
     ["sim-thinker[fast=yes]", /400.*fast must be one of/],
+    ["sim-sparse[context=1m,fast=true]", /400.*no variant.*\[context=300k,fast=true\], \[context=1m,fast=false\]/],
     ["sim-thinker[fast]", /400.*key=value/],
   ])("%s is refused with what would work", async (model, error) => {
     await expect(ask("Hi", { model })).rejects.toThrow(error);
@@ -260,5 +272,18 @@ describe("models", () => {
     await ask("Hi", { model: "sim-thinker" });
     const windows = Object.fromEntries((await gate.openai.models.list()).data.map((m) => [m.id, m.context_window]));
     expect(windows).toMatchObject({ "sim-effort": 500_000, "sim-thinker": 272_000, "sim-plain": 200_000 });
+    expect((await gate.openai.models.retrieve("sim-effort[context=1m]")).context_window).toBe(500_000);
+  });
+
+  test("the window is that of the chosen context, in the listing and in the overflow check", async () => {
+    await gate.restart({ models: { aliases: { big: "opus[context=1m]" } } });
+    const windows = Object.fromEntries((await gate.openai.models.list()).data.map((m) => [m.id, m.context_window]));
+    expect(windows).toMatchObject({ opus: 200_000, big: 1_000_000, "sim-sparse": 300_000 });
+    for (const id of ["opus[context=1m]", "claude-opus-4-6-20260205[1m]"]) {
+      expect(await gate.anthropic.models.retrieve(id)).toMatchObject({ id, max_input_tokens: 1_000_000 });
+    }
+    const long = "four".repeat(205_000);
+    await expect(ask(long, { model: "opus" })).rejects.toThrow(/400 prompt is too long: \d+ tokens > 200000 maximum/);
+    expect((await ask(long, { model: "big" })).text).toBe("Hello.");
   });
 });

@@ -73,3 +73,19 @@ test("Claude Code's permission mode is the user's own, but never auto", async ()
   expect(await mode("plan")).toBe("plan");
   expect(await mode("plan", "--permission-mode", "acceptEdits")).toBe("acceptEdits");
 });
+
+test.each([
+  ["claude-opus-4-5", {}, { thinking: "true" }, 200_000],
+  ["claude-opus-4-5", { MAX_THINKING_TOKENS: "0" }, { thinking: "false" }, 200_000],
+  ["claude-opus-4-6[context=1m]", {}, { thinking: "true", context: "1m", effort: "high" }, 1_000_000],
+  ["opus[1m]", {}, { thinking: "true", context: "1m", effort: "high" }, 1_000_000],
+  ["claude-haiku-4-5-20251001[1m]", {}, { thinking: "true" }, 200_000],
+])(
+  "Claude Code launched on %s with %j runs %j, and knows its window",
+  async (model, env, parameters, contextWindow) => {
+    const gateway = await serveScript((run) => run.text("Hello."));
+    const output = await claude(gateway, workspaceWith({}), { model, env })("--output-format", "json", "Hi");
+    expect(Object.values(JSON.parse(output).modelUsage)).toMatchObject([{ contextWindow }]);
+    expect(gateway.simulator.runs.at(-1).model.parameters).toEqual(parameters);
+  },
+);

@@ -77,6 +77,43 @@ test("thinking is left out when it is disabled, and a budget sets the effort", a
   expect(sim.runs[2].model.parameters.reasoning).toBe("high");
 });
 
+test.each([
+  ["claude-opus-4-6", { type: "enabled", budget_tokens: 31_999 }, undefined, { thinking: "true", effort: "high" }],
+  ["claude-sonnet-4", { type: "adaptive" }, undefined, { thinking: "true" }],
+  ["claude-sonnet-4", undefined, "high", { thinking: "false" }],
+  ["claude-sonnet-4-6", { type: "disabled" }, undefined, { thinking: "false", effort: "medium" }],
+  ["sim-sparse", { type: "disabled" }, "max", { thinking: "false", effort: "high" }],
+])("%s with thinking %j and effort %s runs as %j", async (model, thinking, effort, variant) => {
+  await create({ model, thinking, output_config: { effort } });
+  expect(sim.runs[0].variant).toMatchObject(variant);
+});
+
+test("a loop stays on its run when thinking and effort change, but not when the context does", async () => {
+  sim.script = async (run) => {
+    for (;;) await run.call([{ name: "lookup", args: {} }]);
+  };
+  const messages = [go];
+  const step = async (body) => {
+    const { content } = await create({ model: "opus", tools: [tool("lookup")], messages, ...body });
+    const result = { type: "tool_result", tool_use_id: content[0].id, content: "Found." };
+    messages.push({ role: "assistant", content }, { role: "user", content: [result] });
+    return sim.runs.length;
+  };
+  await step({ thinking: { type: "enabled", budget_tokens: 2000 } });
+  expect([await step({}), await step({ thinking: { type: "disabled" } })]).toEqual([1, 1]);
+  expect([await step({ model: "opus[1m]" }), await step({ model: "opus[context=1m]" })]).toEqual([2, 2]);
+});
+
+test("the beta for a million tokens chooses that context, where the model has it", async () => {
+  for (const model of ["opus", "haiku"]) {
+    const reply = await gate.anthropic.beta.messages.create(
+      request({ model, betas: ["other", "context-1m-2025-08-07"] }),
+    );
+    expect(reply.model).toBe(model);
+  }
+  expect(sim.runs.map((run) => run.window)).toEqual([1_000_000, 200_000]);
+});
+
 test("cache reads are apart from input", async () => {
   sim.script = async (run) => {
     run.usage = { input: 1000, output: 5, cacheRead: 900 };

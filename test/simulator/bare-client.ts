@@ -16,6 +16,7 @@ export function runRequest({
   text = "Hello",
   state = new Uint8Array(),
   model = "sim-plain",
+  parameters = [],
   tools = [],
   resume = false,
 }) {
@@ -25,7 +26,7 @@ export function runRequest({
   const value = {
     conversationState: state,
     action: { action },
-    requestedModel: { modelId: model },
+    requestedModel: { modelId: model, parameters },
     mcpTools: { tools },
   };
   return { message: { case: "runRequest", value } };

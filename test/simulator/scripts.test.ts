@@ -14,8 +14,15 @@ test("the browser sign-in gives a key that works, and other keys do not", async 
   });
   expect(email).toBe("simulated@example.com");
   const models = await sdk.Cursor.models.list({ apiKey });
-  expect(models.map(({ id }) => id)).toEqual(["default", "sim-plain", "sim-thinker", "sim-effort"]);
+  expect(models.map(({ id }) => id)).toEqual(sim.models.map(({ id }) => id));
   await expect(sdk.Cursor.models.list({ apiKey: "bad-key" })).rejects.toThrow(sdk.AuthenticationError);
+});
+
+test("a parameter that is left out takes its first value, and the window follows the context", async () => {
+  const { run } = await turn(() => {}, { model: { id: "claude-opus-4-6" } });
+  expect([run.variant, run.window]).toEqual([{ thinking: "false", context: "200k", effort: "low" }, 200_000]);
+  const large = await turn(() => {}, { model: { id: "claude-opus-4-6", params: [{ id: "context", value: "1m" }] } });
+  expect(large.run.window).toBe(1_000_000);
 });
 
 test("the model, its parameters and the rules are shown", async () => {

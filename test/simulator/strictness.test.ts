@@ -26,6 +26,17 @@ test("a bad bearer and an unknown model are refused", async () => {
   await failsWith(Code.NotFound, { model: "nothing" });
 });
 
+test.each([
+  ["sim-sparse", [{ id: "effort", value: "max" }]],
+  ["claude-opus-4-5", [{ id: "effort", value: "low" }]],
+  ["auto-smart", []],
+])("%s with %j is no listed variant, and is refused", async (model, parameters) => {
+  await expect(client.turn(sim, { model, parameters })).rejects.toMatchObject({
+    code: Code.InvalidArgument,
+    rawMessage: "Invalid parameters for registry model",
+  });
+});
+
 test("the limits on text, seeded messages and tools hold exactly", async () => {
   await client.turn(sim, { text: "x".repeat(1_000_000), state: client.seed(users(207)), tools: tools(330) });
   await failsWith(Code.InvalidArgument, { text: "é".repeat(500_001) });

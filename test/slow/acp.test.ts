@@ -12,6 +12,15 @@ const reply = (run) => run.text("Yes.");
 const echo = async (run) => run.text((await run.call([{ name: "a" }]))[0].text);
 const next = ({ ending }) => resumeFrom(ending.checkpoint);
 
+test("a model that is listed without its parameters still gets the request's thinking and effort", async () => {
+  const { backend } = await watched({ quirks: { listsBare: true } });
+  const model = (await backend.models()).find(({ id }) => id === "claude-opus-4-6");
+  expect(model.parameters).toEqual([]);
+  const choice = { model, parameters: {}, request: { parameters: {}, thinking: "off", effort: "low" } };
+  const { seen } = await rig.play(reply, { backend, choice });
+  expect(seen.variant).toEqual({ thinking: "false", context: "200k", effort: "low" });
+});
+
 describe("processes", () => {
   test("a new conversation finds a session open with the last one's tools, even after an aside", async () => {
     const { backend, noted } = await watched({ maxProcesses: 8 });

@@ -118,6 +118,7 @@ test.concurrent("--print turns Claude Code's tool search off, unless the user ha
 
 test.concurrent.for([
   ["an unknown model", ["--model", "nope"], {}, 'There is no model "nope".'],
+  ["a set that no variant has", ["--model", "sim-sparse[context=1m,fast=true]"], {}, "The choices are [context=300k"],
   ["the wrong key", [], { CARETGATE_API_KEY: "other" }, "refuses the key in CARETGATE_API_KEY"],
   ["a missing client", [], { PATH: HOME }, "codex is not on the PATH. Install it with: npm install -g @openai/codex"],
 ])("%s is one line, and no client starts", async ([, args, env, words]) => {

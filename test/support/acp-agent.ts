@@ -3,6 +3,8 @@ import { delimiter, dirname, join } from "node:path";
 import { createAcpBackend } from "../../src/backends/acp/index.ts";
 
 interface Quirks {
+  /** Lacks Cursor's method for listing the models with their parameters. */
+  listsBare?: boolean;
   /** A file that gets a line of JSON for each thing that the agent does. */
   log?: string;
   /** When it asks for the tools, if not as the session opens. */

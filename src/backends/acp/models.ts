@@ -2,7 +2,8 @@ import type { ClientContext, SessionConfigOption } from "@agentclientprotocol/sd
 import { z } from "zod";
 import type { Model, ModelChoice } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
-import { parametersFor, withAuto } from "../cursor/catalog.ts";
+import { chooseVariant } from "../../core/variants.ts";
+import { withAuto } from "../cursor/catalog.ts";
 
 const Choice = z.object({ value: z.string(), name: z.string() });
 const Select = z.object({
@@ -45,6 +46,9 @@ export class ModelPicker {
         displayName: name,
         aliases: [],
         parameters: parametersIn(selects(configOptions)),
+        // The agent lists no variants, and an option's current value is only the last that anyone set.
+        variants: [],
+        defaults: {},
       })),
     );
   }
@@ -60,10 +64,13 @@ export class ModelPicker {
 
     const defaults = this.#defaults.get(id) ?? new Map<string, string>();
     this.#defaults.set(id, defaults);
+    // A model that was listed bare shows its parameters only now that it is set.
+    const parameters =
+      choice.model.parameters.length > 0
+        ? choice.parameters
+        : chooseVariant({ ...choice.model, parameters: parametersIn(this.#options) }, choice.request);
     // The agent remembers a parameter, so one that an earlier turn set and this one leaves out is put back.
-    const wanted = new Map(defaults);
-    const model = { ...choice.model, parameters: parametersIn(this.#options) };
-    for (const { id, value } of parametersFor({ ...choice, model })) wanted.set(id, value);
+    const wanted = new Map([...defaults, ...Object.entries(parameters)]);
     for (const [parameter, value] of wanted) {
       const before = this.#options.find((option) => option.id === parameter)?.currentValue;
       if (before !== undefined && !defaults.has(parameter)) defaults.set(parameter, before);

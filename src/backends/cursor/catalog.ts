@@ -1,7 +1,34 @@
-import type { Model, ModelChoice } from "../../core/backend.ts";
+import type { Model, ParameterValues } from "../../core/backend.ts";
 
-const EFFORT_PARAMETERS = ["effort", "reasoning", "reasoning_effort"];
-const EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+interface Setting {
+  readonly id: string;
+  readonly value: string;
+}
+
+/** An item of Cursor's `GET /v1/models`. */
+interface CatalogItem {
+  readonly id: string;
+  readonly displayName?: string | null | undefined;
+  readonly aliases?: readonly string[];
+  readonly parameters?: readonly { readonly id: string; readonly values: readonly { readonly value: string }[] }[];
+  readonly variants?: readonly {
+    readonly params: readonly Setting[];
+    readonly isDefault?: boolean | null | undefined;
+  }[];
+}
+
+/** Without a default variant, each parameter's default is its first value, as it is for Cursor. */
+export function toModel({ id, displayName, aliases = [], parameters = [], variants = [] }: CatalogItem): Model {
+  const firstValues = parameters.flatMap(({ id, values: [first] }) => (first ? [{ id, value: first.value }] : []));
+  return {
+    id,
+    displayName: displayName || id,
+    aliases,
+    parameters: parameters.map(({ id, values }) => ({ id, values: values.map(({ value }) => value) })),
+    variants: variants.map(({ params }) => toValues(params)),
+    defaults: toValues(variants.find(({ isDefault }) => isDefault)?.params ?? firstValues),
+  };
+}
 
 /** Makes sure that one entry answers to `auto`: Cursor's own `default` if it is listed, and otherwise the first. */
 export function withAuto(models: readonly Model[]): readonly Model[] {
@@ -10,28 +37,11 @@ export function withAuto(models: readonly Model[]): readonly Model[] {
   return models.map((model) => (model === chosen ? { ...model, aliases: [...model.aliases, "auto"] } : model));
 }
 
-/** The parameters to send with a model. */
-export function parametersFor({ model, parameters, effort }: ModelChoice): { id: string; value: string }[] {
-  const chosen = new Map<string, string>();
-  for (const { id, values } of model.parameters) {
-    // Left out, `fast` can default to the dearer setting.
-    if (id === "fast" && values.includes("false")) chosen.set(id, "false");
-    const value = effort !== undefined && EFFORT_PARAMETERS.includes(id) ? nearestEffort(effort, values) : undefined;
-    if (value !== undefined) chosen.set(id, value);
-  }
-  for (const [id, value] of Object.entries(parameters)) chosen.set(id, value);
-  return Array.from(chosen, ([id, value]) => ({ id, value }));
+/** Parameters in the form in which Cursor takes them. */
+export function toSettings(parameters: ParameterValues): Setting[] {
+  return Object.entries(parameters).map(([id, value]) => ({ id, value }));
 }
 
-/** The model's effort nearest to the one asked for. A tie goes to the lower, unless that would switch thinking off. */
-function nearestEffort(effort: string, values: readonly string[]): string | undefined {
-  if (values.includes(effort)) return effort;
-  const wanted = rank(effort);
-  if (wanted < 0) return undefined;
-  const distance = (value: string): number => Math.abs(rank(value) - wanted) + (rank(value) === 0 ? 0.5 : 0);
-  return values.filter((value) => rank(value) >= 0).sort((a, b) => distance(a) - distance(b) || rank(a) - rank(b))[0];
-}
-
-function rank(effort: string): number {
-  return EFFORTS.indexOf(effort.toLowerCase().replace(/^extra[-_ ]?high$/, "xhigh"));
+function toValues(settings: readonly Setting[]): ParameterValues {
+  return Object.fromEntries(settings.map(({ id, value }) => [id, value]));
 }

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Model, ModelChoice } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
 import type { RequestedModelSchema } from "../../wire/gen/agent/v1/service_pb.ts";
-import { parametersFor, withAuto } from "../cursor/catalog.ts";
+import { toModel, toSettings, withAuto } from "../cursor/catalog.ts";
 import type { Account } from "./account.ts";
 
 const list = <T>(item: z.ZodType<T>): z.ZodType<T[]> =>
@@ -39,23 +39,15 @@ export class Catalog {
     const { items } = await this.#account.get("/v1/models", Listing);
     if (items.length === 0) throw new CaretgateError("unavailable", "Cursor did not send its list of models.");
     this.#variants = new Map(items.map(({ id, variants }) => [id, variants]));
-    return withAuto(
-      items.map(({ id, displayName, aliases, parameters }) => ({
-        id,
-        displayName: displayName || id,
-        aliases,
-        parameters: parameters.map(({ id, values }) => ({ id, values: values.map(({ value }) => value) })),
-      })),
-    );
+    return withAuto(items.map(toModel));
   }
 
-  /** Max mode costs more, so it is on only if the chosen parameters lead to no variant without it. */
-  request(choice: ModelChoice): MessageInitShape<typeof RequestedModelSchema> {
-    const parameters = parametersFor(choice);
-    const fitting = (this.#variants.get(choice.model.id) ?? []).filter(({ params }) =>
-      parameters.every(({ id, value }) => params.every((param) => param.id !== id || param.value === value)),
+  /** Max mode costs more, so it is on only if the chosen variant cannot run without it. */
+  request({ model, parameters }: ModelChoice): MessageInitShape<typeof RequestedModelSchema> {
+    const fitting = (this.#variants.get(model.id) ?? []).filter(({ params }) =>
+      params.every(({ id, value }) => parameters[id] === value),
     );
-    const variant = fitting.find(({ isDefault }) => isDefault) ?? fitting.find(({ isMaxMode }) => !isMaxMode);
-    return { modelId: choice.model.id, parameters, maxMode: (variant ?? fitting[0])?.isMaxMode ?? false };
+    const maxMode = fitting.length > 0 && fitting.every(({ isMaxMode }) => isMaxMode);
+    return { modelId: model.id, parameters: toSettings(parameters), maxMode };
   }
 }

@@ -1,8 +1,7 @@
-import type { ModelListItem } from "@cursor/sdk";
 import { withTimeout } from "../../core/async/timeout.ts";
-import type { Backend, Model } from "../../core/backend.ts";
+import type { Backend } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
-import { withAuto } from "../cursor/catalog.ts";
+import { toModel, withAuto } from "../cursor/catalog.ts";
 import { cursorError } from "../cursor/errors.ts";
 import { inParts } from "../cursor/parts.ts";
 import { readFailure } from "./failure.ts";
@@ -73,14 +72,5 @@ export async function createSdkBackend({ apiKey, dataDir, http1 }: SdkBackendOpt
       await stopped;
       await runtime.scratch.remove();
     },
-  };
-}
-
-function toModel({ id, displayName, aliases, parameters }: ModelListItem): Model {
-  return {
-    id,
-    displayName: displayName || id,
-    aliases: aliases ?? [],
-    parameters: (parameters ?? []).map(({ id, values }) => ({ id, values: values.map(({ value }) => value) })),
   };
 }

@@ -18,7 +18,7 @@ import {
   type ToolResult,
   textPart,
 } from "../../core/transcript.ts";
-import { parametersFor } from "../cursor/catalog.ts";
+import { toSettings } from "../cursor/catalog.ts";
 import { cursorError, type Failure } from "../cursor/errors.ts";
 import { historyAsPrompt, type Prompt } from "../cursor/history.ts";
 import { explainRejection, oversized } from "../cursor/limits.ts";
@@ -169,7 +169,7 @@ export class SdkRun implements Run {
     ]);
     return {
       ...options,
-      model: { id: choice.model.id, params: parametersFor(choice) },
+      model: { id: choice.model.id, params: toSettings(choice.parameters) },
       local: { ...options.local, customTools: Object.fromEntries(customTools) },
     };
   }

@@ -1,4 +1,5 @@
 import { type Flags, loadSettings } from "../../app/settings/load.ts";
+import { chooseVariant, formatParameters } from "../../core/variants.ts";
 import { commandWithSettings } from "../command.ts";
 import { columns } from "../output/columns.ts";
 
@@ -15,8 +16,9 @@ export const models = commandWithSettings("models", ["backend", "http1", "demo"]
         model.contextWindow.toLocaleString("en"),
         model.aliases.join(", "),
         model.parameters.map(({ id, values }) => `${id}=${values.join("|")}`).join(", "),
+        formatParameters(chooseVariant(model, { parameters: {} })),
       ]);
-      console.log(columns([["MODEL", "NAME", "CONTEXT", "ALIASES", "PARAMETERS"], ...rows]));
+      console.log(columns([["MODEL", "NAME", "CONTEXT", "ALIASES", "PARAMETERS", "DEFAULT"], ...rows]));
     } finally {
       await upstream.close();
     }

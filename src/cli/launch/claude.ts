@@ -15,7 +15,11 @@ export const claude: Client = {
   keyVariable: "ANTHROPIC_AUTH_TOKEN",
   conflicts:
     /^(ANTHROPIC_|CLAUDE_CODE_(OAUTH_|API_KEY_|\w+_MODEL$|USE_(ANTHROPIC_|BEDROCK|FOUNDRY|GATEWAY|MANTLE|VERTEX)))/i,
-  setup({ url, model, contextWindow }) {
+  setup({ url, model: name, contextWindow }) {
+    // For a model that it knows, Claude Code ignores the stated window: `[1m]` makes it a million, and without that
+    // the switch below makes it 200,000. The switch also keeps its "Default" entry from adding `[1m]`.
+    const isLarge = contextWindow >= 1_000_000;
+    const model = isLarge && !/\[1m\]$/i.test(name) ? `${name}[1m]` : name;
     return {
       args: ["--settings", JSON.stringify(SETTINGS)],
       env: {
@@ -23,6 +27,7 @@ export const claude: Client = {
         ANTHROPIC_MODEL: model,
         ...Object.fromEntries(FAMILIES.map((family) => [`ANTHROPIC_DEFAULT_${family}_MODEL`, model])),
         CLAUDE_CODE_MAX_CONTEXT_TOKENS: String(contextWindow),
+        ...(isLarge ? {} : { CLAUDE_CODE_DISABLE_1M_CONTEXT: "1" }),
         // A tool search adds tools in mid-turn, and a run with other tools has to be sent the whole history again.
         ENABLE_TOOL_SEARCH: process.env.ENABLE_TOOL_SEARCH || "false",
         // Otherwise a provider, address or key in the user's settings files would beat these variables.

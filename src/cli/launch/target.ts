@@ -7,7 +7,7 @@ import type { Target } from "./client.ts";
 const PROBE_TIMEOUT_MS = 5000;
 
 const refusal = z.object({ error: z.object({ message: z.string() }) });
-const listing = z.object({ data: z.array(z.object({ id: z.string(), context_window: z.number() })) });
+const entry = z.object({ context_window: z.number() });
 
 /** Asks without the key, and knows a Caretgate by how it refuses. Fails if something else has the address. */
 export async function isGatewayAt(url: string): Promise<boolean> {
@@ -23,9 +23,11 @@ export async function isGatewayAt(url: string): Promise<boolean> {
   throw failure(`${url} does not answer as a Caretgate. Check --host and --port, or use --port 0 to start a new one.`);
 }
 
-/** `model` may end in `[parameters]`, which the gateway checks on the first request. */
+/** `model` may end in `[parameters]`, which the gateway checks, and which decide its window. */
 export async function targetAt(url: string, key: GatewayKey, model: string): Promise<Target> {
-  const body = await fetch(`${url}/v1/models`, { headers: { authorization: `Bearer ${key.value}` } })
+  const body = await fetch(`${url}/v1/models/${encodeURIComponent(model)}`, {
+    headers: { authorization: `Bearer ${key.value}` },
+  })
     .then((response) => response.json())
     .catch(() => undefined);
   if (asksForKey(body)) {
@@ -34,13 +36,9 @@ export async function targetAt(url: string, key: GatewayKey, model: string): Pro
         "Use the --data-dir or CARETGATE_API_KEY that it was started with.",
     );
   }
-  const models = listing.safeParse(body).data?.data;
-  if (!models) throw failure(refusal.safeParse(body).data?.error.message ?? `${url} did not list its models.`);
-
-  const name = model.replace(/\[.*\]$/, "");
-  const entry = models.find(({ id }) => id.toLowerCase() === name.toLowerCase());
-  if (!entry) throw failure(`There is no model "${name}". \`caretgate models\` lists them all.`);
-  return { url, model, contextWindow: entry.context_window };
+  const contextWindow = entry.safeParse(body).data?.context_window;
+  if (!contextWindow) throw failure(refusal.safeParse(body).data?.error.message ?? `${url} did not describe ${model}.`);
+  return { url, model, contextWindow };
 }
 
 /** Tells our refusal of a client's key from any other, such as Cursor's of the account's. */

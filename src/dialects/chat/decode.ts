@@ -1,5 +1,6 @@
 import type { Prompt } from "../../core/dialect.ts";
 import { type JsonObject, type Message, type Part, type Tool, textOf, textPart } from "../../core/transcript.ts";
+import { decodeEffort } from "../common/effort.ts";
 import { freeFormTool } from "../common/free-form.ts";
 import { argumentsParser, checkTools, NO_ARGUMENTS } from "../common/parse.ts";
 import type { ChatMessage, ChatPart, ChatRequest, ChatTool } from "./schema.ts";
@@ -8,7 +9,7 @@ export function decodePrompt(request: ChatRequest): Prompt {
   const parseArguments = argumentsParser();
   return {
     model: request.model,
-    effort: request.reasoning_effort ?? undefined,
+    ...decodeEffort(request.reasoning_effort),
     system: "",
     messages: request.messages.map((message) => decodeMessage(message, parseArguments)),
     ...decodeTools(request),

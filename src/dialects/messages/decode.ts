@@ -6,10 +6,17 @@ import type { Material, MessagesRequest, WireMessage } from "./schema.ts";
 /** Claude Code opens its system prompt with a line for Anthropic's billing, which changes within a conversation. */
 const BILLING_STAMP = /^x-anthropic-billing-header:.*\n*/;
 
+const THINKING = new Map<string | undefined, Prompt["thinking"]>([
+  ["enabled", "on"],
+  ["adaptive", "adaptive"],
+  ["disabled", "off"],
+]);
+
 export function decodePrompt(request: MessagesRequest): Prompt {
   const system = typeof request.system === "string" ? [textPart(request.system)] : (request.system ?? []);
   return {
     model: request.model,
+    thinking: THINKING.get(request.thinking?.type),
     effort: request.output_config?.effort ?? effortOf(request.thinking),
     system: system
       .map(({ text }) => text.replace(BILLING_STAMP, ""))
@@ -43,8 +50,7 @@ function decodeChoice({ tool_choice: choice, tools }: MessagesRequest): Prompt["
 }
 
 function effortOf(thinking: MessagesRequest["thinking"]): string | undefined {
-  if (thinking?.type === "disabled") return "none";
-  const budget = thinking?.budget_tokens;
+  const budget = thinking?.type === "disabled" ? undefined : thinking?.budget_tokens;
   if (!budget) return undefined;
   if (budget < 4096) return "low";
   return budget < 16_000 ? "medium" : "high";

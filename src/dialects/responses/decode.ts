@@ -1,5 +1,6 @@
 import type { Prompt } from "../../core/dialect.ts";
 import { type JsonObject, type Message, type Part, type ToolCall, textOf, textPart } from "../../core/transcript.ts";
+import { decodeEffort } from "../common/effort.ts";
 import { argumentsParser, checkTools, isJsonObject } from "../common/parse.ts";
 import type { Content, Item, NamedTool, ResponsesRequest } from "./schema.ts";
 import { TOOL_SEARCH, type Toolbox } from "./toolbox.ts";
@@ -11,7 +12,7 @@ export function decodePrompt(request: ResponsesRequest, items: readonly Item[], 
   const format = request.text?.format;
   return {
     model: request.model,
-    effort: request.reasoning?.effort ?? undefined,
+    ...decodeEffort(request.reasoning?.effort),
     system: request.instructions ?? "",
     messages,
     ...decodeChoice(request.tool_choice ?? "auto", toolbox),

@@ -10,7 +10,7 @@ import { forwardToOwner } from "../peers.ts";
 /** Answers one model request, in any dialect, streamed or not. */
 export async function generate(options: ServerOptions, dialect: Dialect, reply: FastifyReply): Promise<void> {
   const { request } = reply;
-  const decoded = await dialect.decode(request.body, options.store.archive(request.person.name));
+  const decoded = await dialect.decode(request.body, options.store.archive(request.person.name), request.headers);
   if (decoded.ignored.length > 0) reply.header("x-caretgate-ignored", decoded.ignored.join(", "));
   const signal = whenClientLeaves(reply);
   const client: Client = {

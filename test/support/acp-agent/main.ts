@@ -24,10 +24,16 @@ const select = (id, category, currentValue, values) => {
   return { id, name: id, category, type: "select", currentValue, options };
 };
 
-function parametersOf({ id: model, parameters = [] }) {
+function parametersOf({ id: model, parameters = [], variants = [] }) {
+  const defaults = variants.find(({ isDefault }) => isDefault)?.params ?? [];
   return parameters.map(({ id, values }) => {
     const all = values.map(({ value }) => value);
-    return select(id, "model_config", chosen[model]?.[id] ?? all[0], all);
+    return select(
+      id,
+      "model_config",
+      chosen[model]?.[id] ?? defaults.find((param) => param.id === id)?.value ?? all[0],
+      all,
+    );
   });
 }
 
@@ -68,6 +74,7 @@ const client = peer(process.stdin, process.stdout, {
   },
 
   async "cursor/list_available_models"() {
+    if (quirks.listsBare) throw { code: -32601, message: "Method not found" };
     const { items } = await account("/v1/models");
     return {
       models: items.map((model) => ({ value: model.id, name: model.displayName, configOptions: parametersOf(model) })),
@@ -86,7 +93,9 @@ const client = peer(process.stdin, process.stdout, {
     const session = sessions.get(sessionId);
     note({ prompted: true });
     if (quirks.lists === "late") session.mcp ??= await connectMcp(session.server);
-    const parameters = Object.entries(chosen[modelId] ?? {}).map(([id, value]) => ({ id, value }));
+    const parameters = configOptions()
+      .filter(({ category }) => category === "model_config")
+      .map(({ id, currentValue }) => ({ id, value: currentValue }));
     return { stopReason: await playTurn(client, session, { modelId, parameters }, prompt) };
   },
 
