@@ -1,6 +1,7 @@
 // Two real gateway processes on one PostgreSQL database.
 import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
+import Anthropic from "@anthropic-ai/sdk";
 import { execa } from "execa";
 import OpenAI from "openai";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -238,4 +239,21 @@ test("a schedule fires once, and a node without the workspace says that it needs
   renameSync(session.workspace, `${session.workspace}-elsewhere`);
   const { error } = await api.settled(await api.send(session, "Hello", { ifBusy: "queue" }));
   expect(error.message).toContain("volume that all of them share");
+});
+
+test("a loop that asks for a million tokens in a header stays on its run through another node", async () => {
+  const { sim, nodes } = await startCluster();
+  const messages = [{ role: "user", content: "Go" }];
+  for (const { origin } of nodes) {
+    const { content } = await new Anthropic({ baseURL: origin, apiKey, maxRetries: 0 }).beta.messages.create({
+      model: "opus",
+      max_tokens: 100,
+      betas: ["context-1m-2025-08-07"],
+      tools: [{ name: "lookup", input_schema: { type: "object" } }],
+      messages,
+    });
+    const answer = { type: "tool_result", tool_use_id: content[0].id, content: "Found." };
+    messages.push({ role: "assistant", content }, { role: "user", content: [answer] });
+  }
+  expect(sim.runs.map((run) => run.window)).toEqual([1_000_000]);
 });
