@@ -24,6 +24,7 @@ interface Builtin {
 }
 
 const SHELL_TIMEOUT_MS = 30_000;
+const MAX_INLINE_OUTPUT_BYTES = 40_000n;
 
 export function builtin(kind: BuiltinKind, given: BuiltinArgs, toolCallId: string): Builtin {
   const { command = "", workingDirectory = "", path = "", text = "", pattern = "", glob, url = "" } = given;
@@ -32,13 +33,14 @@ export function builtin(kind: BuiltinKind, given: BuiltinArgs, toolCallId: strin
     case "shellStream":
     case "backgroundShell": {
       const common = { command, workingDirectory, toolCallId, parsingResult: {} };
-      const args = { ...common, timeoutMs: SHELL_TIMEOUT_MS };
+      const args = { ...common, timeoutMs: SHELL_TIMEOUT_MS, fileOutputThresholdBytes: MAX_INLINE_OUTPUT_BYTES };
       return {
         exec: kind === "backgroundShell" ? { case: kind, value: common } : { case: kind, value: args },
         display: (end) => {
           if (!end) return { case: "shell", value: { args } };
           const exitCode = exitCodeOf(end.replies);
-          const exit = { command, workingDirectory, exitCode, stdout: end.text };
+          const output = end.file ? { outputLocation: { path: end.file } } : { stdout: end.text };
+          const exit = { command, workingDirectory, exitCode, ...output };
           const result = end.refused
             ? { case: "rejected" as const, value: { command, workingDirectory, reason: end.text } }
             : { case: exitCode === 0 ? ("success" as const) : ("failure" as const), value: exit };
@@ -105,11 +107,20 @@ function displayedAsIs<Kind extends "delete" | "grep" | "ls" | "fetch">(
   };
 }
 
-export function outcomeOf({ results, thrown }: ExecReply): Outcome {
+export function outcomeOf({ results, thrown }: ExecReply, terminalsFolder: string): Outcome {
   if (thrown !== undefined) return { refused: true, text: thrown };
   if (results.length === 0) return { refused: true, text: "The client closed the exec without a result." };
+  const file = results.map((reply) => outputFileOf(reply, terminalsFolder)).find(Boolean);
+  if (file) return { refused: false, text: `The output is in ${file}`, file };
   const outcomes = results.map(replyOutcome);
   return { refused: outcomes.some(({ refused }) => refused), text: outcomes.map(({ text }) => text).join("") };
+}
+
+function outputFileOf({ case: kind, value }: Reply, terminalsFolder: string): string | undefined {
+  if (kind === "backgroundShell" && value.result.case === "success")
+    return `${terminalsFolder}/${value.result.value.shellId}.txt`;
+  const exit = kind === "shell" || kind === "shellStream" ? value.result.value : undefined;
+  return exit && "outputLocation" in exit ? exit.outputLocation?.path : undefined;
 }
 
 function replyOutcome(reply: Reply): Outcome {

@@ -1,11 +1,15 @@
 /** The client's own tools: how they are advertised, called and answered. */
+import { randomUUID } from "node:crypto";
+import { posix } from "node:path";
 import { create, fromBinary, fromJson, type JsonValue, toJson } from "@bufbuild/protobuf";
 import { ValueSchema } from "@bufbuild/protobuf/wkt";
 import type { JsonObject, Tool } from "../core/transcript.ts";
 import { type ToolCall_Mcp_Result, ToolCall_Mcp_ResultSchema } from "../wire/gen/agent/v1/interaction_pb.ts";
 import { type McpArgs, McpArgsSchema, type McpToolDefinition } from "../wire/gen/agent/v1/mcp_pb.ts";
-import type { ExecReply } from "./link.ts";
+import type { ExecReply, Link } from "./link.ts";
 import type { Call, CallResult } from "./types.ts";
+
+const MAX_INLINE_LISTING_BYTES = 12_000;
 
 export class ClientTools {
   readonly #definitions = new Map<string, McpToolDefinition>();
@@ -39,6 +43,19 @@ export class ClientTools {
       ),
     });
   }
+}
+
+/** Asks the client to save a long listing of tools, in a write that is not displayed. Gives the file, if it made one. */
+export async function saveLongListing(
+  link: Link,
+  fileText: string,
+  projectFolder: string,
+  toolCallId: string,
+): Promise<string | undefined> {
+  if (Buffer.byteLength(fileText) <= MAX_INLINE_LISTING_BYTES) return undefined;
+  const path = posix.join(projectFolder, "agent-tools", `${randomUUID()}.txt`);
+  const [reply] = (await link.exec({ case: "write", value: { path, fileText, toolCallId } })).results;
+  return reply?.case === "write" && reply.value.result.case === "success" ? reply.value.result.value.path : undefined;
 }
 
 /** The client's reply as it is displayed: a success, or a failure of any kind. */

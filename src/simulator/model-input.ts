@@ -44,6 +44,8 @@ export class ModelInput {
   protected readonly clientTools = new ClientTools();
   /** Whether a message from the user can still join this turn. It cannot once the model has stopped. */
   protected steerable = true;
+  /** Where the client keeps files for the model. Each is empty if it did not say. */
+  protected folders = { project: "", terminals: "" };
   #preambleTokens = 0;
 
   constructor({ link, request, headers, transport, generation }: RunStart) {
@@ -100,6 +102,7 @@ export class ModelInput {
     };
 
     const context = action.value.requestContext ?? (await this.#askForContext());
+    this.folders = { project: context.env?.projectFolder ?? "", terminals: context.env?.terminalsFolder ?? "" };
     this.rules = context.rules.filter((rule) => rule.type?.global).map((rule) => rule.content);
     this.clientTools.add([...(request.mcpTools?.tools ?? []), ...context.tools]);
     this.tools = this.clientTools.list();

@@ -8,7 +8,7 @@ import { type ErrorDetails_Reason, ErrorDetailsSchema } from "../wire/gen/aiserv
 import { type BuiltinArgs, type BuiltinKind, builtin, type Display, outcomeOf } from "./builtins.ts";
 import type { CatalogModel } from "./catalog.ts";
 import { ignorable, RunOver } from "./link.ts";
-import { callResult, displayedResult } from "./mcp.ts";
+import { callResult, displayedResult, saveLongListing } from "./mcp.ts";
 import { callText } from "./model-context.ts";
 import { ModelInput } from "./model-input.ts";
 import { ask, type QueryKind } from "./queries.ts";
@@ -135,15 +135,25 @@ export class SimulatedRun extends ModelInput {
     return this.link.update({ case: "modelCallCompleted", value: { modelCallId: id, ...onWire(this.#latest) } });
   }
 
-  /** A step in which the model reads the tool catalogue. It is counted as a call, but no call reaches the client. */
-  async lookup(): Promise<void> {
+  /**
+   * A step in which the model reads the tool catalogue. It is counted as a call, but no call reaches the client. A long
+   * listing is saved to a file, which the model reads in a second step if the run allows that. Gives what it learned.
+   */
+  async lookup(): Promise<string> {
     const id = newCallId();
     this.#display("toolCallStarted", id, { case: "getMcpTools", value: { args: {} } });
     this.listCalls(1);
     await this.link.exec({ case: "mcpState", value: {} });
-    const success = { text: this.tools.map(({ name }) => name).join("\n") };
+    const listing = JSON.stringify(this.tools, null, 2);
+    const path = await saveLongListing(this.link, listing, this.folders.project, id);
+    const success = { text: path ? `The listing is in ${path}` : listing };
     this.#display("toolCallCompleted", id, { case: "getMcpTools", value: { args: {}, result: { success } } });
     await this.endStep();
+    const canRead = this.headers["x-cursor-agent-allowed-tools"]?.split(",").includes("read_tool_call") ?? true;
+    if (!path || !canRead) return success.text;
+    const { text } = await this.builtin("read", { path });
+    await this.endStep();
+    return text;
   }
 
   /** Asks for one of Cursor's own tools, even if the client did not allow it. Neither counts it nor ends the step. */
@@ -154,7 +164,7 @@ export class SimulatedRun extends ModelInput {
     this.#record(call);
     if (display) this.#display("toolCallStarted", call.id, display());
     const reply = await this.link.exec(exec);
-    const outcome = outcomeOf(reply);
+    const outcome = outcomeOf(reply, this.folders.terminals);
     this.modelContext.addResult(call, { text: outcome.text, images: [], isError: outcome.refused });
     if (display) this.#display("toolCallCompleted", call.id, display({ ...outcome, replies: reply.results }));
     return outcome;

@@ -51,6 +51,8 @@ export interface Outcome {
   readonly refused: boolean;
   /** The output, or the reason. */
   readonly text: string;
+  /** Where the client keeps the output of a long or background command. The model has to read it from there. */
+  readonly file?: string;
 }
 
 export interface FailureDetails {

@@ -93,7 +93,11 @@ test("built-in tools really run in the workspace, and are displayed", async () =
     expect(await run.builtin("grep", { pattern: "needle", path: cwd })).toEqual(done("kept.txt:1:needle"));
     expect(await run.builtin("shell", { command: "echo one; false" })).toEqual(done("one"));
     expect(await run.builtin("shellStream", { command: "echo two" })).toEqual(done("two"));
-    expect(await run.builtin("backgroundShell", { command: "true" })).toEqual(done(""));
+    expect(await run.builtin("backgroundShell", { command: "true" })).toMatchObject({
+      file: expect.stringMatching(/terminals.\d+\.txt$/),
+    });
+    const { file } = await run.builtin("shellStream", { command: "seq 10000" });
+    expect(await run.builtin("read", { path: file })).toEqual(done("9999\n10000"));
     expect(await run.builtin("fetch", { url: `${sim.url}/loginDeepControl` })).toEqual(done("signed in"));
     expect(await run.builtin("delete", { path })).toEqual(done(""));
     expect(await run.builtin("read", { path })).toMatchObject({ refused: true });

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file agent/v1/builtin.proto.
  */
 export const file_agent_v1_builtin: GenFile = /*@__PURE__*/
-  fileDesc("ChZhZ2VudC92MS9idWlsdGluLnByb3RvEghhZ2VudC52MSKKAQoJU2hlbGxBcmdzEg8KB2NvbW1hbmQYASABKAkSGQoRd29ya2luZ19kaXJlY3RvcnkYAiABKAkSEgoKdGltZW91dF9tcxgDIAEoBRIUCgx0b29sX2NhbGxfaWQYBCABKAkSJwoOcGFyc2luZ19yZXN1bHQYCCABKAsyDy5hZ2VudC52MS5FbXB0eSKAAQoTQmFja2dyb3VuZFNoZWxsQXJncxIPCgdjb21tYW5kGAEgASgJEhkKEXdvcmtpbmdfZGlyZWN0b3J5GAIgASgJEhQKDHRvb2xfY2FsbF9pZBgDIAEoCRInCg5wYXJzaW5nX3Jlc3VsdBgEIAEoCzIPLmFnZW50LnYxLkVtcHR5IkwKDkNvbW1hbmRGYWlsdXJlEg8KB2NvbW1hbmQYASABKAkSGQoRd29ya2luZ19kaXJlY3RvcnkYAiABKAkSDgoGcmVhc29uGAMgASgJIpYDCgtTaGVsbFJlc3VsdBItCgdzdWNjZXNzGAEgASgLMhouYWdlbnQudjEuU2hlbGxSZXN1bHQuRXhpdEgAEi0KB2ZhaWx1cmUYAiABKAsyGi5hZ2VudC52MS5TaGVsbFJlc3VsdC5FeGl0SAASIgoHdGltZW91dBgDIAEoCzIPLmFnZW50LnYxLkVtcHR5SAASLAoIcmVqZWN0ZWQYBCABKAsyGC5hZ2VudC52MS5Db21tYW5kRmFpbHVyZUgAEi8KC3NwYXduX2Vycm9yGAUgASgLMhguYWdlbnQudjEuQ29tbWFuZEZhaWx1cmVIABI1ChFwZXJtaXNzaW9uX2RlbmllZBgHIAEoCzIYLmFnZW50LnYxLkNvbW1hbmRGYWlsdXJlSAAaZQoERXhpdBIPCgdjb21tYW5kGAEgASgJEhkKEXdvcmtpbmdfZGlyZWN0b3J5GAIgASgJEhEKCWV4aXRfY29kZRgDIAEoBRIOCgZzdGRvdXQYBSABKAkSDgoGc3RkZXJyGAYgASgJQggKBnJlc3VsdCKwAgoRU2hlbGxTdHJlYW1SZXN1bHQSIAoGc3Rkb3V0GAEgASgLMg4uYWdlbnQudjEuVGV4dEgAEiAKBnN0ZGVychgCIAEoCzIOLmFnZW50LnYxLlRleHRIABIwCgRleGl0GAMgASgLMiAuYWdlbnQudjEuU2hlbGxTdHJlYW1SZXN1bHQuRXhpdEgAEiAKBXN0YXJ0GAQgASgLMg8uYWdlbnQudjEuRW1wdHlIABIsCghyZWplY3RlZBgFIAEoCzIYLmFnZW50LnYxLkNvbW1hbmRGYWlsdXJlSAASNQoRcGVybWlzc2lvbl9kZW5pZWQYBiABKAsyGC5hZ2VudC52MS5Db21tYW5kRmFpbHVyZUgAGhQKBEV4aXQSDAoEY29kZRgBIAEoDUIICgZyZXN1bHQiigIKFUJhY2tncm91bmRTaGVsbFJlc3VsdBI6CgdzdWNjZXNzGAEgASgLMicuYWdlbnQudjEuQmFja2dyb3VuZFNoZWxsUmVzdWx0LlN1Y2Nlc3NIABIpCgVlcnJvchgCIAEoCzIYLmFnZW50LnYxLkNvbW1hbmRGYWlsdXJlSAASLAoIcmVqZWN0ZWQYAyABKAsyGC5hZ2VudC52MS5Db21tYW5kRmFpbHVyZUgAEjUKEXBlcm1pc3Npb25fZGVuaWVkGAQgASgLMhguYWdlbnQudjEuQ29tbWFuZEZhaWx1cmVIABobCgdTdWNjZXNzEhAKCHNoZWxsX2lkGAEgASgNQggKBnJlc3VsdCIuCghQYXRoQXJncxIMCgRwYXRoGAEgASgJEhQKDHRvb2xfY2FsbF9pZBgCIAEoCSLSAgoKUmVhZFJlc3VsdBIvCgdzdWNjZXNzGAEgASgLMhwuYWdlbnQudjEuUmVhZFJlc3VsdC5TdWNjZXNzSAASKAoFZXJyb3IYAiABKAsyFy5hZ2VudC52MS5UYXJnZXRGYWlsdXJlSAASKwoIcmVqZWN0ZWQYAyABKAsyFy5hZ2VudC52MS5UYXJnZXRGYWlsdXJlSAASKQoOZmlsZV9ub3RfZm91bmQYBCABKAsyDy5hZ2VudC52MS5FbXB0eUgAEiwKEXBlcm1pc3Npb25fZGVuaWVkGAUgASgLMg8uYWdlbnQudjEuRW1wdHlIABIvCgxpbnZhbGlkX2ZpbGUYBiABKAsyFy5hZ2VudC52MS5UYXJnZXRGYWlsdXJlSAAaKAoHU3VjY2VzcxIMCgRwYXRoGAEgASgJEg8KB2NvbnRlbnQYAiABKAlCCAoGcmVzdWx0IkIKCVdyaXRlQXJncxIMCgRwYXRoGAEgASgJEhEKCWZpbGVfdGV4dBgCIAEoCRIUCgx0b29sX2NhbGxfaWQYAyABKAkimgIKC1dyaXRlUmVzdWx0EiIKB3N1Y2Nlc3MYASABKAsyDy5hZ2VudC52MS5FbXB0eUgAEjkKEXBlcm1pc3Npb25fZGVuaWVkGAMgASgLMhwuYWdlbnQudjEuV3JpdGVSZXN1bHQuRGVuaWVkSAASIwoIbm9fc3BhY2UYBCABKAsyDy5hZ2VudC52MS5FbXB0eUgAEigKBWVycm9yGAUgASgLMhcuYWdlbnQudjEuVGFyZ2V0RmFpbHVyZUgAEisKCHJlamVjdGVkGAYgASgLMhcuYWdlbnQudjEuVGFyZ2V0RmFpbHVyZUgAGiYKBkRlbmllZBIMCgRwYXRoGAEgASgJEg4KBnJlYXNvbhgEIAEoCUIICgZyZXN1bHQivwIKDERlbGV0ZVJlc3VsdBIiCgdzdWNjZXNzGAEgASgLMg8uYWdlbnQudjEuRW1wdHlIABIpCg5maWxlX25vdF9mb3VuZBgCIAEoCzIPLmFnZW50LnYxLkVtcHR5SAASIwoIbm90X2ZpbGUYAyABKAsyDy5hZ2VudC52MS5FbXB0eUgAEjQKEXBlcm1pc3Npb25fZGVuaWVkGAQgASgLMhcuYWdlbnQudjEuVGFyZ2V0RmFpbHVyZUgAEiQKCWZpbGVfYnVzeRgFIAEoCzIPLmFnZW50LnYxLkVtcHR5SAASKwoIcmVqZWN0ZWQYBiABKAsyFy5hZ2VudC52MS5UYXJnZXRGYWlsdXJlSAASKAoFZXJyb3IYByABKAsyFy5hZ2VudC52MS5UYXJnZXRGYWlsdXJlSABCCAoGcmVzdWx0ImkKCEdyZXBBcmdzEg8KB3BhdHRlcm4YASABKAkSEQoEcGF0aBgCIAEoCUgAiAEBEhEKBGdsb2IYAyABKAlIAYgBARIUCgx0b29sX2NhbGxfaWQYDiABKAlCBwoFX3BhdGhCBwoFX2dsb2Ii4gMKCkdyZXBSZXN1bHQSLwoHc3VjY2VzcxgBIAEoCzIcLmFnZW50LnYxLkdyZXBSZXN1bHQuU3VjY2Vzc0gAEiIKBWVycm9yGAIgASgLMhEuYWdlbnQudjEuRmFpbHVyZUgAGicKBExpbmUSDgoGbnVtYmVyGAEgASgFEg8KB2NvbnRlbnQYAiABKAkaPgoERmlsZRIMCgRwYXRoGAEgASgJEigKBWxpbmVzGAIgAygLMhkuYWdlbnQudjEuR3JlcFJlc3VsdC5MaW5lGjEKBUZpbGVzEigKBWZpbGVzGAEgAygLMhkuYWdlbnQudjEuR3JlcFJlc3VsdC5GaWxlGjgKCVdvcmtzcGFjZRIrCgdjb250ZW50GAMgASgLMhouYWdlbnQudjEuR3JlcFJlc3VsdC5GaWxlcxqeAQoHU3VjY2VzcxJACgp3b3Jrc3BhY2VzGAQgAygLMiwuYWdlbnQudjEuR3JlcFJlc3VsdC5TdWNjZXNzLldvcmtzcGFjZXNFbnRyeRpRCg9Xb3Jrc3BhY2VzRW50cnkSCwoDa2V5GAEgASgJEi0KBXZhbHVlGAIgASgLMh4uYWdlbnQudjEuR3JlcFJlc3VsdC5Xb3Jrc3BhY2U6AjgBQggKBnJlc3VsdCIsCgZMc0FyZ3MSDAoEcGF0aBgBIAEoCRIUCgx0b29sX2NhbGxfaWQYAyABKAkigQMKCExzUmVzdWx0Ei0KB3N1Y2Nlc3MYASABKAsyGi5hZ2VudC52MS5Mc1Jlc3VsdC5TdWNjZXNzSAASKAoFZXJyb3IYAiABKAsyFy5hZ2VudC52MS5UYXJnZXRGYWlsdXJlSAASKwoIcmVqZWN0ZWQYAyABKAsyFy5hZ2VudC52MS5UYXJnZXRGYWlsdXJlSAASIgoHdGltZW91dBgEIAEoCzIPLmFnZW50LnYxLkVtcHR5SAAaFAoERmlsZRIMCgRuYW1lGAEgASgJGnQKCURpcmVjdG9yeRIMCgRwYXRoGAEgASgJEjEKC2RpcmVjdG9yaWVzGAIgAygLMhwuYWdlbnQudjEuTHNSZXN1bHQuRGlyZWN0b3J5EiYKBWZpbGVzGAMgAygLMhcuYWdlbnQudjEuTHNSZXN1bHQuRmlsZRo1CgdTdWNjZXNzEioKBHJvb3QYASABKAsyHC5hZ2VudC52MS5Mc1Jlc3VsdC5EaXJlY3RvcnlCCAoGcmVzdWx0Ii4KCUZldGNoQXJncxILCgN1cmwYASABKAkSFAoMdG9vbF9jYWxsX2lkGAIgASgJIpwBCgtGZXRjaFJlc3VsdBIwCgdzdWNjZXNzGAEgASgLMh0uYWdlbnQudjEuRmV0Y2hSZXN1bHQuU3VjY2Vzc0gAEigKBWVycm9yGAIgASgLMhcuYWdlbnQudjEuVGFyZ2V0RmFpbHVyZUgAGicKB1N1Y2Nlc3MSCwoDdXJsGAEgASgJEg8KB2NvbnRlbnQYAiABKAlCCAoGcmVzdWx0YgZwcm90bzM", [file_agent_v1_common]);
+  fileDesc("ChZhZ2VudC92MS9idWlsdGluLnByb3RvEghhZ2VudC52MSLUAQoJU2hlbGxBcmdzEg8KB2NvbW1hbmQYASABKAkSGQoRd29ya2luZ19kaXJlY3RvcnkYAiABKAkSEgoKdGltZW91dF9tcxgDIAEoBRIUCgx0b29sX2NhbGxfaWQYBCABKAkSJwoOcGFyc2luZ19yZXN1bHQYCCABKAsyDy5hZ2VudC52MS5FbXB0eRIoChtmaWxlX291dHB1dF90aHJlc2hvbGRfYnl0ZXMYCiABKARIAIgBAUIeChxfZmlsZV9vdXRwdXRfdGhyZXNob2xkX2J5dGVzIh4KDk91dHB1dExvY2F0aW9uEgwKBHBhdGgYASABKAkigAEKE0JhY2tncm91bmRTaGVsbEFyZ3MSDwoHY29tbWFuZBgBIAEoCRIZChF3b3JraW5nX2RpcmVjdG9yeRgCIAEoCRIUCgx0b29sX2NhbGxfaWQYAyABKAkSJwoOcGFyc2luZ19yZXN1bHQYBCABKAsyDy5hZ2VudC52MS5FbXB0eSJMCg5Db21tYW5kRmFpbHVyZRIPCgdjb21tYW5kGAEgASgJEhkKEXdvcmtpbmdfZGlyZWN0b3J5GAIgASgJEg4KBnJlYXNvbhgDIAEoCSLKAwoLU2hlbGxSZXN1bHQSLQoHc3VjY2VzcxgBIAEoCzIaLmFnZW50LnYxLlNoZWxsUmVzdWx0LkV4aXRIABItCgdmYWlsdXJlGAIgASgLMhouYWdlbnQudjEuU2hlbGxSZXN1bHQuRXhpdEgAEiIKB3RpbWVvdXQYAyABKAsyDy5hZ2VudC52MS5FbXB0eUgAEiwKCHJlamVjdGVkGAQgASgLMhguYWdlbnQudjEuQ29tbWFuZEZhaWx1cmVIABIvCgtzcGF3bl9lcnJvchgFIAEoCzIYLmFnZW50LnYxLkNvbW1hbmRGYWlsdXJlSAASNQoRcGVybWlzc2lvbl9kZW5pZWQYByABKAsyGC5hZ2VudC52MS5Db21tYW5kRmFpbHVyZUgAGpgBCgRFeGl0Eg8KB2NvbW1hbmQYASABKAkSGQoRd29ya2luZ19kaXJlY3RvcnkYAiABKAkSEQoJZXhpdF9jb2RlGAMgASgFEg4KBnN0ZG91dBgFIAEoCRIOCgZzdGRlcnIYBiABKAkSMQoPb3V0cHV0X2xvY2F0aW9uGAggASgLMhguYWdlbnQudjEuT3V0cHV0TG9jYXRpb25CCAoGcmVzdWx0IuMCChFTaGVsbFN0cmVhbVJlc3VsdBIgCgZzdGRvdXQYASABKAsyDi5hZ2VudC52MS5UZXh0SAASIAoGc3RkZXJyGAIgASgLMg4uYWdlbnQudjEuVGV4dEgAEjAKBGV4aXQYAyABKAsyIC5hZ2VudC52MS5TaGVsbFN0cmVhbVJlc3VsdC5FeGl0SAASIAoFc3RhcnQYBCABKAsyDy5hZ2VudC52MS5FbXB0eUgAEiwKCHJlamVjdGVkGAUgASgLMhguYWdlbnQudjEuQ29tbWFuZEZhaWx1cmVIABI1ChFwZXJtaXNzaW9uX2RlbmllZBgGIAEoCzIYLmFnZW50LnYxLkNvbW1hbmRGYWlsdXJlSAAaRwoERXhpdBIMCgRjb2RlGAEgASgNEjEKD291dHB1dF9sb2NhdGlvbhgDIAEoCzIYLmFnZW50LnYxLk91dHB1dExvY2F0aW9uQggKBnJlc3VsdCKKAgoVQmFja2dyb3VuZFNoZWxsUmVzdWx0EjoKB3N1Y2Nlc3MYASABKAsyJy5hZ2VudC52MS5CYWNrZ3JvdW5kU2hlbGxSZXN1bHQuU3VjY2Vzc0gAEikKBWVycm9yGAIgASgLMhguYWdlbnQudjEuQ29tbWFuZEZhaWx1cmVIABIsCghyZWplY3RlZBgDIAEoCzIYLmFnZW50LnYxLkNvbW1hbmRGYWlsdXJlSAASNQoRcGVybWlzc2lvbl9kZW5pZWQYBCABKAsyGC5hZ2VudC52MS5Db21tYW5kRmFpbHVyZUgAGhsKB1N1Y2Nlc3MSEAoIc2hlbGxfaWQYASABKA1CCAoGcmVzdWx0Ii4KCFBhdGhBcmdzEgwKBHBhdGgYASABKAkSFAoMdG9vbF9jYWxsX2lkGAIgASgJIvoCCgpSZWFkUmVzdWx0Ei8KB3N1Y2Nlc3MYASABKAsyHC5hZ2VudC52MS5SZWFkUmVzdWx0LlN1Y2Nlc3NIABIoCgVlcnJvchgCIAEoCzIXLmFnZW50LnYxLlRhcmdldEZhaWx1cmVIABIrCghyZWplY3RlZBgDIAEoCzIXLmFnZW50LnYxLlRhcmdldEZhaWx1cmVIABIpCg5maWxlX25vdF9mb3VuZBgEIAEoCzIPLmFnZW50LnYxLkVtcHR5SAASLAoRcGVybWlzc2lvbl9kZW5pZWQYBSABKAsyDy5hZ2VudC52MS5FbXB0eUgAEi8KDGludmFsaWRfZmlsZRgGIAEoCzIXLmFnZW50LnYxLlRhcmdldEZhaWx1cmVIABpQCgdTdWNjZXNzEgwKBHBhdGgYASABKAkSDwoHY29udGVudBgCIAEoCRITCgt0b3RhbF9saW5lcxgDIAEoBRIRCglmaWxlX3NpemUYBCABKANCCAoGcmVzdWx0IlYKCVdyaXRlQXJncxIMCgRwYXRoGAEgASgJEhEKCWZpbGVfdGV4dBgCIAEoCRIUCgx0b29sX2NhbGxfaWQYAyABKAkSEgoKZmlsZV9ieXRlcxgFIAEoDCLBAgoLV3JpdGVSZXN1bHQSMAoHc3VjY2VzcxgBIAEoCzIdLmFnZW50LnYxLldyaXRlUmVzdWx0LlN1Y2Nlc3NIABI5ChFwZXJtaXNzaW9uX2RlbmllZBgDIAEoCzIcLmFnZW50LnYxLldyaXRlUmVzdWx0LkRlbmllZEgAEiMKCG5vX3NwYWNlGAQgASgLMg8uYWdlbnQudjEuRW1wdHlIABIoCgVlcnJvchgFIAEoCzIXLmFnZW50LnYxLlRhcmdldEZhaWx1cmVIABIrCghyZWplY3RlZBgGIAEoCzIXLmFnZW50LnYxLlRhcmdldEZhaWx1cmVIABoXCgdTdWNjZXNzEgwKBHBhdGgYASABKAkaJgoGRGVuaWVkEgwKBHBhdGgYASABKAkSDgoGcmVhc29uGAQgASgJQggKBnJlc3VsdCK/AgoMRGVsZXRlUmVzdWx0EiIKB3N1Y2Nlc3MYASABKAsyDy5hZ2VudC52MS5FbXB0eUgAEikKDmZpbGVfbm90X2ZvdW5kGAIgASgLMg8uYWdlbnQudjEuRW1wdHlIABIjCghub3RfZmlsZRgDIAEoCzIPLmFnZW50LnYxLkVtcHR5SAASNAoRcGVybWlzc2lvbl9kZW5pZWQYBCABKAsyFy5hZ2VudC52MS5UYXJnZXRGYWlsdXJlSAASJAoJZmlsZV9idXN5GAUgASgLMg8uYWdlbnQudjEuRW1wdHlIABIrCghyZWplY3RlZBgGIAEoCzIXLmFnZW50LnYxLlRhcmdldEZhaWx1cmVIABIoCgVlcnJvchgHIAEoCzIXLmFnZW50LnYxLlRhcmdldEZhaWx1cmVIAEIICgZyZXN1bHQinQIKCEdyZXBBcmdzEg8KB3BhdHRlcm4YASABKAkSEQoEcGF0aBgCIAEoCUgAiAEBEhEKBGdsb2IYAyABKAlIAYgBARIbCg5jb250ZXh0X2JlZm9yZRgFIAEoBUgCiAEBEhoKDWNvbnRleHRfYWZ0ZXIYBiABKAVIA4gBARIUCgdjb250ZXh0GAcgASgFSASIAQESHQoQY2FzZV9pbnNlbnNpdGl2ZRgIIAEoCEgFiAEBEhQKDHRvb2xfY2FsbF9pZBgOIAEoCUIHCgVfcGF0aEIHCgVfZ2xvYkIRCg9fY29udGV4dF9iZWZvcmVCEAoOX2NvbnRleHRfYWZ0ZXJCCgoIX2NvbnRleHRCEwoRX2Nhc2VfaW5zZW5zaXRpdmUiiwQKCkdyZXBSZXN1bHQSLwoHc3VjY2VzcxgBIAEoCzIcLmFnZW50LnYxLkdyZXBSZXN1bHQuU3VjY2Vzc0gAEiIKBWVycm9yGAIgASgLMhEuYWdlbnQudjEuRmFpbHVyZUgAGjsKBExpbmUSDgoGbnVtYmVyGAEgASgFEg8KB2NvbnRlbnQYAiABKAkSEgoKaXNfY29udGV4dBgEIAEoCBo+CgRGaWxlEgwKBHBhdGgYASABKAkSKAoFbGluZXMYAiADKAsyGS5hZ2VudC52MS5HcmVwUmVzdWx0LkxpbmUaMQoFRmlsZXMSKAoFZmlsZXMYASADKAsyGS5hZ2VudC52MS5HcmVwUmVzdWx0LkZpbGUaOAoJV29ya3NwYWNlEisKB2NvbnRlbnQYAyABKAsyGi5hZ2VudC52MS5HcmVwUmVzdWx0LkZpbGVzGrMBCgdTdWNjZXNzEhMKC291dHB1dF9tb2RlGAMgASgJEkAKCndvcmtzcGFjZXMYBCADKAsyLC5hZ2VudC52MS5HcmVwUmVzdWx0LlN1Y2Nlc3MuV29ya3NwYWNlc0VudHJ5GlEKD1dvcmtzcGFjZXNFbnRyeRILCgNrZXkYASABKAkSLQoFdmFsdWUYAiABKAsyHi5hZ2VudC52MS5HcmVwUmVzdWx0LldvcmtzcGFjZToCOAFCCAoGcmVzdWx0IiwKBkxzQXJncxIMCgRwYXRoGAEgASgJEhQKDHRvb2xfY2FsbF9pZBgDIAEoCSKBAwoITHNSZXN1bHQSLQoHc3VjY2VzcxgBIAEoCzIaLmFnZW50LnYxLkxzUmVzdWx0LlN1Y2Nlc3NIABIoCgVlcnJvchgCIAEoCzIXLmFnZW50LnYxLlRhcmdldEZhaWx1cmVIABIrCghyZWplY3RlZBgDIAEoCzIXLmFnZW50LnYxLlRhcmdldEZhaWx1cmVIABIiCgd0aW1lb3V0GAQgASgLMg8uYWdlbnQudjEuRW1wdHlIABoUCgRGaWxlEgwKBG5hbWUYASABKAkadAoJRGlyZWN0b3J5EgwKBHBhdGgYASABKAkSMQoLZGlyZWN0b3JpZXMYAiADKAsyHC5hZ2VudC52MS5Mc1Jlc3VsdC5EaXJlY3RvcnkSJgoFZmlsZXMYAyADKAsyFy5hZ2VudC52MS5Mc1Jlc3VsdC5GaWxlGjUKB1N1Y2Nlc3MSKgoEcm9vdBgBIAEoCzIcLmFnZW50LnYxLkxzUmVzdWx0LkRpcmVjdG9yeUIICgZyZXN1bHQiLgoJRmV0Y2hBcmdzEgsKA3VybBgBIAEoCRIUCgx0b29sX2NhbGxfaWQYAiABKAkinAEKC0ZldGNoUmVzdWx0EjAKB3N1Y2Nlc3MYASABKAsyHS5hZ2VudC52MS5GZXRjaFJlc3VsdC5TdWNjZXNzSAASKAoFZXJyb3IYAiABKAsyFy5hZ2VudC52MS5UYXJnZXRGYWlsdXJlSAAaJwoHU3VjY2VzcxILCgN1cmwYASABKAkSDwoHY29udGVudBgCIAEoCUIICgZyZXN1bHRiBnByb3RvMw", [file_agent_v1_common]);
 
 /**
  * @generated from message agent.v1.ShellArgs
@@ -46,6 +46,13 @@ export type ShellArgs = Message<"agent.v1.ShellArgs"> & {
    * @generated from field: agent.v1.Empty parsing_result = 8;
    */
   parsingResult?: Empty | undefined;
+
+  /**
+   * The client saves longer output to a file.
+   *
+   * @generated from field: optional uint64 file_output_threshold_bytes = 10;
+   */
+  fileOutputThresholdBytes?: bigint | undefined;
 };
 
 /**
@@ -54,6 +61,25 @@ export type ShellArgs = Message<"agent.v1.ShellArgs"> & {
  */
 export const ShellArgsSchema: GenMessage<ShellArgs> = /*@__PURE__*/
   messageDesc(file_agent_v1_builtin, 0);
+
+/**
+ * The file to which the client saved a command's output.
+ *
+ * @generated from message agent.v1.OutputLocation
+ */
+export type OutputLocation = Message<"agent.v1.OutputLocation"> & {
+  /**
+   * @generated from field: string path = 1;
+   */
+  path: string;
+};
+
+/**
+ * Describes the message agent.v1.OutputLocation.
+ * Use `create(OutputLocationSchema)` to create a new message.
+ */
+export const OutputLocationSchema: GenMessage<OutputLocation> = /*@__PURE__*/
+  messageDesc(file_agent_v1_builtin, 1);
 
 /**
  * @generated from message agent.v1.BackgroundShellArgs
@@ -85,7 +111,7 @@ export type BackgroundShellArgs = Message<"agent.v1.BackgroundShellArgs"> & {
  * Use `create(BackgroundShellArgsSchema)` to create a new message.
  */
 export const BackgroundShellArgsSchema: GenMessage<BackgroundShellArgs> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 1);
+  messageDesc(file_agent_v1_builtin, 2);
 
 /**
  * @generated from message agent.v1.CommandFailure
@@ -112,7 +138,7 @@ export type CommandFailure = Message<"agent.v1.CommandFailure"> & {
  * Use `create(CommandFailureSchema)` to create a new message.
  */
 export const CommandFailureSchema: GenMessage<CommandFailure> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 2);
+  messageDesc(file_agent_v1_builtin, 3);
 
 /**
  * @generated from message agent.v1.ShellResult
@@ -165,7 +191,7 @@ export type ShellResult = Message<"agent.v1.ShellResult"> & {
  * Use `create(ShellResultSchema)` to create a new message.
  */
 export const ShellResultSchema: GenMessage<ShellResult> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 3);
+  messageDesc(file_agent_v1_builtin, 4);
 
 /**
  * @generated from message agent.v1.ShellResult.Exit
@@ -195,6 +221,11 @@ export type ShellResult_Exit = Message<"agent.v1.ShellResult.Exit"> & {
    * @generated from field: string stderr = 6;
    */
   stderr: string;
+
+  /**
+   * @generated from field: agent.v1.OutputLocation output_location = 8;
+   */
+  outputLocation?: OutputLocation | undefined;
 };
 
 /**
@@ -202,7 +233,7 @@ export type ShellResult_Exit = Message<"agent.v1.ShellResult.Exit"> & {
  * Use `create(ShellResult_ExitSchema)` to create a new message.
  */
 export const ShellResult_ExitSchema: GenMessage<ShellResult_Exit> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 3, 0);
+  messageDesc(file_agent_v1_builtin, 4, 0);
 
 /**
  * One of several replies to a streamed shell.
@@ -257,7 +288,7 @@ export type ShellStreamResult = Message<"agent.v1.ShellStreamResult"> & {
  * Use `create(ShellStreamResultSchema)` to create a new message.
  */
 export const ShellStreamResultSchema: GenMessage<ShellStreamResult> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 4);
+  messageDesc(file_agent_v1_builtin, 5);
 
 /**
  * @generated from message agent.v1.ShellStreamResult.Exit
@@ -267,6 +298,11 @@ export type ShellStreamResult_Exit = Message<"agent.v1.ShellStreamResult.Exit"> 
    * @generated from field: uint32 code = 1;
    */
   code: number;
+
+  /**
+   * @generated from field: agent.v1.OutputLocation output_location = 3;
+   */
+  outputLocation?: OutputLocation | undefined;
 };
 
 /**
@@ -274,7 +310,7 @@ export type ShellStreamResult_Exit = Message<"agent.v1.ShellStreamResult.Exit"> 
  * Use `create(ShellStreamResult_ExitSchema)` to create a new message.
  */
 export const ShellStreamResult_ExitSchema: GenMessage<ShellStreamResult_Exit> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 4, 0);
+  messageDesc(file_agent_v1_builtin, 5, 0);
 
 /**
  * @generated from message agent.v1.BackgroundShellResult
@@ -315,7 +351,7 @@ export type BackgroundShellResult = Message<"agent.v1.BackgroundShellResult"> & 
  * Use `create(BackgroundShellResultSchema)` to create a new message.
  */
 export const BackgroundShellResultSchema: GenMessage<BackgroundShellResult> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 5);
+  messageDesc(file_agent_v1_builtin, 6);
 
 /**
  * @generated from message agent.v1.BackgroundShellResult.Success
@@ -332,7 +368,7 @@ export type BackgroundShellResult_Success = Message<"agent.v1.BackgroundShellRes
  * Use `create(BackgroundShellResult_SuccessSchema)` to create a new message.
  */
 export const BackgroundShellResult_SuccessSchema: GenMessage<BackgroundShellResult_Success> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 5, 0);
+  messageDesc(file_agent_v1_builtin, 6, 0);
 
 /**
  * For a read or a delete.
@@ -356,7 +392,7 @@ export type PathArgs = Message<"agent.v1.PathArgs"> & {
  * Use `create(PathArgsSchema)` to create a new message.
  */
 export const PathArgsSchema: GenMessage<PathArgs> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 6);
+  messageDesc(file_agent_v1_builtin, 7);
 
 /**
  * @generated from message agent.v1.ReadResult
@@ -409,7 +445,7 @@ export type ReadResult = Message<"agent.v1.ReadResult"> & {
  * Use `create(ReadResultSchema)` to create a new message.
  */
 export const ReadResultSchema: GenMessage<ReadResult> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 7);
+  messageDesc(file_agent_v1_builtin, 8);
 
 /**
  * @generated from message agent.v1.ReadResult.Success
@@ -424,6 +460,16 @@ export type ReadResult_Success = Message<"agent.v1.ReadResult.Success"> & {
    * @generated from field: string content = 2;
    */
   content: string;
+
+  /**
+   * @generated from field: int32 total_lines = 3;
+   */
+  totalLines: number;
+
+  /**
+   * @generated from field: int64 file_size = 4;
+   */
+  fileSize: bigint;
 };
 
 /**
@@ -431,7 +477,7 @@ export type ReadResult_Success = Message<"agent.v1.ReadResult.Success"> & {
  * Use `create(ReadResult_SuccessSchema)` to create a new message.
  */
 export const ReadResult_SuccessSchema: GenMessage<ReadResult_Success> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 7, 0);
+  messageDesc(file_agent_v1_builtin, 8, 0);
 
 /**
  * @generated from message agent.v1.WriteArgs
@@ -451,6 +497,13 @@ export type WriteArgs = Message<"agent.v1.WriteArgs"> & {
    * @generated from field: string tool_call_id = 3;
    */
   toolCallId: string;
+
+  /**
+   * In place of the text.
+   *
+   * @generated from field: bytes file_bytes = 5;
+   */
+  fileBytes: Uint8Array;
 };
 
 /**
@@ -458,7 +511,7 @@ export type WriteArgs = Message<"agent.v1.WriteArgs"> & {
  * Use `create(WriteArgsSchema)` to create a new message.
  */
 export const WriteArgsSchema: GenMessage<WriteArgs> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 8);
+  messageDesc(file_agent_v1_builtin, 9);
 
 /**
  * @generated from message agent.v1.WriteResult
@@ -469,9 +522,9 @@ export type WriteResult = Message<"agent.v1.WriteResult"> & {
    */
   result: {
     /**
-     * @generated from field: agent.v1.Empty success = 1;
+     * @generated from field: agent.v1.WriteResult.Success success = 1;
      */
-    value: Empty;
+    value: WriteResult_Success;
     case: "success";
   } | {
     /**
@@ -505,7 +558,26 @@ export type WriteResult = Message<"agent.v1.WriteResult"> & {
  * Use `create(WriteResultSchema)` to create a new message.
  */
 export const WriteResultSchema: GenMessage<WriteResult> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 9);
+  messageDesc(file_agent_v1_builtin, 10);
+
+/**
+ * @generated from message agent.v1.WriteResult.Success
+ */
+export type WriteResult_Success = Message<"agent.v1.WriteResult.Success"> & {
+  /**
+   * Where the file went, which need not be where it was asked to.
+   *
+   * @generated from field: string path = 1;
+   */
+  path: string;
+};
+
+/**
+ * Describes the message agent.v1.WriteResult.Success.
+ * Use `create(WriteResult_SuccessSchema)` to create a new message.
+ */
+export const WriteResult_SuccessSchema: GenMessage<WriteResult_Success> = /*@__PURE__*/
+  messageDesc(file_agent_v1_builtin, 10, 0);
 
 /**
  * @generated from message agent.v1.WriteResult.Denied
@@ -527,7 +599,7 @@ export type WriteResult_Denied = Message<"agent.v1.WriteResult.Denied"> & {
  * Use `create(WriteResult_DeniedSchema)` to create a new message.
  */
 export const WriteResult_DeniedSchema: GenMessage<WriteResult_Denied> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 9, 0);
+  messageDesc(file_agent_v1_builtin, 10, 1);
 
 /**
  * @generated from message agent.v1.DeleteResult
@@ -586,7 +658,7 @@ export type DeleteResult = Message<"agent.v1.DeleteResult"> & {
  * Use `create(DeleteResultSchema)` to create a new message.
  */
 export const DeleteResultSchema: GenMessage<DeleteResult> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 10);
+  messageDesc(file_agent_v1_builtin, 11);
 
 /**
  * @generated from message agent.v1.GrepArgs
@@ -608,6 +680,26 @@ export type GrepArgs = Message<"agent.v1.GrepArgs"> & {
   glob?: string | undefined;
 
   /**
+   * @generated from field: optional int32 context_before = 5;
+   */
+  contextBefore?: number | undefined;
+
+  /**
+   * @generated from field: optional int32 context_after = 6;
+   */
+  contextAfter?: number | undefined;
+
+  /**
+   * @generated from field: optional int32 context = 7;
+   */
+  context?: number | undefined;
+
+  /**
+   * @generated from field: optional bool case_insensitive = 8;
+   */
+  caseInsensitive?: boolean | undefined;
+
+  /**
    * @generated from field: string tool_call_id = 14;
    */
   toolCallId: string;
@@ -618,7 +710,7 @@ export type GrepArgs = Message<"agent.v1.GrepArgs"> & {
  * Use `create(GrepArgsSchema)` to create a new message.
  */
 export const GrepArgsSchema: GenMessage<GrepArgs> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 11);
+  messageDesc(file_agent_v1_builtin, 12);
 
 /**
  * @generated from message agent.v1.GrepResult
@@ -647,7 +739,7 @@ export type GrepResult = Message<"agent.v1.GrepResult"> & {
  * Use `create(GrepResultSchema)` to create a new message.
  */
 export const GrepResultSchema: GenMessage<GrepResult> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 12);
+  messageDesc(file_agent_v1_builtin, 13);
 
 /**
  * @generated from message agent.v1.GrepResult.Line
@@ -662,6 +754,11 @@ export type GrepResult_Line = Message<"agent.v1.GrepResult.Line"> & {
    * @generated from field: string content = 2;
    */
   content: string;
+
+  /**
+   * @generated from field: bool is_context = 4;
+   */
+  isContext: boolean;
 };
 
 /**
@@ -669,7 +766,7 @@ export type GrepResult_Line = Message<"agent.v1.GrepResult.Line"> & {
  * Use `create(GrepResult_LineSchema)` to create a new message.
  */
 export const GrepResult_LineSchema: GenMessage<GrepResult_Line> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 12, 0);
+  messageDesc(file_agent_v1_builtin, 13, 0);
 
 /**
  * @generated from message agent.v1.GrepResult.File
@@ -691,7 +788,7 @@ export type GrepResult_File = Message<"agent.v1.GrepResult.File"> & {
  * Use `create(GrepResult_FileSchema)` to create a new message.
  */
 export const GrepResult_FileSchema: GenMessage<GrepResult_File> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 12, 1);
+  messageDesc(file_agent_v1_builtin, 13, 1);
 
 /**
  * @generated from message agent.v1.GrepResult.Files
@@ -708,7 +805,7 @@ export type GrepResult_Files = Message<"agent.v1.GrepResult.Files"> & {
  * Use `create(GrepResult_FilesSchema)` to create a new message.
  */
 export const GrepResult_FilesSchema: GenMessage<GrepResult_Files> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 12, 2);
+  messageDesc(file_agent_v1_builtin, 13, 2);
 
 /**
  * @generated from message agent.v1.GrepResult.Workspace
@@ -725,12 +822,17 @@ export type GrepResult_Workspace = Message<"agent.v1.GrepResult.Workspace"> & {
  * Use `create(GrepResult_WorkspaceSchema)` to create a new message.
  */
 export const GrepResult_WorkspaceSchema: GenMessage<GrepResult_Workspace> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 12, 3);
+  messageDesc(file_agent_v1_builtin, 13, 3);
 
 /**
  * @generated from message agent.v1.GrepResult.Success
  */
 export type GrepResult_Success = Message<"agent.v1.GrepResult.Success"> & {
+  /**
+   * @generated from field: string output_mode = 3;
+   */
+  outputMode: string;
+
   /**
    * @generated from field: map<string, agent.v1.GrepResult.Workspace> workspaces = 4;
    */
@@ -742,7 +844,7 @@ export type GrepResult_Success = Message<"agent.v1.GrepResult.Success"> & {
  * Use `create(GrepResult_SuccessSchema)` to create a new message.
  */
 export const GrepResult_SuccessSchema: GenMessage<GrepResult_Success> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 12, 4);
+  messageDesc(file_agent_v1_builtin, 13, 4);
 
 /**
  * @generated from message agent.v1.LsArgs
@@ -764,7 +866,7 @@ export type LsArgs = Message<"agent.v1.LsArgs"> & {
  * Use `create(LsArgsSchema)` to create a new message.
  */
 export const LsArgsSchema: GenMessage<LsArgs> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 13);
+  messageDesc(file_agent_v1_builtin, 14);
 
 /**
  * @generated from message agent.v1.LsResult
@@ -805,7 +907,7 @@ export type LsResult = Message<"agent.v1.LsResult"> & {
  * Use `create(LsResultSchema)` to create a new message.
  */
 export const LsResultSchema: GenMessage<LsResult> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 14);
+  messageDesc(file_agent_v1_builtin, 15);
 
 /**
  * @generated from message agent.v1.LsResult.File
@@ -822,7 +924,7 @@ export type LsResult_File = Message<"agent.v1.LsResult.File"> & {
  * Use `create(LsResult_FileSchema)` to create a new message.
  */
 export const LsResult_FileSchema: GenMessage<LsResult_File> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 14, 0);
+  messageDesc(file_agent_v1_builtin, 15, 0);
 
 /**
  * @generated from message agent.v1.LsResult.Directory
@@ -849,7 +951,7 @@ export type LsResult_Directory = Message<"agent.v1.LsResult.Directory"> & {
  * Use `create(LsResult_DirectorySchema)` to create a new message.
  */
 export const LsResult_DirectorySchema: GenMessage<LsResult_Directory> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 14, 1);
+  messageDesc(file_agent_v1_builtin, 15, 1);
 
 /**
  * @generated from message agent.v1.LsResult.Success
@@ -866,7 +968,7 @@ export type LsResult_Success = Message<"agent.v1.LsResult.Success"> & {
  * Use `create(LsResult_SuccessSchema)` to create a new message.
  */
 export const LsResult_SuccessSchema: GenMessage<LsResult_Success> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 14, 2);
+  messageDesc(file_agent_v1_builtin, 15, 2);
 
 /**
  * @generated from message agent.v1.FetchArgs
@@ -888,7 +990,7 @@ export type FetchArgs = Message<"agent.v1.FetchArgs"> & {
  * Use `create(FetchArgsSchema)` to create a new message.
  */
 export const FetchArgsSchema: GenMessage<FetchArgs> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 15);
+  messageDesc(file_agent_v1_builtin, 16);
 
 /**
  * @generated from message agent.v1.FetchResult
@@ -917,7 +1019,7 @@ export type FetchResult = Message<"agent.v1.FetchResult"> & {
  * Use `create(FetchResultSchema)` to create a new message.
  */
 export const FetchResultSchema: GenMessage<FetchResult> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 16);
+  messageDesc(file_agent_v1_builtin, 17);
 
 /**
  * @generated from message agent.v1.FetchResult.Success
@@ -939,5 +1041,5 @@ export type FetchResult_Success = Message<"agent.v1.FetchResult.Success"> & {
  * Use `create(FetchResult_SuccessSchema)` to create a new message.
  */
 export const FetchResult_SuccessSchema: GenMessage<FetchResult_Success> = /*@__PURE__*/
-  messageDesc(file_agent_v1_builtin, 16, 0);
+  messageDesc(file_agent_v1_builtin, 17, 0);
 
