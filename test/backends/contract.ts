@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { inlineImage, textPart } from "../../src/core/transcript.ts";
 import { failureContract } from "./contract-failures.ts";
-import { CAN_ALL, type Can, finish, nextCalls, type Rig, result, resumeFrom, tool, user } from "./rig.ts";
+import { CAN_ALL, type Can, finish, nextCalls, type Rig, result, resumeFrom, tool, user, WORDY } from "./rig.ts";
 
 const PNG = Buffer.from("89504e470d0a1a0a00", "hex");
 const IMAGE = inlineImage("image/png", PNG.toString("base64"));
@@ -158,6 +158,12 @@ export function backendContract(rig: Rig, differences: Partial<Can> = {}) {
       };
       const { all, ending } = await rig.play(script, { tools });
       expect([all("call").length, rig.simulator.runs.length, ending.type]).toEqual([100, 1, "completed"]);
+    });
+
+    test(`the model gets a long listing of tools whole, ${can.saveFiles ? "from a file" : "though no file is saved"}`, async () => {
+      const { all, seen, text } = await rig.play(async (run) => run.text(await run.lookup()), { tools: [WORDY] });
+      expect(text).toContain(WORDY.description);
+      expect([all("refusal"), seen.steers]).toEqual([can.saveFiles ? [] : [{ type: "refusal", tool: "edit" }], []]);
     });
 
     test("a built-in tool is refused once, naming the real tools, and a lookup is no refusal", async () => {

@@ -5,8 +5,9 @@ import { trustedAddress } from "../../src/backends/direct/address.ts";
 import { textPart } from "../../src/core/transcript.ts";
 import { startSimulator } from "../../src/simulator/index.ts";
 import { backendContract } from "./contract.ts";
+import { savedFilesContract, savedListing } from "./contract-files.ts";
 import { another, bareAgent, EXCHANGE, frame, GOOD_ENDING, update, useDirectRig } from "./direct-rig.ts";
-import { finish, nextCalls, result, resumeFrom, tool, user } from "./rig.ts";
+import { finish, nextCalls, result, resumeFrom, tool, user, WORDY } from "./rig.ts";
 
 const rig = useDirectRig(false);
 const reply = (run) => run.text("Yes.");
@@ -15,6 +16,7 @@ const PATIENTLY = { timeout: 20_000 };
 const exchanges = () => rig.simulator.requests.filter((path) => path === EXCHANGE).length;
 
 backendContract(rig, { trustUnavailable: false });
+savedFilesContract(rig);
 
 describe("the account", () => {
   test("a run is one request, which says that it is Caretgate's and allows only its tools", async () => {
@@ -107,6 +109,21 @@ describe("requests from Cursor", () => {
     const { all, ending } = await rig.play(script, { tools });
     expect([all("refusal").length, all("call").length, ending.type]).toEqual([19, 0, "completed"]);
     expect(existsSync(path)).toBe(false);
+  });
+
+  test("saved files have a limit, and a bad or endless pattern is only an error", async () => {
+    const script = async (run) => {
+      const path = await savedListing(run);
+      for (const pattern of ["(", "(.*)*NEVER"])
+        expect(await run.builtin("grep", { path, pattern })).toEqual({
+          refused: true,
+          text: expect.stringContaining("The search failed"),
+        });
+      const save = (name) => run.builtin("write", { path: `agent-tools/${name}.txt`, text: "x".repeat(2_100_000) });
+      expect((await save("a")).refused).toBe(false);
+      expect(await save("b")).toEqual({ refused: true, text: expect.stringContaining("4 MB") });
+    };
+    expect((await rig.play(script, { tools: [WORDY] })).ending.type).toBe("completed");
   });
 
   test("a call that is delivered again is one call, and each delivery gets its result", async () => {

@@ -22,6 +22,8 @@ export const CAN_ALL = {
   fork: true,
   /** Tell the model why a built-in tool was refused. Otherwise the real tools are named after the system prompt. */
   wordRefusals: true,
+  /** Let upstream save a file for the model. Otherwise that is a refused edit. */
+  saveFiles: true,
   /** Know that upstream never began a run that it was sent. Otherwise each counts as accepted. */
   seeRejection: true,
   /** See the end of the turn on the stream. Otherwise a later failure that the agent reports counts. */
@@ -110,3 +112,6 @@ export function resumeFrom(...checkpoints) {
   const blobs = new Map(checkpoints.flatMap((checkpoint) => [...checkpoint.blobs]));
   return { state: checkpoints.at(-1).state, blob: async (id) => blobs.get(id) };
 }
+
+/** A tool whose listing is too long for Cursor to show the model at once. */
+export const WORDY = { ...tool("wordy"), description: `${"Does much. ".repeat(1200)}NEEDLE` };

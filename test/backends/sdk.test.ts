@@ -9,6 +9,7 @@ import { AgentState } from "../../src/backends/sdk/agent-state.ts";
 import { createSdkBackend } from "../../src/backends/sdk/index.ts";
 import { login, logout, storedApiKey } from "../../src/backends/sdk/login.ts";
 import { backendContract } from "./contract.ts";
+import { savedFilesContract } from "./contract-files.ts";
 import { finish, nextCalls, resumeFrom, tool, useRig } from "./rig.ts";
 
 const rig = useRig((options) => createSdkBackend({ ...options, http1: false }));
@@ -28,6 +29,7 @@ async function put(path, text) {
 }
 
 backendContract(rig);
+savedFilesContract(rig);
 
 describe("the host", () => {
   test("is out of reach of the shell and file tools", async () => {
@@ -37,10 +39,10 @@ describe("the host", () => {
     const requests = [
       ...["shell", "shellStream", "backgroundShell"].map((kind) => [kind, { command: `touch ${made}` }]),
       ["read", { path: kept }],
+      ["grep", { path: dir, pattern: "PRIV" }],
       ["write", { path: made, text: "x" }],
       ["write", { path: "/made.txt", text: "x" }],
       ["delete", { path: kept }],
-      ["grep", { path: dir, pattern: "PRIV" }],
       ["ls", { path: dir }],
       ["read", { path: "/README.md" }],
     ];

@@ -9,6 +9,7 @@ backendContract(rig, {
   sendRules: false,
   fork: false,
   wordRefusals: false,
+  saveFiles: false,
   seeRejection: false,
   seeTurnEnd: false,
   signInWith: "agent login",

@@ -1,6 +1,9 @@
 import { hash } from "node:crypto";
 import type { Tool } from "../../core/transcript.ts";
 
+/** Cursor's limit is reported to be 12,000 bytes, in a layout that we do not know. Indenting can triple a schema. */
+const LONG_LISTING_BYTES = 4000;
+
 /** Gives the name under which Cursor knows a tool. */
 export type ToolNamer = (declared: string) => string;
 
@@ -24,4 +27,16 @@ export function refusalText(names: readonly string[]): string {
   const instead =
     names.length === 0 ? "There are no other tools, so answer in text." : `Use these MCP tools: ${names.join(", ")}.`;
   return `Cursor's built-in tools are switched off here and cannot reach the user's files or shell. ${instead}`;
+}
+
+/**
+ * Whether Cursor may save the listing of these tools to a file, which the model then needs `read` and `grep` for.
+ * Other runs do not allow those, since a model may take them for the client's own.
+ */
+export function hasLongListing(tools: readonly Tool[]): boolean {
+  let bytes = 0;
+  return tools.some((tool) => {
+    bytes += Buffer.byteLength(JSON.stringify(tool));
+    return bytes > LONG_LISTING_BYTES;
+  });
 }

@@ -8,6 +8,7 @@ import type { McpArgs } from "../../wire/gen/agent/v1/mcp_pb.ts";
 import type { Outgoing } from "./link.ts";
 import { type ExecResult, refuseExec } from "./refusals.ts";
 import { imageBytes, type RequestContext } from "./request-context.ts";
+import { SavedFiles } from "./saved-files.ts";
 
 /** How many recent results are kept, to answer a call that Cursor delivers twice. */
 const REMEMBERED_RESULTS = 32;
@@ -21,6 +22,7 @@ export class Execs {
   /** The execs that wait for each open call. */
   readonly #waiting = new Map<string, Exec[]>();
   readonly #answered = new Map<string, ToolResult>();
+  readonly #files = new SavedFiles();
 
   constructor(requestContext: RequestContext, send: (message: Outgoing) => void) {
     this.#requestContext = requestContext;
@@ -47,9 +49,12 @@ export class Execs {
         this.#send({ case: "execControl", value: { control: { case: "throw", value: { id, error } } } });
         return this.#control("streamClose", id);
       }
-      default:
+      default: {
+        const served = this.#files.serve(args);
+        if (served) return this.#reply(exec, served);
         this.#reply(exec, refuseExec(args, this.#requestContext.refusal));
         return { type: "refusal", tool: /^shell|Shell$/.test(args.case) ? "shell" : args.case };
+      }
     }
   }
 

@@ -7,7 +7,7 @@ import { type ImagePart, imageData, type Tool } from "../../core/transcript.ts";
 import { RequestContextSchema, type RequestContext as WireContext } from "../../wire/gen/agent/v1/exec_pb.ts";
 import type { McpArgs, McpStateResultSchema } from "../../wire/gen/agent/v1/mcp_pb.ts";
 import type { RequestedModelSchema } from "../../wire/gen/agent/v1/service_pb.ts";
-import { refusalText, type ToolNamer, toolNamer } from "../cursor/tools.ts";
+import { hasLongListing, refusalText, type ToolNamer, toolNamer } from "../cursor/tools.ts";
 import type { Outgoing } from "./link.ts";
 import type { Opening } from "./upstream-state.ts";
 
@@ -36,7 +36,8 @@ export class RequestContext {
 
   /** Asks Cursor to leave its own tools out. Refusing their execs is what keeps them off the host. */
   get allowedTools(): string {
-    return this.#tools.length > 0 ? "mcp_tool_call,get_mcp_tools_tool_call" : "";
+    if (this.#tools.length === 0) return "";
+    return `mcp_tool_call,get_mcp_tools_tool_call${hasLongListing(this.#tools) ? ",read_tool_call,grep_tool_call" : ""}`;
   }
 
   get refusal(): string {

@@ -1,19 +1,21 @@
-import type { FileSystem } from "@cursor/sdk";
+import { posix } from "node:path";
+import type { FileSystem, ToolName } from "@cursor/sdk";
 import type { RunRequest } from "../../core/backend.ts";
-import { refusalText, toolNamer } from "../cursor/tools.ts";
-import type { RunLink, ToolEnvironment } from "./environment.ts";
+import { hasLongListing, refusalText, toolNamer } from "../cursor/tools.ts";
+import type { RunLink, ToolEnvironment, ToolUpdate } from "./environment.ts";
 import type { Runtime } from "./runtime.ts";
 
 const RULES_FOLDER = "/.cursor/rules";
 /** The SDK cuts `AGENTS.md` short past this size. */
 const MAX_AGENTS_FILE_BYTES = 102_400;
 
-/** The environment of a run without a workspace, where every built-in tool is refused. */
+/** The environment of a run without a workspace, where built-in tools reach only the files that Cursor saved. */
 export function onVirtualTree(runtime: Runtime, { system, tools }: RunRequest, run: RunLink): ToolEnvironment {
   const rules = ruleFiles(system);
   const nameOf = toolNamer(tools);
   const refusal = refusalText(tools.map(({ name }) => nameOf(name)));
   const refused = new Set<string>();
+  const allowed: ToolName[] = hasLongListing(tools) ? ["mcp", "read", "grep"] : ["mcp"];
   return {
     lead: rules ? undefined : system,
 
@@ -25,20 +27,32 @@ export function onVirtualTree(runtime: Runtime, { system, tools }: RunRequest, r
         sdk,
         cwd,
         // `tools` only asks upstream to leave its own tools out. The virtual tree is what keeps them off the host.
-        options: { ...options, tools: tools.length > 0 ? ["mcp"] : [], local },
+        options: { ...options, tools: tools.length > 0 ? allowed : [], local },
         retire: () => runtime.retire(platform),
       };
     },
 
-    onToolUpdate({ type, callId, toolCall }) {
+    onToolUpdate(update) {
+      const { callId, toolCall } = update;
       // The SDK does not report lookups in the tool catalog.
-      if (type !== "tool-call-started" || toolCall.type === "mcp" || refused.has(callId)) return;
+      if (refused.has(callId) || !showsRefusal(update)) return;
       // The SDK words a shell's refusal itself, and recommends its other built-in tools.
       if (refused.size === 0) run.steer(refusal);
       refused.add(callId);
       run.emit({ type: "refusal", tool: toolCall.type });
     },
   };
+}
+
+/**
+ * Whether an update shows that a built-in tool is refused. The SDK saves files for the model in a `/tmp` that is in
+ * memory and the run's own, so a read or a search there is refused only if it finds no such file.
+ */
+function showsRefusal({ type, toolCall }: ToolUpdate): boolean {
+  if (toolCall.type === "mcp") return false;
+  const path = (toolCall.type === "read" || toolCall.type === "grep") && posix.resolve("/", toolCall.args.path ?? "");
+  if (!path || !/^\/tmp(\/|$)/.test(path)) return type === "tool-call-started";
+  return type === "tool-call-completed" && toolCall.result?.status === "error";
 }
 
 /** The files from which the SDK makes a rule of the system prompt, or nothing if no file would carry it unchanged. */
