@@ -11,6 +11,7 @@ import type { Schedule } from "./definitions/define.ts";
 import { Dispatcher } from "./execution/dispatcher.ts";
 import type { HostOptions, Services } from "./services.ts";
 import { Journal } from "./sessions/journal.ts";
+import { removeOldOutput } from "./sessions/output.ts";
 import { CallerSessions, type Sessions } from "./sessions/sessions.ts";
 import { sharedWorkspace } from "./sessions/workspaces.ts";
 
@@ -41,6 +42,9 @@ export class Host {
         runOwnCode(() => this.sessionsOf(caller).send(id, { message, ...options })),
     };
     this.#dispatcher = new Dispatcher(this.#services);
+    const sweep = new Cron("@hourly", { unref: true }, () => removeOldOutput(options.outputsDir));
+    this.#jobs.push(sweep);
+    void sweep.trigger();
   }
 
   sessionsOf(caller: string): Sessions {

@@ -20,6 +20,8 @@ export interface HostOptions {
   readonly nodes: Nodes;
   /** Where private workspaces go, for agents that set no `cwd`. */
   readonly workspacesDir: string;
+  /** Holds a folder of saved output for each session. */
+  readonly outputsDir: string;
   /** Stands for the built-in tools' private HOME, so that the policy keeps `~` from reaching it. */
   readonly privateHome: string;
   readonly log: Log;

@@ -51,6 +51,7 @@ export async function openHost(settings: Settings, dir: string, parts: Parts): P
     runs,
     nodes,
     workspacesDir,
+    outputsDir: join(dataDir, "output"),
     privateHome: join(dataDir, "sdk"),
     log,
   });

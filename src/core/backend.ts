@@ -61,6 +61,8 @@ export interface Workspace {
   readonly sandbox: boolean;
   /** Their tools count as built-in ones, named `mcp:TOOL`. */
   readonly mcpServers: Readonly<Record<string, McpServer>>;
+  /** Where upstream saves this run's long and background output for the model to read. It outlasts the run. */
+  readonly outputDir?: string;
 }
 
 export type McpServer =

@@ -4,7 +4,8 @@ import { z } from "zod";
 import { withTimeout } from "../core/async/timeout.ts";
 import { type Act, actsOf } from "./acts.ts";
 import type { PolicySource } from "./file.ts";
-import { offLimits, type ProtectedPaths } from "./guard.ts";
+import { isOwnOutput, offLimits, onlyReads, type ProtectedPaths } from "./guard.ts";
+import { linksOutOf } from "./links.ts";
 import { followLinks, isInside } from "./paths.ts";
 import type { Action, Policy, PolicyContext, PolicyFunctions, ToolUse, Verdict } from "./policy.ts";
 import { opinionOf, type Step, strictest } from "./rules.ts";
@@ -44,7 +45,7 @@ export function agentPolicy({ sources, tightening = [], protectedPaths, ...optio
     const context = { ...given, workspace: given.workspace && followLinks(resolve(given.workspace)) };
     const verdicts: (Verdict | undefined)[] = [];
     for (const act of actsOf(use, context)) {
-      const reason = act.place && offLimits(act.tool, act.place, protectedPaths, context.workspace);
+      const reason = act.place && offLimits(act.tool, act.place, protectedPaths, context);
       if (reason) return { action: "deny", reason };
       if (act.guessed) verdicts.push({ action: "ask", reason: "Where a redirection leads is decided at run time." });
 
@@ -53,9 +54,37 @@ export function agentPolicy({ sources, tightening = [], protectedPaths, ...optio
         opinionsOn(act, tightening, context, options),
       ]);
       verdicts.push(...own.map((opinion) => opinion ?? defaultFor(act, context)), ...stricter);
+      verdicts.push(await verdictOnLinks(act, [...sources, ...tightening], protectedPaths, context));
     }
     return strictest(verdicts);
   });
+}
+
+/**
+ * Cursor's grep follows the links in a folder, so the protected paths and explicit rules hold for where they lead.
+ * Defaults do not, since many a project has a link to an interpreter or a package.
+ */
+async function verdictOnLinks(
+  act: Act,
+  sources: readonly PolicySource[],
+  protectedPaths: ProtectedPaths,
+  context: PolicyContext,
+): Promise<Verdict | undefined> {
+  if (act.tool !== "grep" || !act.place) return undefined;
+  const files = sources.filter((source) => "rules" in source).map(({ rules }) => ({ default: undefined, rules }));
+  const verdicts: (Verdict | undefined)[] = [];
+  for await (const place of linksOutOf(act.place)) {
+    if (place === "too many")
+      return strictest([...verdicts, { action: "ask", reason: "This folder is too large to check for links." }]);
+    if (offLimits(act.tool, place, protectedPaths, context)) {
+      return {
+        action: "deny",
+        reason: `The link ${place.written} leads to files that belong to the gateway. Name a narrower folder.`,
+      };
+    }
+    verdicts.push(...(await Promise.all(files.map((rules) => opinionOf(rules, { ...act, place }, context)))));
+  }
+  return strictest(verdicts);
 }
 
 /** Clients have approvals of their own, so only an explicit denial stops one of their calls. */
@@ -129,8 +158,8 @@ async function consult<Point extends keyof PolicyFunctions>(
   return strictest(await Promise.all(answers));
 }
 
-function defaultFor({ tool, kind, place }: Act, { workspace }: PolicyContext): Verdict {
-  const readsWorkspace =
-    /^(read|grep|ls)$/.test(tool) && workspace && place?.real.every((path) => isInside(path, workspace));
-  return kind === "agent" || readsWorkspace ? ALLOW : { action: "ask" };
+function defaultFor({ tool, kind, place }: Act, context: PolicyContext): Verdict {
+  const { workspace } = context;
+  const readsWorkspace = onlyReads(tool) && workspace && place?.real.every((path) => isInside(path, workspace));
+  return kind === "agent" || readsWorkspace || (place && isOwnOutput(tool, place, context)) ? ALLOW : { action: "ask" };
 }

@@ -13,6 +13,8 @@ export interface PolicyContext {
   readonly agent?: string;
   readonly sessionId?: string;
   readonly workspace?: string;
+  /** Where Cursor saves the session's long and background output for the model to read. */
+  readonly outputDir?: string;
   /** What `~` means to the built-in tools, if it is not our own home folder. */
   readonly home?: string;
 }

@@ -138,7 +138,7 @@ function placeOf(path: string, { workspace, home }: PolicyContext): ResolvedPath
   return { written: posix.join("/", path.replaceAll("\\", "/")), real: [] };
 }
 
-/** Looks for a restricted file in a folder. Like a search, it follows no links. */
+/** Looks for a restricted file in a folder. It follows no links, which are judged one by one. */
 async function search({ real }: ResolvedPath, test: PathTest, glob: Json | undefined): Promise<Match> {
   // Only the plainest globs are trusted to leave a file out.
   const endings = /^(?:\*\*\/)?\*\.(?:(\w+)|\{([\w,]+)\})$/.exec(String(glob).toLowerCase());

@@ -1,8 +1,9 @@
-import { readFileSync, symlinkSync } from "node:fs";
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { describe, expect, test } from "vitest";
 import { gatewayPolicy } from "../../src/policy/index.ts";
+import { tree } from "../support/tree.ts";
 import { judge, rules } from "./judge.ts";
 
 describe("layers", () => {
@@ -192,4 +193,70 @@ describe("the file", () => {
   ])("is refused for %j", async ([yaml, message]) => {
     await expect(rules(yaml)).rejects.toThrow(message);
   });
+});
+
+describe("a session's saved output", () => {
+  const FILE = "agent-tools/0b9c1a52-6f0e-4c57-9d0a-3f1e8c7b2a64.txt";
+  async function session(layers = []) {
+    const { root, policy, scene } = await judge(layers);
+    const outputDir = join(root, "data/output/mine");
+    const action = async (tool, path) =>
+      (
+        await policy.beforeTool(
+          { tool, args: { path: join(outputDir, path) }, kind: "builtin" },
+          { ...scene, outputDir },
+        )
+      ).action;
+    return { root, outputDir, action };
+  }
+
+  test.for([
+    ["read", FILE, "allow"],
+    ["grep", ".", "allow"],
+    ["write", FILE, "allow"],
+    ["write", "mcp-approvals.json", "deny"],
+    ["delete", FILE, "deny"],
+    ["ls", "..", "deny"],
+    ["read", `../mine2/${FILE}`, "deny"],
+    ["write", `../theirs/${FILE}`, "deny"],
+  ])("%s of %s: %s", async ([tool, path, expected]) => {
+    expect(await (await session()).action(tool, path)).toBe(expected);
+  });
+
+  test("is still under the user's rules", async () => {
+    const { action } = await session([`rules: [{ tool: read, args: { path: "**/*.txt" }, action: deny }]`]);
+    expect([await action("read", FILE), await action("grep", FILE)]).toEqual(["deny", "deny"]);
+  });
+
+  test("needs the documented rule under a default of the user's", async () => {
+    const [rule] = readFileSync("docs/policy.md", "utf8").match(/^- .*projects.session.*$/m);
+    const path = `.cursor/projects/session/${FILE}`;
+    expect(await (await session(["default: deny"])).action("read", path)).toBe("deny");
+    expect(await (await session([`default: deny\nrules:\n${rule}`])).action("read", path)).toBe("allow");
+  });
+
+  test("opens nothing if its folder is made a link", async () => {
+    const { root, outputDir, action } = await session();
+    mkdirSync(join(root, "data/output"));
+    symlinkSync(join(root, "data"), outputDir);
+    expect(await action("read", "key")).toBe("deny");
+  });
+});
+
+test("a grep of a folder is judged by where the links in it lead, and by the links there", async () => {
+  const layer = `rules: [{ tool: read, args: { path: "**/*.pem" }, action: deny }]`;
+  const { root, workspace, action } = await judge([layer], { "a/x": "", "b/x": "", "c/x": "", "d/node_modules/x": "" });
+  tree({ "plain/x": "", "keys/my.pem": "", "hop/x": "" }, root);
+  const links = {
+    "a/out": "plain",
+    "a/back": relative(root, join(workspace, "a")),
+    "b/out": "keys",
+    "c/out": "hop",
+    "d/node_modules/out": "data/key",
+  };
+  for (const [name, target] of Object.entries(links)) symlinkSync(join(root, target), join(workspace, name));
+  symlinkSync("loop", join(workspace, "a/loop"));
+  symlinkSync(join(root, "data"), join(root, "hop/on"));
+  const actions = await Promise.all(["a", "b", "c", "d"].map((path) => action("grep", { path })));
+  expect(actions).toEqual(["allow", "deny", "deny", "deny"]);
 });

@@ -67,10 +67,11 @@ export class ActorRuns {
 
       const checkpoint = checkpointIn(start);
       const path = this.#context.turn.session.workspace;
+      const { outputDir } = this.#context.gate.context;
       return await this.#open(admission, {
         system,
         tools,
-        workspace: admission.backend.gatesBuiltins ? { path, sandbox, mcpServers } : undefined,
+        workspace: admission.backend.gatesBuiltins ? { path, sandbox, mcpServers, outputDir } : undefined,
         checkpoint,
         continuation: this.#continuation(start, messages),
         messages: async (from) =>

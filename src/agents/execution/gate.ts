@@ -8,6 +8,7 @@ import type { PolicyContext, ToolUse } from "../../policy/policy.ts";
 import type { Agent } from "../definitions/agent.ts";
 import type { Services } from "../services.ts";
 import { controlTopic, type TakenTurn, TurnIsOver } from "../sessions/journal.ts";
+import { outputDirOf } from "../sessions/output.ts";
 
 export interface GatedCall extends ToolUse {
   readonly callId: string;
@@ -40,7 +41,15 @@ export class ToolGate {
 
   constructor(services: Services, turn: TakenTurn, agent: Agent) {
     const { id, owner, workspace } = turn.session;
-    this.context = { caller: owner, agent: agent.name, sessionId: id, workspace, home: services.privateHome };
+    const outputDir = outputDirOf(services, id);
+    this.context = {
+      caller: owner,
+      agent: agent.name,
+      sessionId: id,
+      workspace,
+      outputDir,
+      home: services.privateHome,
+    };
     this.#services = services;
     this.#turn = turn;
     this.#maxCalls = agent.limits.maxToolCalls;

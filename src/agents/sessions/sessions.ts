@@ -13,6 +13,7 @@ import type { Dispatcher } from "../execution/dispatcher.ts";
 import type { Services } from "../services.ts";
 import { agentFor, mayUse } from "./access.ts";
 import { controlTopic, eventsTopic, noSuchSession } from "./journal.ts";
+import { outputDirOf } from "./output.ts";
 import * as requests from "./requests.ts";
 import { findWorkspace } from "./workspaces.ts";
 
@@ -113,7 +114,8 @@ export class CallerSessions implements Sessions {
     nodes.publish(controlTopic(id));
     nodes.publish(eventsTopic(id));
     await this.#dispatcher.released(id);
-    if (is_private) await rm(workspace, { recursive: true, force: true, maxRetries: 3 });
+    for (const folder of [outputDirOf(this.#services, id), ...(is_private ? [workspace] : [])])
+      await rm(folder, { recursive: true, force: true, maxRetries: 3 });
   }
 
   async events(id: string, after?: number): Promise<SessionEvent[]> {

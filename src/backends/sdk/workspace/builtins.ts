@@ -5,6 +5,7 @@ import type { RunLink, ToolUpdate } from "../environment.ts";
 import { type Action, displayedAction, hookedAction, pinned } from "./calls.ts";
 import { deny, type HookPayload, type HookReply } from "./hooks.ts";
 import { displayedResult, textResult } from "./results.ts";
+import { watchSavedOutput } from "./saved-output.ts";
 
 /** One built-in call, which we may hear of from display updates, from hooks, or from both in either order. */
 interface Builtin {
@@ -15,6 +16,7 @@ interface Builtin {
   asked: boolean;
   openQuestions: number;
   denial?: ToolResult;
+  withSavedOutput?: (result: ToolResult) => ToolResult;
 }
 
 const ALLOW: HookReply = { permission: "allow" };
@@ -23,12 +25,15 @@ const ALLOW: HookReply = { permission: "allow" };
 export class Builtins {
   readonly #root: string;
   readonly #run: RunLink;
+  /** The SDK's project folder, if the run has one of its own. */
+  readonly #project: string | undefined;
   /** The step's calls, under each id that they go by. A shell's or an MCP tool's hook has an id of its own. */
   readonly #calls = new Map<string, Builtin>();
   /** The ids of earlier steps' calls, since upstream may repeat an update. */
   readonly #past = new Set<string>();
 
-  constructor(root: string, run: RunLink) {
+  constructor(root: string, run: RunLink, project: string | undefined) {
+    this.#project = project;
     this.#root = root;
     this.#run = run;
   }
@@ -80,7 +85,10 @@ export class Builtins {
         ? textResult("Input to a running shell cannot be checked. Run a new command instead.", true)
         : await this.#run.ask({ type: "permission", call: { id: randomUUID(), ...action }, builtinId: call.id });
     call.openQuestions--;
-    if (!verdict.isError) return { permission: "allow", updated_input: pinned(action) };
+    if (!verdict.isError) {
+      if (this.#project && /^(shell$|mcp:)/.test(action.name)) call.withSavedOutput = watchSavedOutput(this.#project);
+      return { permission: "allow", updated_input: pinned(action) };
+    }
     call.denial = verdict;
     if (!call.displayed) this.#finish(call, verdict);
     return deny(textOf(verdict.content));
@@ -117,6 +125,10 @@ export class Builtins {
     if (call.state === "finished") return;
     this.#announce(call, call.action);
     call.state = "finished";
-    this.#run.emit({ type: "builtin-finished", callId: call.id, result: call.denial ?? result });
+    this.#run.emit({
+      type: "builtin-finished",
+      callId: call.id,
+      result: call.denial ?? call.withSavedOutput?.(result) ?? result,
+    });
   }
 }

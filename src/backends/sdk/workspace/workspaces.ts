@@ -1,8 +1,14 @@
 import { existsSync } from "node:fs";
-import { stat } from "node:fs/promises";
+import { mkdir, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import type { AgentOptions, CursorAgentPlatform, McpServerConfig, ToolName } from "@cursor/sdk";
+import type {
+  AgentOptions,
+  CursorAgentPlatform,
+  LocalSubagentResourceProviderFields,
+  McpServerConfig,
+  ToolName,
+} from "@cursor/sdk";
 import { LRUCache } from "lru-cache";
 import type { Workspace } from "../../../core/backend.ts";
 import { CaretgateError } from "../../../core/error.ts";
@@ -14,6 +20,7 @@ import { storeOver } from "../store.ts";
 import { Builtins } from "./builtins.ts";
 import { OWN_SERVER } from "./calls.ts";
 import { Hooks } from "./hooks.ts";
+import { projectIn } from "./saved-output.ts";
 
 type Release = () => Promise<void>;
 
@@ -59,21 +66,23 @@ export class Workspaces {
     this.#prewarmed.set(key, release.value);
   }
 
-  environmentFor(workspace: Workspace, system: string, run: RunLink): ToolEnvironment {
+  environmentFor({ outputDir, ...workspace }: Workspace, system: string, run: RunLink): ToolEnvironment {
     const key = JSON.stringify(workspace);
-    const builtins = new Builtins(workspace.path, run);
+    const project = outputDir && projectIn(outputDir);
+    const builtins = new Builtins(workspace.path, run, project);
     let retired = false;
     return {
       // The SDK's only rules outside the workspace are in the home folder, which all agents share.
       lead: `${system}\n\n${SHELL_NOTE}`.trimStart(),
       enter: async (agentId) => {
+        if (outputDir) await mkdir(outputDir, { recursive: true, mode: 0o700 });
         const release = await this.#lease(workspace);
         retired = false;
         this.#hooks.listeners.set(agentId, (payload) => builtins.onHook(payload));
         return {
           sdk: await this.#platform(),
           cwd: homedir(),
-          options: this.#options(workspace),
+          options: this.#options(workspace, project),
           retire: async () => {
             retired = true;
             await this.#retire(key);
@@ -142,13 +151,24 @@ export class Workspaces {
     };
   }
 
-  #options({ path, sandbox, mcpServers }: Workspace): AgentOptions {
+  #options({ path, sandbox, mcpServers }: Workspace, projectDir?: string): AgentOptions {
+    // Runs in one workspace would share a project folder. The SDK's types leave this field out, and if it were ever
+    // ignored, output would go to the worker's home, which no session can read.
+    const resources = projectDir
+      ? { resourceProviderOptions: { projectDir } as LocalSubagentResourceProviderFields }
+      : {};
     return {
       apiKey: this.runtime.apiKey,
       tools: TOOLS,
       disallowedTools: [SHELL_INPUT],
       mcpServers: mcpServers as Record<string, McpServerConfig>,
-      local: { cwd: path, settingSources: ["user"], enableAgentRetries: false, sandboxOptions: { enabled: sandbox } },
+      local: {
+        cwd: path,
+        settingSources: ["user"],
+        enableAgentRetries: false,
+        sandboxOptions: { enabled: sandbox },
+        ...resources,
+      },
     };
   }
 }
