@@ -58,11 +58,12 @@ export class ActorRuns {
     const continuation = this.#continuation(start, messages);
     const recent = this.#isFirst ? await past.repeatedTurns() : this.#log.messages;
     this.#isFirst = false;
+    const { outputDir } = this.#context.gate.context;
     const path = this.#context.turn.session.workspace;
     return this.#open(admission, {
       system,
       tools,
-      workspace: admission.backend.gatesBuiltins ? { path, sandbox, mcpServers } : undefined,
+      workspace: admission.backend.gatesBuiltins ? { path, sandbox, mcpServers, outputDir } : undefined,
       checkpoint,
       continuation,
       messages: async (from) => (from ? messages : [...past.lead, ...(checkpoint ? await past.messages() : messages)]),
