@@ -20,7 +20,7 @@ const agents = new LRUCache<string, SDKAgent>({
 });
 
 async function createAgent(start: Start, client: Client): Promise<SDKAgent> {
-  const agentState = new AgentState(undefined, () => {});
+  const agentState = new AgentState(`agent-${crypto.randomUUID()}`, undefined, () => {});
   const { agentId } = agentState;
   runtime.agentStates.set(agentId, agentState);
   const { sdk, options } = await onVirtualTree(runtime, start as never, undefined as never).enter(agentId);

@@ -69,6 +69,8 @@ export interface RunRequest extends Transcript {
   readonly tools: readonly Tool[];
   readonly choice: ModelChoice;
   readonly resume?: Resume | undefined;
+  /** The UUID by which upstream knows the conversation, where a route can choose it. No open run has the same. */
+  readonly conversationId?: string | undefined;
   /** Switches upstream's built-in tools on. Without it they are all refused. */
   readonly workspace?: Workspace | undefined;
 }
@@ -138,8 +140,8 @@ export type RunEvent =
   | { readonly type: "batch"; readonly count: number }
   /** The model asked for one of upstream's own tools, and was refused. */
   | { readonly type: "refusal"; readonly tool: string }
-  /** Upstream is at work on something that we do not show. A heartbeat is not progress. */
-  | { readonly type: "progress" }
+  /** Upstream is at work on something that we do not show, which `isCall` if it is a tool. A heartbeat is not progress. */
+  | { readonly type: "progress"; readonly isCall?: boolean }
   /** What one model call used. For a step that made calls, it comes after their answers. */
   | { readonly type: "usage"; readonly usage: Usage }
   /** What the whole run used. */

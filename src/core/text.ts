@@ -5,3 +5,10 @@ export function unfinishedSuffix(text: string, marker: string): number {
   }
   return 0;
 }
+
+/** What it takes to have a blank line between two texts. */
+export function blankLineBetween(before: string, after: string): string {
+  if (!before.trim()) return "";
+  const gap = (/\s*$/.exec(before.slice(-4))?.[0] ?? "") + (/^\s*/.exec(after)?.[0] ?? "");
+  return "\n\n".slice(gap.split("\n").length - 1);
+}

@@ -14,6 +14,8 @@ import type { Recorder, UsageSinks } from "./usage-recorder.ts";
 
 export interface RunServices {
   readonly pool: RunPool;
+  /** The ids by which upstream knows the open runs. Two runs at once under one id can get each other's history. */
+  readonly upstreamIds: Set<string>;
   /** Absent if no conversation content is to be stored. */
   readonly checkpoints: Checkpoints | undefined;
   readonly sinks: UsageSinks;
@@ -69,6 +71,8 @@ export class Run implements Member {
   /** Set from the first attempt on, and so on every run that `start` gives. */
   #driver!: TurnDriver;
   #isCancelled = false;
+  #upstreamId = "";
+  #holdsId = false;
   /** What the turns that loaded a long history have added to the checkpoint that they started from. */
   readonly #loaded = new Map<string, Uint8Array>();
 
@@ -88,7 +92,7 @@ export class Run implements Member {
       const ending = await run.#resumeOrRebuild(plan);
       plan.signal.throwIfAborted();
       if (ending && ending.type !== "completed") throw errorOf(ending);
-      void run.ended.then(() => services.pool.leave(run));
+      void run.ended.then(() => run.#leave());
       return run;
     } catch (caught) {
       run.cancel();
@@ -144,7 +148,7 @@ export class Run implements Member {
   /** Stores the checkpoint that the run ended with. Never rejects: without it, the next turn is only rebuilt. */
   async save(key: CheckpointKey, { state, blobs }: Checkpoint): Promise<void> {
     const { checkpoints, sinks } = this.#services;
-    const saved = { ...key, conversation: this.conversation, tokens: this.steps.context };
+    const saved = { ...key, conversation: this.conversation, upstreamId: this.#upstreamId, tokens: this.steps.context };
     const all = this.#loaded.size > 0 ? new Map([...this.#loaded, ...blobs]) : blobs;
     await checkpoints?.save(this.owner, saved, { state, blobs: all }).catch(sinks.onTrouble);
   }
@@ -152,7 +156,7 @@ export class Run implements Member {
   cancel(): void {
     this.#isCancelled = true;
     this.#driver?.cancel();
-    this.#services.pool.leave(this);
+    this.#leave();
   }
 
   fail(error: CaretgateError): void {
@@ -196,7 +200,15 @@ export class Run implements Member {
     plan.signal.throwIfAborted();
     if (!this.#driver) await this.#takeSlot(plan);
 
-    const request = { system, messages, tools, workspace, choice, resume: checkpoint?.resume };
+    const request = {
+      system,
+      messages,
+      tools,
+      workspace,
+      choice,
+      resume: checkpoint?.resume,
+      conversationId: this.#takeId(checkpoint),
+    };
     const parts = backend.inParts(request);
     this.#loaded.clear();
 
@@ -223,6 +235,27 @@ export class Run implements Member {
     if (!queue) return pool.enter(this);
     const wait = pool.queue(this, queue.isSubagent);
     if (wait) await queue.during(wait);
+  }
+
+  /** A conversation keeps its id from turn to turn, for the sake of upstream's prompt cache. */
+  #takeId(checkpoint: FoundCheckpoint | undefined): string {
+    const { upstreamIds } = this.#services;
+    this.#releaseId();
+    const kept = checkpoint?.upstreamId;
+    this.#upstreamId = kept && !upstreamIds.has(kept) ? kept : randomUUID();
+    this.#holdsId = true;
+    upstreamIds.add(this.#upstreamId);
+    return this.#upstreamId;
+  }
+
+  #releaseId(): void {
+    if (this.#holdsId) this.#services.upstreamIds.delete(this.#upstreamId);
+    this.#holdsId = false;
+  }
+
+  #leave(): void {
+    this.#releaseId();
+    this.#services.pool.leave(this);
   }
 
   #drive({ parkMs, unbatched, signal }: RunPlan, request: RunRequest, promptTokens: number): TurnDriver {

@@ -3,7 +3,7 @@ import { Admission, type Applicant } from "./admission.ts";
 import { RunPool } from "./pool.ts";
 import { Run, type RunPlan, type RunServices } from "./run.ts";
 
-export interface RunsOptions extends Omit<RunServices, "pool"> {
+export interface RunsOptions extends Omit<RunServices, "pool" | "upstreamIds"> {
   readonly accountOf: (owner: string) => Promise<Account>;
   readonly maxOpenRuns: number;
 }
@@ -19,7 +19,7 @@ export class Runs {
     this.checkpoints = services.checkpoints;
     this.sinks = services.sinks;
     this.#accountOf = accountOf;
-    this.#services = { ...services, pool: new RunPool(maxOpenRuns) };
+    this.#services = { ...services, pool: new RunPool(maxOpenRuns), upstreamIds: new Set() };
   }
 
   /** Finds the caller's account, and the model in it. */

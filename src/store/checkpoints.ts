@@ -17,6 +17,8 @@ export type CheckpointListing = Required<CheckpointKey>;
 export interface SavedCheckpoint extends CheckpointKey {
   readonly conversation: string;
   readonly tokens: number;
+  /** The id by which upstream knows the conversation. The first release kept none. */
+  readonly upstreamId?: string | null;
 }
 
 export interface FoundCheckpoint extends SavedCheckpoint {
@@ -43,7 +45,7 @@ export class Checkpoints {
       db
         .selectFrom("checkpoints")
         .innerJoin("threads", "threads.id", "thread_id")
-        .select(["digest", "system", "thread_id as conversation", "tokens", "state"])
+        .select(["digest", "system", "thread_id as conversation", "upstream_id as upstreamId", "tokens", "state"])
         .where("digest", "=", digest)
         .where("scope", "=", scope)
         .where("used_at", ">=", horizon),
@@ -57,12 +59,12 @@ export class Checkpoints {
         .values({ thread_id, id, data })
         .onConflict((conflict) => conflict.doNothing()),
     );
-    this.#add = prepare(db, ({ digest, system, thread_id, state, tokens, outline, reminders }) =>
+    this.#add = prepare(db, ({ digest, system, thread_id, state, tokens, upstream_id, outline, reminders }) =>
       db
         .insertInto("checkpoints")
-        .values({ digest, system, scope, thread_id, state, tokens, outline, reminders })
+        .values({ digest, system, scope, thread_id, state, tokens, upstream_id, outline, reminders })
         .onConflict((conflict) =>
-          conflict.columns(["digest", "scope", "system"]).doUpdateSet({ thread_id, state, tokens }),
+          conflict.columns(["digest", "scope", "system"]).doUpdateSet({ thread_id, state, tokens, upstream_id }),
         ),
     );
   }
@@ -95,7 +97,7 @@ export class Checkpoints {
 
   /** A later checkpoint of the same history takes the place of an earlier one. */
   async save(owner: string, saved: SavedCheckpoint, { state, blobs }: Checkpoint): Promise<void> {
-    const { digest, system, conversation: thread_id, tokens } = saved;
+    const { digest, system, conversation: thread_id, tokens, upstreamId: upstream_id = null } = saved;
     const outline = saved.outline && saved.outline.digest !== digest ? saved.outline.digest : null;
     const reminders = saved.outline?.reminders.join(" ") || null;
     const bytes = [state, ...blobs.values()].reduce(
@@ -104,7 +106,7 @@ export class Checkpoints {
     );
     await this.#groups.write(thread_id, owner, bytes, async (db) => {
       for (const [id, data] of blobs) await this.#addBlob({ thread_id, id, data }, db);
-      await this.#add({ digest, system, thread_id, state, tokens, outline, reminders }, db);
+      await this.#add({ digest, system, thread_id, state, tokens, upstream_id, outline, reminders }, db);
     });
   }
 

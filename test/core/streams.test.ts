@@ -1,6 +1,7 @@
 import * as fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { compileSchema } from "../../src/core/input/json-schema.ts";
+import { TurnDriver } from "../../src/core/turn/driver.ts";
 import { ThinkTags } from "../../src/core/turn/think-tags.ts";
 import { isPublicAddress } from "../../src/gateway/images.ts";
 import { Cutoff } from "../../src/gateway/reply/cutoff.ts";
@@ -85,4 +86,22 @@ test("only public addresses count as public", () => {
   ];
   expect(closed.filter(isPublicAddress)).toEqual([]);
   expect(["1.1.1.1", "2606:4700::1"].every(isPublicAddress)).toBe(true);
+});
+
+test("calls that come 1.2 s apart are handed over together", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const events = new Channel();
+  const backend = { start: () => ({ events, answer() {}, cancel() {} }) };
+  const options = { timing: { stallMs: 60_000, parkMs: 60_000 }, promptTokens: 1, onStep() {} };
+  const driver = new TurnDriver(backend, { messages: [] }, options);
+  for (const id of ["a", "b"]) {
+    events.push({ type: "call", call: { id, name: id, input: {} } });
+    await vi.advanceTimersByTimeAsync(1200);
+  }
+  await vi.advanceTimersByTimeAsync(1200);
+  expect((await driver.events[Symbol.asyncIterator]().next()).value.calls).toMatchObject([
+    { name: "a" },
+    { name: "b" },
+  ]);
 });

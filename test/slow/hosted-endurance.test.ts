@@ -286,3 +286,18 @@ test("each step is in the ledger while its turn still runs, under its own model"
     { model: "sim-plain", usage: { input: 3000 } },
   ]);
 });
+
+test("a session keeps one conversation id, which its subagent does not share, and its steps' texts are set apart", async () => {
+  sim.script = async (run) => {
+    if (run.tools.length > 0 && !run.resumed) await run.call([{ name: "helper", args: { task: "Help" } }]);
+    run.text("Looking.");
+    await run.lookup();
+    run.text("It is 4.");
+  };
+  const turn = await api.start(agent({ "subagents/helper/instructions.md": "Help." }));
+  expect((await api.settled(turn)).text).toBe("Looking.\n\nIt is 4.");
+  await api.settled(await api.send(turn, "Sure?"));
+  const ids = sim.runs.map(({ conversationId }) => conversationId);
+  expect(ids.map((id) => id === ids[0])).toEqual([true, false, true]);
+  expect((await api.event(turn, "tool.finished")).output).toBe("Looking.\n\nIt is 4.");
+});

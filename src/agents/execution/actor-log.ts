@@ -1,4 +1,6 @@
+import type { Delta } from "../../core/backend.ts";
 import type { EventBody } from "../../core/session.ts";
+import { blankLineBetween } from "../../core/text.ts";
 import type { Message } from "../../core/transcript.ts";
 import { messagesOf, textOf } from "../sessions/history.ts";
 import type { EventWriter } from "./event-writer.ts";
@@ -8,6 +10,7 @@ export class ActorLog {
   readonly #writer: EventWriter;
   readonly #subagent: string | undefined;
   #events: EventBody[];
+  #opensStep = false;
 
   /** `opening` is only kept at hand. */
   constructor(writer: EventWriter, subagent: string | undefined, opening: readonly EventBody[] = []) {
@@ -27,11 +30,24 @@ export class ActorLog {
   /** The event is committed soon. Nothing that depends on that may happen before `flush` resolves. */
   add(event: EventBody): void {
     this.#writer.add({ ...event, subagent: this.#subagent });
-    if (event.type !== "reasoning") this.keep(event);
+    if (event.type !== "reasoning") this.#keep(event);
   }
 
-  /** Keeps an event out of the session's log. */
-  keep(event: EventBody): void {
+  /** The next text is the first of its step. */
+  beginStep(): void {
+    this.#opensStep = true;
+  }
+
+  /** Adds what the model writes, with a blank line after the text of an earlier step. `isHeld` keeps it out of the log. */
+  say({ type, text }: Delta, isHeld: boolean): void {
+    const last = this.#events.at(-1);
+    const gap = type === "text" && this.#opensStep && last?.type === "text" ? blankLineBetween(last.text, text) : "";
+    if (type === "text") this.#opensStep = false;
+    if (!isHeld) this.add({ type, text: gap + text });
+    else if (type === "text") this.#keep({ type, text: gap + text });
+  }
+
+  #keep(event: EventBody): void {
     const last = this.#events.at(-1);
     if (event.type === "text" && last?.type === "text")
       this.#events.splice(-1, 1, { ...last, text: last.text + event.text });

@@ -122,7 +122,8 @@ export class ActorRuns {
       const plan = { system: "", tools: [], continuation, messages: async () => messages, recent: [] };
       const { run, finished } = await this.#open(admission, plan);
       let text = "";
-      for await (const event of run.events) if (event.type === "text") text += event.text;
+      for await (const event of run.events)
+        text += event.type === "text" ? event.text : event.type === "step" ? "\n\n" : "";
       const ending = await finished;
       this.#actor.signal.throwIfAborted();
       if (ending.type !== "completed") throw errorOf(ending);

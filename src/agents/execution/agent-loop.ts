@@ -102,10 +102,9 @@ export class AgentLoop {
     const calls = this.#callsOf(run);
     try {
       for await (const event of run.events) {
-        if (event.type === "text" || event.type === "reasoning") {
-          if (!admission.holdsResponses) this.#log.add(event);
-          else if (event.type === "text") this.#log.keep(event);
-        } else if (event.type === "calls") for (const call of event.calls) calls.start(call);
+        if (event.type === "text" || event.type === "reasoning") this.#log.say(event, admission.holdsResponses);
+        else if (event.type === "step") this.#log.beginStep();
+        else if (event.type === "calls") for (const call of event.calls) calls.start(call);
         else if (event.type === "permission") calls.permit(event.call, event.builtinId);
         else if (event.type === "builtin-started" || event.type === "builtin-finished") calls.follow(event);
       }

@@ -65,7 +65,7 @@ export class AcpRun implements Run, Listener {
       case "tool_call":
       case "tool_call_update":
         this.#permissions.observe(update);
-        this.events.push({ type: "progress" });
+        this.events.push({ type: "progress", isCall: update.sessionUpdate === "tool_call" });
         break;
       case "plan":
         this.events.push({ type: "progress" });

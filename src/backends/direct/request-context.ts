@@ -51,8 +51,12 @@ export class RequestContext {
     return (find(asked) ?? find(asked.replace(new RegExp(`^(mcp_)?${PROVIDER}[-_]`), "")))?.name;
   }
 
-  /** The message that starts a run. Each run gets a new conversation id, so two runs from one state stay apart. */
-  runRequest({ state, prompt }: Opening, requestedModel: MessageInitShape<typeof RequestedModelSchema>): Outgoing {
+  /** The message that starts a run. */
+  runRequest(
+    { state, prompt }: Opening,
+    requestedModel: MessageInitShape<typeof RequestedModelSchema>,
+    conversationId: string = randomUUID(),
+  ): Outgoing {
     const requestContext = this.context();
     const images = prompt.images.map((image) => ({ uuid: randomUUID(), ...imageBytes(image) }));
     const userMessage = { text: prompt.text, messageId: randomUUID(), selectedContext: { images }, mode: AGENT_MODE };
@@ -60,7 +64,7 @@ export class RequestContext {
       case: "runRequest",
       value: {
         conversationState: state,
-        conversationId: randomUUID(),
+        conversationId,
         action: { action: { case: "send", value: { userMessage, requestContext } } },
         mcpTools: { tools: requestContext.tools },
         requestedModel,

@@ -82,7 +82,9 @@ export class DirectRun implements Run {
   #prepare(request: RunRequest): Start {
     fitting(request.system);
     const opening = this.#state.open(request, this.#requestContext.nameOf);
-    const message = encode(this.#requestContext.runRequest(opening, this.#route.catalog.request(request.choice)));
+    const message = encode(
+      this.#requestContext.runRequest(opening, this.#route.catalog.request(request.choice), request.conversationId),
+    );
     return { request, message, text: opening.prompt.text, earlierTokens: opening.earlierTokens };
   }
 

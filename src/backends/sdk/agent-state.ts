@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { fromBinary } from "@bufbuild/protobuf";
 import type { LocalAgentDocument, LocalAgentRunDocument } from "@cursor/sdk";
 import { z } from "zod";
@@ -11,7 +10,7 @@ const SavedState = z.object({ version: z.literal(1), root: z.string(), metadata:
 
 /** All that the SDK stores for one agent. It lives for one run. */
 export class AgentState {
-  readonly agentId = `agent-${randomUUID()}`;
+  readonly agentId: string;
   readonly runs = new Map<string, LocalAgentRunDocument>();
   readonly #resume: Resume | undefined;
   readonly #emit: (event: RunEvent) => void;
@@ -24,7 +23,8 @@ export class AgentState {
   #root: string | undefined;
   #earlierTokens = 0;
 
-  constructor(resume: Resume | undefined, emit: (event: RunEvent) => void) {
+  constructor(agentId: string, resume: Resume | undefined, emit: (event: RunEvent) => void) {
+    this.agentId = agentId;
     this.#resume = resume;
     this.#emit = emit;
   }

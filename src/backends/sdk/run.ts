@@ -95,27 +95,27 @@ export class SdkRun implements Run {
   }
 
   async #run(): Promise<Ending> {
-    const { messages, resume } = this.#request;
+    const { messages, resume, conversationId } = this.#request;
     const { lead } = this.#environment;
     const leading: Message[] = lead === undefined || resume ? [] : [{ role: "system", content: [textPart(lead)] }];
     const prompt = historyAsPrompt([...leading, ...messages], this.#nameOf);
     const tooLarge = oversized(prompt.text);
     if (tooLarge) throw tooLarge;
 
-    const ending = await this.#attempt(prompt);
+    const agentId = await this.#runtime.claimAgentId(conversationId, this);
+    const ending = await this.#attempt(prompt, agentId);
     // What the SDK had cached may be out of date: the access token, or the list of models. It has dropped it by now.
     const stale =
       ending.type === "failed" &&
       !ending.accepted &&
       ["unauthenticated", "model_not_found"].includes(ending.error.code);
-    return stale ? this.#attempt(prompt) : ending;
+    return stale ? this.#attempt(prompt, agentId) : ending;
   }
 
-  async #attempt(prompt: Prompt): Promise<Ending> {
+  async #attempt(prompt: Prompt, agentId: string): Promise<Ending> {
     const runtime = this.#runtime;
     const { resume } = this.#request;
-    const agentState = new AgentState(resume, (event) => this.events.push(event));
-    const { agentId } = agentState;
+    const agentState = new AgentState(agentId, resume, (event) => this.events.push(event));
     const setup = await this.#environment.enter(agentId);
 
     let agent: SDKAgent | undefined;

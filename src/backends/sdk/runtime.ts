@@ -1,4 +1,6 @@
+import { randomUUID } from "node:crypto";
 import type { AgentOptions, CursorAgentPlatform } from "@cursor/sdk";
+import { withTimeout } from "../../core/async/timeout.ts";
 import type { AgentState } from "./agent-state.ts";
 import type { Scratch } from "./scratch.ts";
 import { storeOver } from "./store.ts";
@@ -13,17 +15,37 @@ export interface Platform {
   release(): Promise<void>;
 }
 
+interface Holder {
+  readonly released: Promise<unknown>;
+}
+
+/** How long a run waits for the SDK to finish with the last one of its conversation. */
+const HANDOVER_MS = 1000;
+
 /** What all runs share. */
 export class Runtime {
   readonly apiKey: string;
   readonly scratch: Scratch;
   readonly agentStates = new Map<string, AgentState>();
   readonly #tlsSetting = process.env.NODE_TLS_REJECT_UNAUTHORIZED;
+  /** The run that has each agent id, until nothing of it is left. */
+  readonly #holders = new Map<string, Holder>();
   #platform: Promise<Platform> | undefined;
 
   constructor(apiKey: string, scratch: Scratch) {
     this.apiKey = apiKey;
     this.scratch = scratch;
+  }
+
+  /** The SDK sends an agent's id as the conversation's. If it is still busy with this one, the run gets a new one. */
+  async claimAgentId(conversationId: string | undefined, run: Holder): Promise<string> {
+    const wanted = `agent-${conversationId ?? randomUUID()}`;
+    const earlier = this.#holders.get(wanted);
+    await (earlier && withTimeout(HANDOVER_MS, earlier.released, () => {}));
+    const id = this.#holders.has(wanted) ? `agent-${randomUUID()}` : wanted;
+    this.#holders.set(id, run);
+    void run.released.then(() => this.#holders.delete(id));
+    return id;
   }
 
   platform(): Promise<Platform> {

@@ -51,12 +51,15 @@ export type TurnEnding =
 /** `calls` and a `permission` carry ids of our own, and wait for `TurnDriver.answer`. A late sibling comes as further `calls`. */
 export type TurnEvent =
   | Delta
+  /** The deltas that follow are those of a later step than the ones before. */
+  | { readonly type: "step" }
   | { readonly type: "calls"; readonly calls: readonly ToolCall[] }
   | Extract<RunEvent, { type: "permission" }>
   | BuiltinEvent
   | TurnEnding;
 
-const QUIET_MS = 1000;
+/** Gaps of 1.2 s between the calls of one step are reported. */
+const QUIET_MS = 1500;
 const MAX_REFUSALS = 20;
 /** From this share of the window up, an unexplained `exhausted` is taken for overflow. */
 const NEARLY_FULL = 0.6;
@@ -85,6 +88,7 @@ export class TurnDriver {
   /** A model may have nothing to add to a tool's result, but it must say something to a message. */
   #owesOutput: boolean;
   #progress: Progress = "sent";
+  #hasSpoken = false;
   #refusals = 0;
   #stepBytes = 0;
 
@@ -168,6 +172,7 @@ export class TurnDriver {
         this.#follow(event);
         break;
       case "batch":
+        if (event.count > 0) this.steps.suspectCall();
         this.#batch.expect(event.count);
         break;
       case "usage":
@@ -178,6 +183,7 @@ export class TurnDriver {
         this.steps.reportTotal(event.usage);
         break;
       case "refusal":
+        this.steps.suspectCall();
         this.#countRefusal(event.tool);
         break;
       case "context":
@@ -185,13 +191,18 @@ export class TurnDriver {
         if (event.window > 0) this.#options.window.report(event.window);
         break;
       case "progress":
+        if (event.isCall) this.steps.suspectCall();
         break;
     }
   }
 
   #say(delta: Delta): void {
     if (!delta.text) return;
-    this.steps.addOutput(Buffer.byteLength(delta.text) / BYTES_PER_TOKEN, delta.type === "reasoning");
+    if (this.steps.addOutput(Buffer.byteLength(delta.text) / BYTES_PER_TOKEN, delta.type === "reasoning")) {
+      this.#thinkTags.flush();
+      if (this.#hasSpoken) this.#events.push({ type: "step" });
+      this.#hasSpoken = true;
+    }
     this.#thinkTags.push(delta);
     this.#stepBytes += BYTES_PER_DELTA + 2 * delta.text.length;
     if (this.#stepBytes > MAX_STEP_BYTES) {

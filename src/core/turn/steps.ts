@@ -30,8 +30,8 @@ export class Step {
 
 /**
  * Divides a run into steps, and follows what each cost and how large the context is. A step ends when all of its calls
- * have results, or when upstream reports it. Upstream reports a step with calls only after they are answered, by which
- * time the next step has begun.
+ * have results, when upstream reports it, or when the model writes again after a call that upstream kept to itself.
+ * Upstream reports a step with calls only after they are answered, by which time the next step has begun.
  */
 export class Steps {
   readonly #onStep: (step: Step) => void;
@@ -43,6 +43,9 @@ export class Steps {
   #unread: Step[];
   #reported = NO_USAGE;
   #madeCalls = false;
+  /** The model has written something in this step and then made a call, of which we have only had a sign. */
+  #awaitsHiddenCall = false;
+  #reportedContext = Number.POSITIVE_INFINITY;
 
   /** `onStep` is told of each step once, when the model has stopped writing it. */
   constructor(promptTokens: number, onStep: (step: Step) => void) {
@@ -57,14 +60,25 @@ export class Steps {
     return Math.ceil(prompt + output + results);
   }
 
-  addOutput(tokens: number, isReasoning = false): void {
-    if (this.#current.state === "ended") this.#begin();
-    this.#current.firstOutputAt ??= performance.now();
-    this.#current.output += tokens;
-    if (isReasoning) this.#current.reasoning += tokens;
+  /** Says whether this is the first output of its step. */
+  addOutput(tokens: number, isReasoning = false): boolean {
+    if (this.#current.state === "ended" || this.#awaitsHiddenCall) this.#begin();
+    const step = this.#current;
+    step.output += tokens;
+    if (isReasoning) step.reasoning += tokens;
+    if (step.firstOutputAt !== undefined) return false;
+    step.firstOutputAt = performance.now();
+    return true;
+  }
+
+  /** Takes a sign that the model has made a call. Upstream may answer that itself, as it does a look-up of tools. */
+  suspectCall(): void {
+    this.#madeCalls = true;
+    this.#awaitsHiddenCall = this.#pending.size === 0 && this.#current.firstOutputAt !== undefined;
   }
 
   addCall(id: string, tokens: number): void {
+    this.#awaitsHiddenCall = false;
     this.addOutput(tokens);
     this.#madeCalls = true;
     this.#pending.add(id);
@@ -103,7 +117,7 @@ export class Steps {
     if (usage.input === 0) return;
     const rest = combineUsage(usage, this.#reported, (all, known) => Math.max(0, all - known));
     // A sum over the run is the size of a context only if the run was a single step.
-    if (!this.#current.lastReport && !this.#madeCalls) {
+    if (!this.#current.lastReport && !this.#madeCalls && usage.input <= this.#reportedContext) {
       this.report(usage);
       return;
     }
@@ -111,10 +125,13 @@ export class Steps {
     if (this.#current.billed !== rest && sizeOf(rest) > 0) this.#onStep(finalise(new Step(0), rest));
   }
 
-  /** Takes upstream's figure for the size of the context, unless it reports each step. */
+  /** Takes upstream's figure for the size of the context. A step's own report beats it, unless that was really a sum. */
   reportContext(used: number): void {
+    if (used === 0) return;
     const step = this.#current;
-    if (!step.lastReport && used > 0) step.prompt = Math.max(0, used - step.output - step.results);
+    this.#reportedContext = used;
+    if (!step.lastReport || (step.state === "ended" && used < step.prompt))
+      step.prompt = Math.max(0, used - step.output - step.results);
   }
 
   /** Usage for a reply that ends now: the context that it was made from, and the output since the last reading. */
@@ -133,6 +150,7 @@ export class Steps {
 
   #begin(): void {
     this.#advance("ended");
+    this.#awaitsHiddenCall = false;
     this.#current = new Step(this.context, this.#current.lastReport);
     this.#unreported.push(this.#current);
     this.#unread.push(this.#current);

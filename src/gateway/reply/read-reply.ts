@@ -1,5 +1,6 @@
 import type { Checkpoint, Delta } from "../../core/backend.ts";
 import type { Finish, Reply } from "../../core/dialect.ts";
+import { blankLineBetween } from "../../core/text.ts";
 import type { ToolCall } from "../../core/transcript.ts";
 import type { TurnEnding } from "../../core/turn/driver.ts";
 import { estimateText } from "../../core/usage.ts";
@@ -26,12 +27,24 @@ export async function readReply(
 ): Promise<Reading> {
   const { run, unshown } = held;
   const { prompt, constraints } = request;
-  const cutoff = new Cutoff(prompt.stop, prompt.maxTokens);
+  let cutoff = new Cutoff(prompt.stop, prompt.maxTokens);
   const said = { text: "", reasoning: "" };
+  /** Whether the next delta of each type is the first of its step. */
+  const opensStep = { text: false, reasoning: false };
 
   const say = (type: Delta["type"], text: string): Promise<void> | undefined => {
     said[type] += text;
     return text ? listener?.({ type, text }) : undefined;
+  };
+
+  /** Sets a step's text apart from the earlier steps'. An answer in a required format is the last step's alone. */
+  const apart = ({ type, text }: Delta): string => {
+    if (!opensStep[type]) return text;
+    opensStep[type] = false;
+    if (type === "reasoning" || !constraints.rule) return blankLineBetween(said[type], text) + text;
+    said.text = "";
+    cutoff = new Cutoff(prompt.stop, prompt.maxTokens);
+    return text;
   };
 
   const finish = async (calls: readonly ToolCall[], checkpoint?: Checkpoint): Promise<Reading> => {
@@ -52,9 +65,13 @@ export async function readReply(
   if (unshown.length > 0) return showCalls();
   for await (const event of run.events) {
     switch (event.type) {
+      case "step":
+        opensStep.text = opensStep.reasoning = true;
+        break;
       case "reasoning":
       case "text": {
-        const backlog = say(event.type, event.type === "text" ? cutoff.push(event.text) : event.text);
+        const text = apart(event);
+        const backlog = say(event.type, event.type === "text" ? cutoff.push(text) : text);
         if (backlog) await backlog;
         if (cutoff.finish && !constraints.requiredTools && !run.hasOpenCalls) return finish([]);
         break;

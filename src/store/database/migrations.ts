@@ -173,8 +173,9 @@ const MIGRATIONS: Readonly<Record<string, Migration>> = {
     },
   },
 
-  "006-outlines-and-queues": {
+  "006-long-conversations": {
     async up({ schema }: Kysely<unknown>) {
+      await schema.alterTable("checkpoints").addColumn("upstream_id", "text").execute();
       await schema.alterTable("checkpoints").addColumn("outline", "text").execute();
       await schema.alterTable("checkpoints").addColumn("reminders", "text").execute();
       await schema

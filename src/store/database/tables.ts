@@ -14,6 +14,8 @@ export interface Tables {
     thread_id: string;
     state: Uint8Array;
     tokens: number;
+    /** The id by which Cursor knows the conversation. */
+    upstream_id: string | null;
     /** The digest of the history's outline, if that differs, and those of its reminders, with spaces between. */
     outline: string | null;
     reminders: string | null;

@@ -1,0 +1,4 @@
+import { useGateway } from "../support/gateway.ts";
+import { liveHabitsSuite } from "./live-habits.ts";
+
+liveHabitsSuite(await useGateway());
