@@ -12,7 +12,7 @@ export interface TeamOptions {
   readonly users: Users;
   readonly owner: Account;
   /** Absent for a backend that can serve only the owner. */
-  readonly openBackend?: ((cursorKey: string) => Promise<Backend>) | undefined;
+  readonly openBackend?: ((cursorKey: string, name: string) => Promise<Backend>) | undefined;
   readonly catalogOf: (backend: Backend, models: Person["models"]) => Catalog;
   readonly secret: string | undefined;
   /** While there are no users, takes any name for a principal of the owner's own program. */
@@ -114,7 +114,7 @@ export class Team {
         "forbidden",
         "You have no Cursor key here yet. Enter your own in the console, at /console.",
       );
-    return openBackend(await openCursorKey(secret, name, cursorKey));
+    return openBackend(await openCursorKey(secret, name, cursorKey), name);
   }
 
   async #shutStale(): Promise<void> {

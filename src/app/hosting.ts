@@ -62,7 +62,7 @@ export async function openHost(settings: Settings, dir: string, parts: Parts): P
 export async function hostAlone(settings: Settings, dir: string): Promise<Hosting> {
   const log = await createLog(settings);
   const upstream = await openUpstream(settings, log);
-  const team = teamOf(settings, upstream, { hasGuests: true });
+  const team = teamOf(upstream, { hasGuests: true });
   const sinks = {
     ledger: upstream.store.ledger,
     onTrouble: (err: unknown) => log.error({ err }, "the database failed"),

@@ -1,9 +1,11 @@
 import type { Breakers } from "../accounts/account.ts";
 import { Catalog } from "../accounts/catalog.ts";
 import { Team, type TeamOptions } from "../accounts/team.ts";
+import { withCustomSystemPrompt } from "../backends/cursor/system-prompt.ts";
 import type { Backend } from "../core/backend.ts";
 import type { ErrorLog } from "../core/error.ts";
 import { failure } from "../core/failure.ts";
+import { OWNER } from "../core/ids.ts";
 import { Runs, type RunsOptions } from "../runs/runs.ts";
 import type { Checkpoints } from "../store/checkpoints.ts";
 import type { Store } from "../store/store.ts";
@@ -20,7 +22,13 @@ export interface Upstream {
   readonly store: Store;
   readonly checkpoints: Checkpoints | undefined;
   readonly breakers: Breakers;
+  /** Opens the same backend on another person's key. */
+  readonly openBackend: TeamOptions["openBackend"];
   close(): Promise<void>;
+}
+
+interface Log extends ErrorLog {
+  warn(message: string): void;
 }
 
 interface Account {
@@ -34,30 +42,47 @@ const DIRECT_WARNING =
 
 /** Each is imported only when it is chosen. */
 const BACKENDS: Record<Settings["backend"], (settings: Settings, account: Account) => Promise<Backend>> = {
-  async sdk({ dataDir, http1 }, account) {
+  async sdk({ dataDir, teamId, http1 }, account) {
     const apiKey = await account.apiKey();
     const { createSdkBackend } = await import("../backends/sdk/index.ts");
-    return createSdkBackend({ apiKey, dataDir, http1 });
+    return createSdkBackend({ apiKey, teamId, dataDir, http1 });
   },
   async acp(settings) {
     const { createAcpBackend } = await import("../backends/acp/index.ts");
     const { "acp.maxProcesses": maxProcesses, "acp.idleTimeout": idleMs } = settings;
     return createAcpBackend({ env: process.env, maxProcesses, idleMs });
   },
-  async direct({ http1 }, account) {
+  async direct({ teamId, http1 }, account) {
     const apiKey = await account.apiKey();
     const { createDirectBackend } = await import("../backends/direct/index.ts");
-    return createDirectBackend({ apiKey, http1, version: manifest.version });
+    return createDirectBackend({ apiKey, teamId, http1, version: manifest.version });
   },
 };
 
-export async function openUpstream(settings: Settings, log?: ErrorLog): Promise<Upstream> {
+/** Opens the backend on the account of the person who is named. */
+async function openBackend(settings: Settings, account: Account, name: string, log?: Log): Promise<Backend> {
+  const backend = await BACKENDS[settings.backend](settings, account);
+  if (!settings.customSystemPrompt) return backend;
+  const warn = (message: string): void => (log ? log.warn(message) : console.error(`caretgate: ${message}`));
+  if (settings.backend === "acp") {
+    warn("customSystemPrompt has no effect on the acp backend, where system prompts lead the first message");
+    return backend;
+  }
+  return withCustomSystemPrompt(backend, () =>
+    warn(`Cursor has not enabled customSystemPrompt for the account of ${name}, so it is off for them until a restart`),
+  );
+}
+
+export async function openUpstream(settings: Settings, log?: Log): Promise<Upstream> {
   if (settings.demo && settings.backend === "acp") {
     throw failure("The demo cannot use the acp backend, since Cursor's CLI would reach your real account. Choose sdk.");
   }
+  if (settings.teamId !== undefined && settings.backend === "acp") {
+    throw failure("The acp backend cannot tell Cursor's CLI which team pays. Unset teamId, or choose sdk.");
+  }
   const account: Account = settings.demo ? await simulatedAccount() : { apiKey: () => cursorKey(settings.dataDir) };
   divertSdkChatter(settings.logLevel === "debug");
-  const backend = await BACKENDS[settings.backend](settings, account);
+  const backend = await openBackend(settings, account, OWNER, log);
   if (settings.backend === "direct") console.error(DIRECT_WARNING);
   const store = await openStore(settings).catch(async (caught: unknown) => {
     await backend.close();
@@ -73,6 +98,9 @@ export async function openUpstream(settings: Settings, log?: ErrorLog): Promise<
     } = settings;
     return new Catalog(backend, { aliases, fallback, contextWindows, allowed }, windows, log);
   };
+  // The team is the owner's choice for the owner's key. Another person may not even belong to it.
+  const openForUser = (key: string, name: string): Promise<Backend> =>
+    openBackend({ ...settings, teamId: undefined }, { apiKey: async () => key }, name, log);
   return {
     backend,
     catalog: catalogOf(backend, undefined),
@@ -80,6 +108,8 @@ export async function openUpstream(settings: Settings, log?: ErrorLog): Promise<
     store,
     checkpoints: store.checkpoints(settings.demo ? `${backend.name} demo` : backend.name),
     breakers: { dailyTokens: settings["breakers.dailyTokens"], repeatedCalls: settings["breakers.repeatedCalls"] },
+    // Cursor's CLI uses the owner's sign-in, and cannot be fully confined.
+    openBackend: settings.backend === "acp" ? undefined : openForUser,
     async close() {
       await backend.close();
       await account.close?.();
@@ -89,15 +119,12 @@ export async function openUpstream(settings: Settings, log?: ErrorLog): Promise<
 }
 
 /** The owner, whose account `upstream` is, and everyone who has been added. */
-export function teamOf(settings: Settings, upstream: Upstream, { hasGuests = false } = {}): Team {
-  const { backend, catalog, breakers, catalogOf, store } = upstream;
-  const openBackend = (key: string): Promise<Backend> =>
-    BACKENDS[settings.backend](settings, { apiKey: async () => key });
+export function teamOf(upstream: Upstream, { hasGuests = false } = {}): Team {
+  const { backend, catalog, breakers, catalogOf, store, openBackend } = upstream;
   return new Team({
     users: store.users,
     owner: { backend, catalog, breakers },
-    // Cursor's CLI uses the owner's sign-in, and cannot be fully confined.
-    openBackend: settings.backend === "acp" ? undefined : openBackend,
+    openBackend,
     catalogOf,
     secret: process.env.CARETGATE_SECRET,
     hasGuests,
@@ -125,6 +152,7 @@ async function cursorKey(dataDir: string): Promise<string> {
   if (apiKey) return apiKey;
   throw failure(
     "No Cursor credential. Run `caretgate login`, or set CURSOR_API_KEY to a key from https://cursor.com/dashboard. " +
+      "The account needs a paid plan. " +
       "To try Caretgate without an account, add --demo.",
   );
 }

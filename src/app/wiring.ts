@@ -45,7 +45,7 @@ export async function startGateway(settings: Settings, logTo?: DestinationStream
     const policy = settings.policy ? gatewayPolicy(await loadPolicyFile(settings.policy), { onError }) : undefined;
     const upstream = await openUpstream(settings, log);
     const { backend, store } = upstream;
-    const team = teamOf(settings, upstream);
+    const team = teamOf(upstream);
     opened.push(upstream.close, () => team.close());
     // The first request should not wait for the catalog. On `acp` fetching it takes a process, so there it does.
     if (backend.name !== "acp") upstream.catalog.list().catch(() => {});

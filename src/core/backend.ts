@@ -69,6 +69,8 @@ export interface RunRequest extends Transcript {
   readonly tools: readonly Tool[];
   readonly choice: ModelChoice;
   readonly resume?: Resume | undefined;
+  /** Sends `system`, which is not blank, in place of upstream's own system prompt. Not every route can. */
+  readonly replacesSystem?: boolean | undefined;
   /** Switches upstream's built-in tools on. Without it they are all refused. */
   readonly workspace?: Workspace | undefined;
 }

@@ -19,7 +19,7 @@ const RETRYABLE = {
   rate_limited: true,
   /** Upstream ran out of something and did not say what. Near a full context, the turn driver makes it `overflow`. */
   exhausted: true,
-  /** The account's allowance is spent. */
+  /** The account's allowance is spent, or its plan or its bill stands in the way. */
   quota: false,
   /** A safeguard of ours ended a runaway. */
   breaker: false,

@@ -48,6 +48,7 @@ const EXPLAINED: readonly ErrorCode[] = [
   "invalid_request",
   "too_large",
   "unauthenticated",
+  "forbidden",
   "model_not_found",
   "overflow",
   "rate_limited",

@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
-import { Code, ConnectError } from "@connectrpc/connect";
+import { staleToken } from "./faults.ts";
 
 const TOKEN_LIFETIME_SECONDS = 3600;
 const TOKEN = /^[\w-]+\.[\w-]+\.simulated-(\d+)$/;
@@ -51,9 +51,7 @@ export class Account {
 
   requireToken(headers: Headers): void {
     const generation = TOKEN.exec(bearer(headers.get("authorization")))?.[1];
-    if (generation === undefined || Number(generation) < this.#generation) {
-      throw new ConnectError("The access token is invalid or has expired.", Code.Unauthenticated);
-    }
+    if (generation === undefined || Number(generation) < this.#generation) throw staleToken();
   }
 
   approveSignIn(id: string, challenge: string): void {

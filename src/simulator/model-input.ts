@@ -6,6 +6,7 @@ import type { RequestContext } from "../wire/gen/agent/v1/exec_pb.ts";
 import type { AgentRunRequest } from "../wire/gen/agent/v1/service_pb.ts";
 import { apiKeyOfToken } from "./account.ts";
 import { type CatalogModel, variantOf, windowOf } from "./catalog.ts";
+import { checkStanding, type Standing } from "./faults.ts";
 import { checkMessageSize, checkToolCount } from "./limits.ts";
 import type { Link } from "./link.ts";
 import { ClientTools } from "./mcp.ts";
@@ -18,6 +19,7 @@ export interface RunStart {
   readonly headers: Headers;
   readonly transport: "http2" | "http1";
   readonly generation: Generation;
+  readonly standing: Standing;
 }
 
 /** What a run shows the model. */
@@ -38,6 +40,8 @@ export class ModelInput {
   readonly resumed: boolean;
   /** This run's user message. It is empty for a run that only carries on. */
   readonly prompt: Content;
+  /** What replaces Cursor's own system prompt in this run. */
+  readonly systemPrompt: string | undefined;
   /** The content of the rules that always apply. */
   rules: readonly string[] = [];
   tools: readonly Tool[] = [];
@@ -51,9 +55,10 @@ export class ModelInput {
   protected steerable = true;
   /** Where the client keeps files for the model. Each is empty if it did not say. */
   protected folders = { project: "", terminals: "" };
+  readonly #standing: Standing;
   #preambleTokens = 0;
 
-  constructor({ link, request, headers, transport, generation }: RunStart) {
+  constructor({ link, request, headers, transport, generation, standing }: RunStart) {
     const { modelId = "", parameters = [], maxMode = false } = request.requestedModel ?? {};
     const action = request.action?.action;
     this.model = {
@@ -67,6 +72,8 @@ export class ModelInput {
     this.conversationId = request.conversationId;
     this.resumed = Boolean(request.conversationState?.length);
     this.prompt = contentOf(action?.case === "send" ? action.value.userMessage : undefined);
+    this.systemPrompt = request.customSystemPrompt;
+    this.#standing = standing;
     this.link = link;
     this.modelContext = new ModelContext(link, generation);
   }
@@ -112,9 +119,11 @@ export class ModelInput {
     this.rules = context.rules.filter((rule) => rule.type?.global).map((rule) => rule.content);
     this.clientTools.add([...(request.mcpTools?.tools ?? []), ...context.tools]);
     this.tools = this.clientTools.list();
+    checkStanding(this.#standing, this.model.id, this.systemPrompt);
     checkToolCount(this.tools.length);
-    for (const rule of this.rules) checkMessageSize(rule);
-    this.#preambleTokens = estimateText([...this.rules, ...this.tools.map((tool) => JSON.stringify(tool))].join(""));
+    const instructions = [this.systemPrompt ?? "", ...this.rules];
+    for (const text of instructions) checkMessageSize(text);
+    this.#preambleTokens = estimateText([...instructions, ...this.tools.map((tool) => JSON.stringify(tool))].join(""));
 
     await this.modelContext.load(request.conversationState);
     if (action.case === "send") this.modelContext.addUser(this.prompt);

@@ -3,14 +3,22 @@ import { json } from "node:stream/consumers";
 import { z } from "zod";
 import type { Account } from "./account.ts";
 import type { CatalogModel } from "./catalog.ts";
+import type { AccountFault } from "./faults.ts";
 import { type Request, type Response, respond } from "./listener.ts";
 
 const Poll = z.object({ uuid: z.string(), verifier: z.string() });
+const PLAN_REQUIRED = { error: { code: "plan_required", message: "This is not available for free users." } };
+
+interface Served {
+  readonly account: Account;
+  readonly models: readonly CatalogModel[];
+  readonly fault: AccountFault | undefined;
+}
 
 export async function serveRest(
   request: Request,
   response: Response,
-  { account, models }: { readonly account: Account; readonly models: readonly CatalogModel[] },
+  { account, models, fault }: Served,
 ): Promise<void> {
   const url = URL.parse(request.url ?? "", "http://simulator");
   const sendJson = (status: number, body: object): void =>
@@ -24,6 +32,9 @@ export async function serveRest(
     case "POST /auth/exchange_user_api_key":
       return sendToKeyHolder(account.issueTokens(request.headers.authorization));
     case "GET /v1/models":
+      // Cursor's CLI does not depend on the public API for its models, though the scripted one reads them here.
+      if (fault === "freePlan" && request.headers["x-cursor-client-type"] !== "cli")
+        return sendJson(403, PLAN_REQUIRED);
       return sendToKeyHolder({ items: models });
     case "GET /v1/me":
       return sendToKeyHolder({ apiKeyName: "Simulated key", userEmail: account.email, createdAt: new Date(0) });

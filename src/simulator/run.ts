@@ -4,9 +4,9 @@ import { Code, ConnectError } from "@connectrpc/connect";
 import { codeFromString } from "@connectrpc/connect/protocol-connect";
 import { addUsage, estimateText, NO_USAGE, type Usage } from "../core/usage.ts";
 import type { AgentRunRequest } from "../wire/gen/agent/v1/service_pb.ts";
-import { type ErrorDetails_Reason, ErrorDetailsSchema } from "../wire/gen/aiserver/v1/error_pb.ts";
 import { type BuiltinArgs, type BuiltinKind, builtin, type Display, outcomeOf } from "./builtins.ts";
 import type { CatalogModel } from "./catalog.ts";
+import { detailedError } from "./faults.ts";
 import { ignorable, RunOver } from "./link.ts";
 import { callResult, displayedResult, saveLongListing } from "./mcp.ts";
 import { callText } from "./model-context.ts";
@@ -203,14 +203,7 @@ export class SimulatedRun extends ModelInput {
   fail(code: string, message: string, details?: FailureDetails): never {
     const known = codeFromString(code);
     if (known === undefined) throw new TypeError(`"${code}" is not the name of a Connect code.`);
-    const attached = details && {
-      desc: ErrorDetailsSchema,
-      value: {
-        error: details.error as ErrorDetails_Reason,
-        details: { title: details.title, detail: details.detail, isRetryable: details.retryable },
-      },
-    };
-    this.link.end("failed", new ConnectError(message, known, undefined, attached && [attached]));
+    this.link.end("failed", detailedError(known, message, details));
     throw this.signal.reason;
   }
 

@@ -19,6 +19,7 @@ import { BidiService } from "../wire/gen/aiserver/v1/bidi_pb.ts";
 import { Account } from "./account.ts";
 import { AppendQueues } from "./append-queues.ts";
 import { type CatalogModel, DEFAULT_CATALOG } from "./catalog.ts";
+import type { AccountFault } from "./faults.ts";
 import { Link } from "./link.ts";
 import { breakOff, Listener, type Request, type Response, respond } from "./listener.ts";
 import { Generation } from "./model-context.ts";
@@ -63,6 +64,10 @@ export class Simulator {
   heartbeatMs: number;
   /** Where the server's configuration sends runs, if not here. */
   agentUrl: string | undefined;
+  /** A state of the account for which runs are turned down. */
+  accountFault: AccountFault | undefined;
+  /** Whether the account may replace Cursor's system prompt. */
+  allowsSystemPrompt = false;
   /** Every run, in order. */
   runs: SimulatedRun[] = [];
   /** The path of every request, in order. */
@@ -127,11 +132,13 @@ export class Simulator {
     this.#generation = new Generation(true);
   }
 
-  /** Forgets the recorded runs and requests, and undoes `refuseNext` and `forgetConversations`. */
+  /** Forgets the recorded runs and requests, and undoes `refuseNext`, `forgetConversations` and the account's state. */
   reset(): void {
     this.runs = [];
     this.requests = [];
     this.#refusals = [];
+    this.accountFault = undefined;
+    this.allowsSystemPrompt = false;
     this.#generation = new Generation(false);
   }
 
@@ -150,7 +157,8 @@ export class Simulator {
       return respond(response, refusal.status, refusal.contentType ?? "text/html", refusal.body ?? "");
     }
     const rpc = this.#rpcs.get(path);
-    if (!rpc) return serveRest(request, response, { account: this.#account, models: this.models });
+    if (!rpc)
+      return serveRest(request, response, { account: this.#account, models: this.models, fault: this.accountFault });
     const values = createContextValues().set(RESPONSE, response);
     const reply = await rpc(universalRequestFromNodeRequest(request, response, undefined, values));
     await universalResponseToNodeResponse(reply, response);
@@ -219,6 +227,7 @@ export class Simulator {
       headers: context.requestHeader,
       transport,
       generation: this.#generation,
+      standing: this,
     });
     if (this.#record) this.runs.push(run);
     this.#open.add(link);

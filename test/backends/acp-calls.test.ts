@@ -90,7 +90,15 @@ test.each([
   ["Error: RetriableError: [resource_exhausted] Error", "exhausted"],
   ["Error: NonRetriableError: Conversation too long", "overflow"],
   ["Error: ActionRequiredError: You've hit your usage limit", "quota"],
+  ["Error: T: [resource_exhausted] You have an unpaid invoice", "quota"],
+  ["Error: $e: Too many computers", "quota"],
+  ["Error: Refusal2: [permission_denied] No", "forbidden"],
+  ["Error: NonRetriableError: [resource_exhausted] Error", "quota"],
 ])("%j, sent as text, is %s", (words, code) => {
   expect(agentError(failureIn(`\n\n${words}`), {}).code).toBe(code);
   expect(failureIn(`It says:\n\n${words}`)).toBeUndefined();
+});
+
+test("an answer that ends with some other program's error is no failure", () => {
+  expect(failureIn("\n\nError: ENOENT: no such file")).toBeUndefined();
 });

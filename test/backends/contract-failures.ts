@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { type Can, finish, nextCalls, type Rig, result, tool, user } from "./rig.ts";
+import { type Can, finish, nextCalls, type Rig, result, resumeFrom, STALE_TOKEN, tool, user } from "./rig.ts";
 
 const reply = (run) => run.text("Yes.");
 const failed = (code, accepted) => ({ type: "failed", error: { code }, accepted });
@@ -12,7 +12,7 @@ export function failureContract(rig: Rig, can: Can) {
     test.each([
       ["exhausted", "resource_exhausted", undefined],
       ["quota", "resource_exhausted", details(10, "You've hit your usage limit.")],
-      ["rate_limited", "resource_exhausted", details(50, "Rate limit exceeded.")],
+      ["rate_limited", "resource_exhausted", { ...details(50, "Rate limit exceeded."), retryable: true }],
       ["overflow", "invalid_argument", details(43, "Conversation too long.")],
       ["forbidden", "permission_denied", undefined],
       ["upstream", "internal", undefined],
@@ -20,6 +20,27 @@ export function failureContract(rig: Rig, can: Can) {
       const { ending } = await rig.play((run) => run.fail(code, "Error", attached));
       expect(ending).toMatchObject(failed(expected, true));
       expect(rig.simulator.runs).toHaveLength(1);
+    });
+
+    test.each([
+      ["unpaidInvoice", "quota", /unpaid invoice.*Pay it at/],
+      ["freePlan", "quota", /Named models unavailable.*paid Cursor plan/],
+      ["tooManyComputers", "quota", /Too many computers.*Wait a day/],
+      ["usageLimit", "quota", /usage limit.*raise the limit/],
+      ["freeRequestsLimit", "quota", /free requests limit.*paid Cursor plan/],
+      ["unsupportedRegion", "forbidden", /your region.*another model/],
+    ])("the account's fault %s is a final %s, with its remedy", async (fault, code, words) => {
+      rig.simulator.accountFault = fault;
+      const { ending } = await rig.play(reply, { model: "sim-plain" });
+      expect(ending.error).toMatchObject({ code, retryable: false, message: expect.stringMatching(words) });
+      expect(rig.simulator.runs).toHaveLength(1);
+    });
+
+    test(`a free plan ${can.listForFree ? "lists models" : "is told that it needs a paid one"}`, async () => {
+      rig.simulator.accountFault = "freePlan";
+      const listed = await rig.backend.models().catch((error) => error);
+      const refusal = { code: "forbidden", retryable: false, message: expect.stringContaining("paid Cursor plan") };
+      expect(listed).toMatchObject(can.listForFree ? rig.models : refusal);
     });
 
     test(`a stream that breaks after the end of the turn ${can.seeTurnEnd ? "has lost nothing" : "fails"}`, async () => {
@@ -79,6 +100,32 @@ export function failureContract(rig: Rig, can: Can) {
       rig.simulator.expireTokens();
       expect((await rig.play(reply)).text).toBe("Yes.");
       expect(rig.simulator.runs).toHaveLength(2);
+    });
+
+    test(`a token found stale on the stream is ${can.renewToken ? "replaced, once" : "an error"}`, async () => {
+      const resume = resumeFrom((await rig.play(reply)).ending.checkpoint);
+      const { runs } = rig.simulator;
+      const staleOnce = async (run) => {
+        await run.progress();
+        return run === runs[1] ? run.fail(...STALE_TOKEN) : reply(run);
+      };
+      const { text, ending } = await rig.play(staleOnce, { resume });
+      expect([text, ending.error?.code, runs.length]).toEqual(
+        can.renewToken ? ["Yes.", undefined, 3] : ["", "unauthenticated", 2],
+      );
+
+      runs.length = 0;
+      expect((await rig.play((run) => run.fail(...STALE_TOKEN))).ending.error.code).toBe("unauthenticated");
+      expect(runs).toHaveLength(can.renewToken ? 2 : 1);
+    });
+
+    test("a stale token after output is not tried again", async () => {
+      const { text, ending } = await rig.play(async (run) => {
+        await run.text("Half");
+        run.fail(...STALE_TOKEN);
+      });
+      expect({ text, ending }).toMatchObject({ text: "Half", ending: failed("unauthenticated", true) });
+      expect(rig.simulator.runs).toHaveLength(1);
     });
 
     test("a bad key fails each request, says how to fix it, and is not quoted", async () => {

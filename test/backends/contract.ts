@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { inlineImage, textPart } from "../../src/core/transcript.ts";
 import { failureContract } from "./contract-failures.ts";
+import { settingsContract } from "./contract-settings.ts";
 import { CAN_ALL, type Can, finish, nextCalls, type Rig, result, resumeFrom, tool, user, WORDY } from "./rig.ts";
 
 const PNG = Buffer.from("89504e470d0a1a0a00", "hex");
@@ -296,4 +297,5 @@ export function backendContract(rig: Rig, differences: Partial<Can> = {}) {
   });
 
   failureContract(rig, can);
+  if (can.takeSettings) settingsContract(rig);
 }

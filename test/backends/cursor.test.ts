@@ -216,7 +216,12 @@ describe("errors", () => {
     [{ code: "internal", message: "Stream closed with error code NGHTTP2_INTERNAL_ERROR" }, "unavailable", true],
     [{ code: "internal", message: "Oops" }, "upstream", true],
     [{ code: "invalid_argument", message: "Oops" }, "upstream", false],
-    [{ message: "This model is not available in your region" }, "upstream", false],
+    [{ message: "This model is not available in your region" }, "forbidden", false],
+    [{ code: "unavailable", message: "Closed for good", retryable: false }, "upstream", false],
+    [{ code: "deadline_exceeded", message: "Too slow", retryable: false }, "upstream", false],
+    [{ code: "resource_exhausted", message: "Error", retryable: false }, "quota", false],
+    [{ message: "Rate limit: you have an unpaid invoice", kind: "rate_limited" }, "quota", false],
+    [{ message: "Rate limit exceeded. Free plans get fewer requests a minute." }, "rate_limited", true],
   ])("%j is %s", (failure, code, retryable) => {
     expect(cursorError(failure, "secret")).toMatchObject({ code, retryable });
   });

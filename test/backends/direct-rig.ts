@@ -12,7 +12,7 @@ import { type Rig, useRig } from "./rig.ts";
 export const EXCHANGE = "/auth/exchange_user_api_key";
 
 export function useDirectRig(http1: boolean, options: SimulatorOptions = {}) {
-  return useRig(({ apiKey }) => createDirectBackend({ apiKey, http1, version: "1.2.3" }), options);
+  return useRig(({ apiKey, teamId }) => createDirectBackend({ apiKey, teamId, http1, version: "1.2.3" }), options);
 }
 
 /** A backend for this test alone, which is told to send its runs to `agentUrl`. */

@@ -86,6 +86,8 @@ describe("the account", () => {
     [10, undefined, { code: "quota" }],
     [42, undefined, { code: "unauthenticated" }],
     [30, undefined, { code: "forbidden", message: expect.stringMatching(/Rate limit.*not accept Caretgate/) }],
+    [50, true, { code: "rate_limited", retryable: true }],
+    [50, false, { code: "quota", retryable: false }],
     [57, false, { code: "upstream", retryable: false }],
     [57, true, { code: "upstream", retryable: true }],
   ])("reason %i (retryable: %s) counts for more than an error's words", async (error, retryable, expected) => {

@@ -9,6 +9,13 @@ import { type Simulator, type SimulatorOptions, startSimulator } from "../../src
 
 export const API_KEY = "dummy-cursor-key";
 
+/** What `run.fail` takes to say that the access token is stale. */
+export const STALE_TOKEN = [
+  "unauthenticated",
+  "Error",
+  { error: 2, title: "Authentication error", detail: "Log out and back in.", retryable: false },
+];
+
 export const user = (text) => ({ role: "user", content: [textPart(text)] });
 export const tool = (name) => ({ name, description: `Does ${name}.`, inputSchema: { type: "object" } });
 export const result = (text, isError = false) => ({ content: [textPart(text)], isError });
@@ -31,6 +38,12 @@ export const CAN_ALL = {
   seeTurnEnd: true,
   /** Take `unavailable`, as the first word on a stream, to mean that the run never began. */
   trustUnavailable: true,
+  /** Replace a stale token, and run again. Otherwise that is the agent's business, and its failure is passed on. */
+  renewToken: true,
+  /** Name the team that pays, and replace Cursor's system prompt. Otherwise the command objects to those settings. */
+  takeSettings: true,
+  /** List models on a free plan. Otherwise the error says that a paid one is needed. */
+  listForFree: false,
   /** The command that its error for a bad key recommends. */
   signInWith: "caretgate login",
 };

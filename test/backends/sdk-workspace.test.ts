@@ -1,7 +1,8 @@
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { result, resumeFrom, tool, user } from "./rig.ts";
+import { withCustomSystemPrompt } from "../../src/backends/cursor/system-prompt.ts";
+import { result, resumeFrom, STALE_TOKEN, tool, user } from "./rig.ts";
 import { allow, newWorkspace, useWorkspaceRig } from "./workspace.ts";
 
 const { rig, play } = useWorkspaceRig();
@@ -98,4 +99,35 @@ test("the system prompt leads the first message, and a resumed run sends only th
   });
   expect(second.seen).toMatchObject({ resumed: true, prompt: { text: "More" } });
   expect(second.finished).toEqual([{ text: `${workspace.path}\n`, isError: false }]);
+});
+
+test("a stale token is replaced once, and never after a built-in tool has run", async () => {
+  const workspace = await newWorkspace({ "a.txt": "" });
+  const { runs } = rig.simulator;
+  const staleOnce = (run) => (runs.length === 1 ? run.fail(...STALE_TOKEN) : run.text("Yes."));
+  expect([(await play(workspace, [staleOnce])).ending.type, runs.length]).toEqual(["completed", 2]);
+  const { ending } = await play(workspace, [["read", { path: "a.txt" }], (run) => run.fail(...STALE_TOKEN)]);
+  expect([ending.error.code, runs.length]).toEqual(["unauthenticated", 3]);
+});
+
+test("instructions that were a system prompt lead the next message once the account lacks one", async () => {
+  const workspace = await newWorkspace();
+  const backend = withCustomSystemPrompt(rig.backend, () => {});
+  const checkpoints = [];
+  const turn = async () => {
+    const resume = checkpoints.length > 0 ? resumeFrom(...checkpoints) : undefined;
+    const { ending, seen } = await play(workspace, [(run) => run.text("Yes.")], allow, {
+      backend,
+      resume,
+      system: "Be brief.",
+    });
+    checkpoints.push(ending.checkpoint);
+    return { systemPrompt: seen.systemPrompt, timesInHistory: seen.shown.split("Be brief.").length - 1 };
+  };
+  rig.simulator.allowsSystemPrompt = true;
+  const replaced = { systemPrompt: expect.stringMatching(/^Be brief\.\n\nEach shell command/), timesInHistory: 0 };
+  expect([await turn(), await turn()]).toEqual([replaced, replaced]);
+  rig.simulator.allowsSystemPrompt = false;
+  const led = { systemPrompt: undefined, timesInHistory: 1 };
+  expect([await turn(), await turn()]).toEqual([led, led]);
 });

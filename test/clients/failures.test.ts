@@ -6,25 +6,26 @@ import { codex } from "./codex.ts";
 import { opencode } from "./opencode.ts";
 
 const DRIVERS = { codex, claude, opencode };
+/** Each is a fault of the account, or what the run fails with, and then the words that the user must see. */
 const FAILURES = {
-  "a spent quota": ["resource_exhausted", "You have hit your usage limit", /quota|usage limit/i],
-  "a lasting error": ["failed_precondition", "This model is not available in your region", /your region/],
+  "a spent quota": ["usageLimit", /raise the limit/],
+  "an unpaid invoice": ["unpaidInvoice", /Pay it at/],
+  "too many computers": ["tooManyComputers", /Wait a day/],
+  "an unsupported region": ["unsupportedRegion", /another model/],
+  "a lasting error": [["failed_precondition", "The moon is full"], /moon is full/],
 };
 
-test.for([
-  ["codex", "a spent quota"],
-  ["claude", "a spent quota"],
-  ["opencode", "a spent quota"],
-  ["codex", "a lasting error"],
-  ["claude", "a lasting error"],
-  ["opencode", "a lasting error"],
-])("%s stops at %s, and says why", async ([name, failure]) => {
-  const [code, message, shown] = FAILURES[failure];
-  const gateway = await serveScript((run) => run.fail(code, message));
-  const { exitCode, all } = await DRIVERS[name](gateway, workspaceWith({})).attempt("Go");
-  expect([exitCode, all]).toEqual([1, expect.stringMatching(shown)]);
-  expect(turns(gateway)).toEqual(["failed"]);
-});
+test.for(Object.keys(DRIVERS).flatMap((name) => Object.keys(FAILURES).map((failure) => [name, failure])))(
+  "%s stops at %s, and says why",
+  async ([name, failure]) => {
+    const [cause, shown] = FAILURES[failure];
+    const gateway = await serveScript((run) => run.fail(...cause));
+    if (typeof cause === "string") gateway.simulator.accountFault = cause;
+    const { exitCode, all } = await DRIVERS[name](gateway, workspaceWith({})).attempt("Go");
+    expect([exitCode, all]).toEqual([1, expect.stringMatching(shown)]);
+    expect(turns(gateway)).toEqual(["failed"]);
+  },
+);
 
 test.for(Object.keys(DRIVERS))("%s is stopped by the breaker when it loops, and does not retry", async (name) => {
   const workspace = workspaceWith({ "status.txt": "pending\n" });

@@ -15,3 +15,10 @@ test.for([
   expect(JSON.stringify(body)).not.toMatch(/429|500/);
   expect(body.error.message.replaceAll("\u2060", "")).toBe(message);
 });
+
+test.for(["quota", "forbidden", "upstream"])("a final %s has no words that make opencode retry", (code) => {
+  const message = "Rate limit: all 500 requests are spent (resource_exhausted). Try again later.";
+  const shown = (retryable) => chat.error(new CaretgateError(code, message, { retryable })).body.error.message;
+  expect(shown(false)).not.toMatch(/500|rate limit|resource_exhausted|try again later/i);
+  expect([shown(false).replaceAll("\u2060", ""), shown(true)]).toEqual([message, message]);
+});

@@ -256,6 +256,15 @@ describe.each(DIALECTS)("$name", (dialect) => {
     expect((await ask([...history, user("other")])).way).toBe("rebuilt: unknown_history");
   });
 
+  test.for(["unpaidInvoice", "unsupportedRegion"])("the account's fault %s costs no rebuild", async (fault) => {
+    const history = [...(await chat("one")), user("two")];
+    sim.accountFault = fault;
+    await expect(ask(history)).rejects.toThrow("Cursor reported");
+    expect(sim.runs).toHaveLength(2);
+    sim.accountFault = undefined;
+    expect((await ask(history)).way).toBe("checkpoint");
+  });
+
   test("chats that differ only in an early message share nothing else", async () => {
     sim.script = async (run) => void run.text("Noted.");
     const chats = ["red", "blue"].map((secret) => [user(secret), { role: "assistant", text: "Noted." }]);

@@ -98,7 +98,7 @@ export async function transportSuite(transport: "http2" | "http1") {
     const agent = await createAgent();
     await turn(() => {}, { agent });
     sim.expireTokens();
-    expect((await turn(() => {}, { agent })).result.error.message).toContain("[unauthenticated]");
+    expect((await turn(() => {}, { agent })).result.error.message).toMatch(/^Authentication error/);
     expect(sim.runs).toHaveLength(1);
   });
 

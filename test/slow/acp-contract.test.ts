@@ -12,5 +12,8 @@ backendContract(rig, {
   saveFiles: false,
   seeRejection: false,
   seeTurnEnd: false,
+  renewToken: false,
+  takeSettings: false,
+  listForFree: true,
   signInWith: "agent login",
 });

@@ -65,6 +65,15 @@ describe("processes", () => {
     expect((await rig.play(reply, { backend })).text).toBe("Yes.");
   });
 
+  test.each([
+    [false, ["--disable-auto-update", "acp"]],
+    [true, ["acp"]],
+  ])("one that is old (%s) is started with %j", async (old, args) => {
+    const { backend, noted } = await watched({ quirks: { old } });
+    await backend.models();
+    expect(noted("started").map(({ started }) => started.args)).toEqual([args]);
+  });
+
   test("one that never opens its session times out", async () => {
     const { backend } = await watched({ quirks: { hangs: true }, timing: { startMs: 1000 } });
     expect((await rig.play(reply, { backend })).ending).toMatchObject({ error: { code: "timeout" }, accepted: false });

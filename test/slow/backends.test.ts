@@ -3,7 +3,7 @@ import Anthropic from "@anthropic-ai/sdk";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
 import { BACKENDS } from "../support/backends.ts";
-import { scratchDir, serve, serveScript } from "../support/command.ts";
+import { caretgate, scratchDir, serve, serveScript } from "../support/command.ts";
 import { DIALECTS, result, speak, TOOLS, user } from "../support/dialects.ts";
 import { until } from "../support/gateway.ts";
 
@@ -70,4 +70,31 @@ test.for(Object.keys(BACKENDS))("%s: tool loops, follow-ups, a cancel and a rest
   expect(simulator.runs.at(-1).shown).toMatch(/Look up chat.*rain.*Thanks.*Again/s);
   const answer = await ask([...opening, parked, ...parked.calls.map((call) => result(call, "rain"))], options);
   expect(answer).toMatchObject({ way: "rebuilt: run_gone", text: "Done." });
+});
+
+test.for([
+  ["sdk", /has not enabled customSystemPrompt for the account of owner/g, [true, false, false]],
+  ["direct", /has not enabled customSystemPrompt for the account of owner/g, [true, false, false]],
+  ["acp", /customSystemPrompt has no effect/g, [false, false]],
+])(
+  "%s: without a custom system prompt requests still work, and the log says so once",
+  async ([backend, warning, tried]) => {
+    const gateway = await serveScript(script, (simulator) => ({
+      ...BACKENDS[backend](simulator),
+      CARETGATE_CUSTOM_SYSTEM_PROMPT: "true",
+    }));
+    const { ask } = clientOf(gateway, DIALECTS[0]);
+    for (const text of ["One", "Two"]) expect((await ask([user(text)], options)).text).toBe("Done.");
+    const { runs } = gateway.simulator;
+    expect(runs.map(({ systemPrompt }) => systemPrompt === "Be brief.")).toEqual(tried);
+    expect(runs.at(-1).rules + runs.at(-1).shown).toContain("Be brief.");
+    gateway.child.kill();
+    expect((await gateway.child).stderr.match(warning)).toHaveLength(1);
+  },
+);
+
+test("acp refuses to start with a teamId, which it could not pass on", async () => {
+  const env = { ...BACKENDS.acp({ url: process.env.CURSOR_BACKEND_URL }), CARETGATE_TEAM_ID: "42" };
+  const { exitCode, stderr } = await caretgate(["serve", "--port", "0"], env);
+  expect([exitCode, stderr]).toEqual([1, expect.stringContaining("Unset teamId")]);
 });

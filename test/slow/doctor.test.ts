@@ -73,8 +73,9 @@ function model(faults = []) {
 }
 
 /** `direct` starts quickest. The PATH is empty unless a test fills it, so that no real client is found. */
-async function start(args, { script = model(), backend = "direct", env = {} } = {}) {
+async function start(args, { script = model(), backend = "direct", env = {}, accountFault = undefined } = {}) {
   const simulator = await startSimulator({ script, apiKeys: [KEY] });
+  simulator.accountFault = accountFault;
   onTestFinished(() => simulator.close());
   const [HOME, TMPDIR] = [scratchDir(), scratchDir()];
   const base = { HOME, TMPDIR, PATH: HOME, CURSOR_API_KEY: KEY, CURSOR_BACKEND_URL: simulator.url };
@@ -108,6 +109,12 @@ test("without --live it starts no run and leaves nothing behind, and a missing c
   expect(having("ok")).toEqual(expect.arrayContaining(["Node", "Configuration", "Credential", "Backend"]));
   expect(having("note")).toEqual(expect.arrayContaining(["Data folder", "Codex", "Claude Code", "opencode"]));
   expect([simulator.runs, existsSync(join(HOME, ".caretgate")), readdirSync(TMPDIR)]).toEqual([[], false, []]);
+});
+
+test.for(["sdk", "direct"])("on %s, a free plan is told that it needs a paid one", async (backend) => {
+  const { failures, stderr } = await doctor([], { backend, accountFault: "freePlan" });
+  expect(failures).toEqual(["Backend"]);
+  expect(stderr).toContain("A paid Cursor plan is needed");
 });
 
 test("a bad configuration fails with its remedy, and the clients are still checked, without the key", async () => {

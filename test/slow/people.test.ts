@@ -11,6 +11,7 @@ import { DIALECTS, result, speak, TOOLS, user } from "../support/dialects.ts";
 import { until } from "../support/gateway.ts";
 
 process.env.CARETGATE_SECRET = "a secret for tests";
+process.env.CARETGATE_TEAM_ID = "42";
 const agents = {
   "careful/instructions.md": "Take care.",
   "careful/tools/note.ts": toolFile(NOTE, "needsApproval: true,"),
@@ -60,6 +61,29 @@ test("each request runs on its sender's own Cursor key, and on none if they have
   const stored = ["", "-wal"].map((ending) => readFileSync(join(dataDir, `caretgate.db${ending}`), "latin1")).join();
   expect(stored).toContain(keyless.name);
   expect(stored).not.toMatch(/entered-later|cursor-person|key-of-/);
+});
+
+test("the team that pays is named on the owner's runs, hosted ones too, and on nobody else's", async () => {
+  model();
+  const member = await person();
+  await member.ask([user("Hi")]);
+  for (const api of [member.api, owner]) await api.settled(await api.start("plain"));
+  expect(sim.runs.map(({ headers }) => headers["x-cursor-team-id"])).toEqual([undefined, undefined, "42"]);
+});
+
+test("a hosted turn fails at once for an unpaid invoice, and the session goes on when it is paid", async () => {
+  model();
+  const session = await owner.start("plain", "First");
+  await owner.settled(session);
+  sim.accountFault = "unpaidInvoice";
+  expect(await owner.settled(await owner.send(session, "Second"))).toMatchObject({
+    outcome: "failed",
+    error: { code: "quota" },
+  });
+  expect(sim.runs).toHaveLength(2);
+  sim.accountFault = undefined;
+  await owner.settled(await owner.send(session, "Third"));
+  expect(sim.runs[2]).toMatchObject({ resumed: true, shown: expect.stringMatching(/First.*Second.*Third/s) });
 });
 
 test("on every route, a second user gets nothing by the first user's ids", async () => {

@@ -21,6 +21,8 @@ interface Quirks {
   /** Its `session/new` never answers. */
   hangs?: boolean;
   ignoresSigterm?: boolean;
+  /** It is a build that does not know `--disable-auto-update`. */
+  old?: boolean;
 }
 
 /** The variables that make the built command use the scripted agent, against a simulator. */

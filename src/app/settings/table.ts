@@ -53,6 +53,8 @@ export const SETTINGS = {
     flag: { argument: "name", help: "how to reach Cursor: sdk, acp or direct" },
   },
   http1: { ...toggle, initial: false, flag: { help: "reach Cursor over HTTP/1.1, where a network blocks HTTP/2" } },
+  teamId: { ...wholeNumber(1), initial: undefined },
+  customSystemPrompt: { ...toggle, initial: false },
   demo: { ...toggle, initial: false, flag: { help: "use a local simulator of Cursor: no account, no network" } },
   agents: {
     ...text("the path of a folder"),

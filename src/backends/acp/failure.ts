@@ -3,8 +3,10 @@ import { CaretgateError } from "../../core/error.ts";
 import { cursorError, type Failure } from "../cursor/errors.ts";
 import type { Environment } from "./environment.ts";
 
+/** `Error: CLASS: [code] words`. Without a code, the class must look like one: its name ends in Error, or is minified. */
 const ERROR_TEXT =
-  /^\n\nError: (?:(?:Retriable|NonRetriable|ActionRequired|Connect)Error\b:? ?|(?=\[unauthenticated\]))(?:\[([a-z_]+)\] ?)?(.*)$/s;
+  /^\n\nError: (?:(\w+Error\b|[\w$]{1,3}(?=: )|[\w$]+(?=: \[[a-z_]+\])):? ?|(?=\[unauthenticated\]))(?:\[([a-z_]+)\] ?)?(.*)$/s;
+const FINAL_CLASSES = ["NonRetriableError", "ActionRequiredError"];
 const ACCOUNT_TEXT =
   /^\n\n((Upgrade your plan|Add a payment method|Please sign in|Check your settings) to continue)\.?\s*$/;
 const AUTH_REQUIRED = -32000;
@@ -17,18 +19,17 @@ const MAX_QUOTED_LENGTH = 600;
 export function failureIn(chunk: string): Failure | undefined {
   const [, notice, remedy] = ACCOUNT_TEXT.exec(chunk) ?? [];
   if (notice) return { message: notice, code: remedy === "Please sign in" ? "unauthenticated" : "permission_denied" };
-  const [whole, code, details = ""] = ERROR_TEXT.exec(chunk) ?? [];
+  const [whole, name = "", code, details = ""] = ERROR_TEXT.exec(chunk) ?? [];
   if (!whole) return undefined;
   const status = /^HTTP (\d{3})\b/.exec(details)?.[1];
-  return { message: details.trim() || chunk.trim(), code, status: status ? Number(status) : undefined };
+  const retryable = FINAL_CLASSES.includes(name) ? false : undefined;
+  return { message: details.trim() || chunk.trim(), code, status: status ? Number(status) : undefined, retryable };
 }
 
 export function agentError(failure: Failure, env: Environment): CaretgateError {
   const message = redact(failure.message, env);
-  if (/^(Upgrade your plan|Add a payment method)/.test(message)) {
-    return new CaretgateError("quota", `Cursor reported: ${message}`);
-  }
-  const error = cursorError({ ...failure, message }, "[key]");
+  const kind = /^(Upgrade your plan|Add a payment method)/.test(message) ? "quota" : undefined;
+  const error = cursorError({ ...failure, message, kind }, "[key]");
   if (error.code !== "unauthenticated") return error;
   const remedy = 'Run "agent login", or set CURSOR_API_KEY to a valid key.';
   return new CaretgateError(error.code, `Cursor's CLI is not signed in (${excerpt(message)}). ${remedy}`);

@@ -2,8 +2,9 @@ import { resolve, sep } from "node:path";
 import type { Backend } from "../../core/backend.ts";
 import { inParts } from "../cursor/parts.ts";
 import type { Environment } from "./environment.ts";
-import { removeStaleFolders } from "./folder.ts";
+import { type Folder, removeStaleFolders } from "./folder.ts";
 import { Pool } from "./pool.ts";
+import { findFlags } from "./process.ts";
 import { AcpRun } from "./run.ts";
 
 /** Cursor drops an MCP request after about 60 s, and makes a step's calls within milliseconds of each other. */
@@ -21,7 +22,13 @@ interface AcpBackendOptions {
 /** Starts the first process, and does not wait for it: a CLI that is missing or signed out fails only requests. */
 export async function createAcpBackend({ env, timing, ...limits }: AcpBackendOptions): Promise<Backend> {
   await removeStaleFolders();
-  const options = { ...limits, ...TIMING, ...timing, env: { ...env, CURSOR_AGENT_BIN: commandIn(env) } };
+  const agentEnv = { ...env, CURSOR_AGENT_BIN: commandIn(env) };
+  let found: Promise<readonly string[]> | undefined;
+  const flags = (folder: Folder): Promise<readonly string[]> => {
+    found ??= findFlags(agentEnv, folder);
+    return found;
+  };
+  const options = { ...limits, ...TIMING, ...timing, env: agentEnv, flags };
   const pool = new Pool(options);
   const runs = new Set<AcpRun>();
   pool.warm([]);

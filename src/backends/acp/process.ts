@@ -22,10 +22,30 @@ const PASSED_ON = [
 ];
 const KILL_AFTER_MS = 1000;
 const LAST_WORDS_LENGTH = 2000;
+const NO_UPDATES = "--disable-auto-update";
+/** The version of the oldest build that is reported to take that flag, which is undocumented. */
+const NO_UPDATES_SINCE = "2026.07.23";
+const VERSION_MS = 5000;
 
-export function startAgent(env: Environment, folder: Folder): AgentProcess {
-  const command = env.CURSOR_AGENT_BIN || "agent";
-  const child = execa(command, ["acp"], {
+/** Finds the flags to start the agent with. Only a recent build of Cursor's gets any, since another could refuse them. */
+export async function findFlags(env: Environment, folder: Folder): Promise<readonly string[]> {
+  const { stdout, failed } = await execa(commandOf(env), [NO_UPDATES, "--version"], {
+    cwd: folder.workspace,
+    env: environmentFor(env, folder),
+    extendEnv: false,
+    stdin: "ignore",
+    reject: false,
+    timeout: VERSION_MS,
+    killDescendants: true,
+    killSignal: "SIGKILL",
+  });
+  const [, version = ""] = failed ? [] : (/^(\d{4}\.\d\d\.\d\d)-/m.exec(stdout) ?? []);
+  return version >= NO_UPDATES_SINCE ? [NO_UPDATES] : [];
+}
+
+export function startAgent(env: Environment, folder: Folder, flags: readonly string[]): AgentProcess {
+  const command = commandOf(env);
+  const child = execa(command, [...flags, "acp"], {
     cwd: folder.workspace,
     env: environmentFor(env, folder),
     extendEnv: false,
@@ -48,6 +68,10 @@ export function startAgent(env: Environment, folder: Folder): AgentProcess {
     ),
     stop: () => void child.kill(),
   };
+}
+
+function commandOf(env: Environment): string {
+  return env.CURSOR_AGENT_BIN || "agent";
 }
 
 function environmentFor(env: Environment, { settings }: Folder): Environment {

@@ -22,6 +22,8 @@ import { imageBlock, ToolServer } from "./tool-server.ts";
 
 export interface SessionOptions {
   readonly env: Environment;
+  /** The flags to start the agent with. The first session lends its folder for finding them. */
+  flags(folder: Folder): Promise<readonly string[]>;
   /** How long the agent may take to open its session, or to list its models. */
   readonly startMs: number;
   /** How long the first prompt waits for the agent to list the tools. */
@@ -51,6 +53,7 @@ export class Session {
   readonly #opened: Promise<Opened>;
   #isOver = false;
   #folder: Promise<Folder> | undefined;
+  #flags: Promise<readonly string[]> | undefined;
   #process: AgentProcess | undefined;
   #connection: ClientConnection | undefined;
   #cancelTurn: (() => Promise<unknown>) | undefined;
@@ -146,8 +149,10 @@ export class Session {
   async #spawn(): Promise<{ agent: ClientContext; cwd: string }> {
     if (!this.#isOver) this.#folder = makeFolder();
     const folder = await this.#folder;
-    if (!folder || this.#isOver) throw await this.#over.promise;
-    const child = startAgent(this.#options.env, folder);
+    if (folder && !this.#isOver) this.#flags = this.#options.flags(folder);
+    const flags = await this.#flags;
+    if (!folder || !flags || this.#isOver) throw await this.#over.promise;
+    const child = startAgent(this.#options.env, folder, flags);
     this.#process = child;
     this.#connection = connect(child.stream, () => this.listener);
     void child.exited.then((reason) => this.#end(reason));
@@ -163,6 +168,7 @@ export class Session {
     await this.#process?.exited;
     this.#connection?.close();
     await this.#server.close();
+    await this.#flags;
     await this.#folder?.then(({ root }) => removeFolder(root)).catch(() => {});
   }
 }

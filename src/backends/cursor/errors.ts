@@ -1,4 +1,5 @@
 import { CaretgateError, type ErrorCode, OVERFLOW_WORDING } from "../../core/error.ts";
+import { QUOTA_REMEDY, standingIn } from "./standing.ts";
 
 /** A failure as Cursor reports it. Some routes give only words. */
 export interface Failure {
@@ -18,7 +19,6 @@ const MAX_QUOTED_LENGTH = 600;
 
 /** The first match wins. Words beat codes, because Cursor uses `resource_exhausted` for the first three alike. */
 const BY_WORDS: readonly (readonly [RegExp, ErrorCode])[] = [
-  [/(usage|spend(ing)?|monthly) limit|out of (usage|credits)/i, "quota"],
   [/rate.?limit|too many requests/i, "rate_limited"],
   [/quota/i, "quota"],
   [
@@ -26,7 +26,7 @@ const BY_WORDS: readonly (readonly [RegExp, ErrorCode])[] = [
     "overflow",
   ],
   [
-    /(invalid|bad|expired|revoked) (user )?api.?key|api.?key (is |has |was )?(invalid|expired|revoked)|not (logged|signed) in|(access|auth\w*) token (has |is )?(expired|not found)/i,
+    /(invalid|bad|expired|revoked) (user )?api.?key|api.?key (is |has |was )?(invalid|expired|revoked)|not (logged|signed) in|^authentication error|(access|auth\w*) token (has |is )?(expired|not found)/i,
     "unauthenticated",
   ],
   [/cannot use this model|model not found|(unknown|invalid|bad) model|model name is not valid/i, "model_not_found"],
@@ -48,6 +48,14 @@ const BY_CODE: ReadonlyMap<string | undefined, ErrorCode> = new Map([
   ["canceled", "unavailable"],
 ]);
 
+/** What a passing failure is instead, when Cursor says not to try again. */
+const IF_FINAL: Partial<Record<ErrorCode, ErrorCode>> = {
+  rate_limited: "quota",
+  exhausted: "quota",
+  unavailable: "upstream",
+  timeout: "upstream",
+};
+
 const BROKEN_CONNECTION =
   /ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|NGHTTP2|socket hang up|premature close|stream (closed|ended)|missing EndStream|connection (failed|stalled|closed)|fetch failed|network request failed/i;
 const LASTING_CODES = ["invalid_argument", "not_found", "failed_precondition", "unimplemented", "out_of_range"];
@@ -59,8 +67,13 @@ export function cursorError(failure: Failure, secret: string): CaretgateError {
   const words = /<(!doctype|html)/i.test(message)
     ? `an error page${status === undefined ? "" : ` (HTTP ${status})`}`
     : message.replaceAll(secret, "[key]").slice(0, MAX_QUOTED_LENGTH);
-  const kind = failure.kind ?? classify(failure);
+  const standing = isOutage(failure) ? undefined : standingIn(`${code} ${message}`);
+  if (standing) return withRemedy(standing.code, words, standing.remedy);
+  const usual = failure.kind ?? classify(failure);
+  const kind = (retryable === false && IF_FINAL[usual]) || usual;
   switch (kind) {
+    case "quota":
+      return withRemedy(kind, words, QUOTA_REMEDY);
     case "unauthenticated":
       return new CaretgateError(
         kind,
@@ -79,12 +92,22 @@ export function cursorError(failure: Failure, secret: string): CaretgateError {
   }
 }
 
-function classify({ message, code, status = 0, retryable }: Failure): ErrorCode {
-  if (status >= 500 || status === 408) return "unavailable";
+function withRemedy(code: ErrorCode, words: string, remedy: string): CaretgateError {
+  return new CaretgateError(code, `Cursor reported: ${words}${/[.!?]$/.test(words) ? "" : "."} ${remedy}`);
+}
+
+/** Whether the words are a server's or a proxy's, and so say nothing of the request. */
+function isOutage({ status = 0 }: Failure): boolean {
+  return status >= 500 || status === 408;
+}
+
+function classify(failure: Failure): ErrorCode {
+  if (isOutage(failure)) return "unavailable";
+  const { message, code, status = 0 } = failure;
   return (
     BY_WORDS.find(([words]) => words.test(message))?.[1] ??
     BY_STATUS[status] ??
-    (code === "resource_exhausted" && retryable === false ? "quota" : BY_CODE.get(code)) ??
+    BY_CODE.get(code) ??
     (BROKEN_CONNECTION.test(message) ? "unavailable" : "upstream")
   );
 }

@@ -15,7 +15,7 @@ const Claims = z.object({ exp: z.number() });
 
 /** The user's API key, and the access token that it is exchanged for. */
 export class Account {
-  /** Who we are, on every request. */
+  /** Who we are and which team pays, on every request. */
   readonly identity: Readonly<Record<string, string>>;
   readonly #apiKey: string;
   readonly #override = process.env.CURSOR_BACKEND_URL || undefined;
@@ -24,13 +24,14 @@ export class Account {
   #renewAt = 0;
   #exchange: Promise<string> | undefined;
 
-  constructor(apiKey: string, version: string) {
+  constructor(apiKey: string, version: string, teamId: number | undefined) {
     this.#apiKey = apiKey;
     this.identity = {
       "user-agent": `caretgate/${version}`,
       "x-cursor-client-type": "caretgate",
       "x-cursor-client-version": `caretgate-${version}`,
       "x-ghost-mode": "true",
+      ...(teamId !== undefined && { "x-cursor-team-id": String(teamId) }),
     };
   }
 

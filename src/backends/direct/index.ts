@@ -8,6 +8,7 @@ import { DirectRun, type Route } from "./run.ts";
 
 interface DirectBackendOptions {
   readonly apiKey: string;
+  readonly teamId?: number | undefined;
   readonly http1: boolean;
   /** Caretgate's own, with which it identifies itself. */
   readonly version: string;
@@ -18,8 +19,8 @@ const WARM_UP_MS = 1000;
 const HEARTBEAT_MS = 3000;
 
 /** Reads `CURSOR_BACKEND_URL` when it is called. A bad key or an unreachable Cursor fails only the requests. */
-export async function createDirectBackend({ apiKey, http1, version }: DirectBackendOptions): Promise<Backend> {
-  const account = new Account(apiKey, version);
+export async function createDirectBackend({ apiKey, teamId, http1, version }: DirectBackendOptions): Promise<Backend> {
+  const account = new Account(apiKey, version, teamId);
   const catalog = new Catalog(account);
   const endpoint = new Endpoint(account, http1);
   const route: Route = { account, catalog, endpoint, runs: new Set() };

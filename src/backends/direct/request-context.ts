@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { create, fromJsonString, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { ValueSchema } from "@bufbuild/protobuf/wkt";
 import { LRUCache } from "lru-cache";
+import type { RunRequest } from "../../core/backend.ts";
 import { invalidField } from "../../core/error.ts";
 import { type ImagePart, imageData, type Tool } from "../../core/transcript.ts";
 import { RequestContextSchema, type RequestContext as WireContext } from "../../wire/gen/agent/v1/exec_pb.ts";
@@ -26,11 +27,13 @@ const schemas = new LRUCache<string, Uint8Array>({
 export class RequestContext {
   readonly nameOf: ToolNamer;
   readonly #system: string;
+  readonly #replacesSystem: boolean;
   readonly #tools: readonly Tool[];
 
-  constructor(system: string, tools: readonly Tool[]) {
+  constructor({ system, tools, replacesSystem = false }: RunRequest) {
     this.nameOf = toolNamer(tools);
     this.#system = system;
+    this.#replacesSystem = replacesSystem;
     this.#tools = tools;
   }
 
@@ -63,6 +66,7 @@ export class RequestContext {
         conversationId: randomUUID(),
         action: { action: { case: "send", value: { userMessage, requestContext } } },
         mcpTools: { tools: requestContext.tools },
+        customSystemPrompt: this.#replacesSystem ? this.#system : undefined,
         requestedModel,
         wantsModelCallUsage: true,
       },
@@ -80,8 +84,9 @@ export class RequestContext {
     }));
     const instructions = `These are the user's own tools, and the only ones that work: ${tools.map(({ toolName }) => toolName).join(", ")}.`;
     const listed = tools.map(({ toolName, description, inputSchema }) => ({ toolName, description, inputSchema }));
+    const rule = this.#replacesSystem ? "" : this.#system;
     return create(RequestContextSchema, {
-      rules: this.#system === "" ? [] : [{ fullPath: "/AGENTS.md", content: this.#system, type: { global: {} } }],
+      rules: rule === "" ? [] : [{ fullPath: "/AGENTS.md", content: rule, type: { global: {} } }],
       webSearchEnabled: false,
       webFetchEnabled: false,
       ...(tools.length > 0 && {

@@ -8,7 +8,7 @@ import type { Account } from "./account.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { Execs } from "./execs.ts";
-import { connectionFault, Fault } from "./failure.ts";
+import { connectionFault, Fault, isStaleToken } from "./failure.ts";
 import { encode, type Incoming, type Link, type Outgoing, type Transport } from "./link.ts";
 import { refuseQuery } from "./refusals.ts";
 import { RequestContext } from "./request-context.ts";
@@ -54,7 +54,7 @@ export class DirectRun implements Run {
 
   constructor(route: Route, request: RunRequest) {
     this.#route = route;
-    this.#requestContext = new RequestContext(request.system, request.tools);
+    this.#requestContext = new RequestContext(request);
     this.#state = new UpstreamState(request.resume);
     this.#execs = new Execs(this.#requestContext, (message) => this.#send(message));
     route.runs.add(this);
@@ -116,7 +116,10 @@ export class DirectRun implements Run {
     const error = await over.promise;
     this.#link?.close();
     this.#link = undefined;
-    if (error) throw error instanceof Fault && this.#heard ? new Fault(error.failure, false) : error;
+    if (!error) return;
+    if (!(error instanceof Fault && this.#heard)) throw error;
+    // Cursor may find a token stale only once the stream is open. Until the model answers, another try repeats nothing.
+    throw new Fault(error.failure, isStaleToken(error) && this.#start !== undefined && !this.#trailing);
   }
 
   #receive(message: Incoming): void {
@@ -139,12 +142,15 @@ export class DirectRun implements Run {
       case "execControl":
         if (value.abort) this.#execs.abort(value.abort.id);
         return undefined;
-      case "kv":
+      case "kv": {
+        // A slow reply must not reach the stream of a second attempt.
+        const link = this.#link;
         this.#state.serve(value).then(
-          (reply) => this.#send(reply),
+          (reply) => link === this.#link && this.#send(reply),
           (caught: unknown) => this.#fail(caught),
         );
         return undefined;
+      }
       case "checkpoint":
         return this.#state.save(value);
       case "query":

@@ -6,8 +6,27 @@ import type { Checkpoint, Resume, RunEvent } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { ConversationStateSchema } from "../../wire/gen/agent/v1/conversation_pb.ts";
 
-/** A checkpoint's `state`, as JSON. It is stored, so a change needs a new version. */
-const SavedState = z.object({ version: z.literal(1), root: z.string(), metadata: z.record(z.string(), z.unknown()) });
+/** A checkpoint's `state`, as JSON. It is stored, so any change but an optional field needs a new version. */
+const SavedState = z.object({
+  version: z.literal(1),
+  root: z.string(),
+  metadata: z.record(z.string(), z.unknown()),
+  /** The turn's instructions went as its system prompt, so the history may lack them. */
+  replacedSystem: z.boolean().optional(),
+});
+
+export function lacksInstructions({ state }: Resume): boolean {
+  try {
+    return readState(state).replacedSystem === true;
+  } catch {
+    // `fork` reports it.
+    return false;
+  }
+}
+
+function readState(state: Uint8Array): z.infer<typeof SavedState> {
+  return SavedState.parse(JSON.parse(new TextDecoder().decode(state)));
+}
 
 /** All that the SDK stores for one agent. It lives for one run. */
 export class AgentState {
@@ -51,7 +70,7 @@ export class AgentState {
   /** Makes the agent row that the SDK resumes. */
   async fork(state: Uint8Array, cwd: string): Promise<void> {
     try {
-      const { root, metadata } = SavedState.parse(JSON.parse(new TextDecoder().decode(state)));
+      const { root, metadata } = readState(state);
       const bytes = await this.readBlob(root);
       if (!bytes) throw new Error("The root blob is missing.");
       this.#earlierTokens = fromBinary(ConversationStateSchema, bytes).tokenDetails?.usedTokens ?? 0;
@@ -109,12 +128,13 @@ export class AgentState {
   }
 
   /** The turn's checkpoint, or `undefined` if the turn went on after upstream last saved its state. */
-  checkpoint(): Checkpoint | undefined {
+  checkpoint(replacedSystem: boolean | undefined): Checkpoint | undefined {
     if (this.#root === undefined) return undefined;
     const saved: z.infer<typeof SavedState> = {
       version: 1,
       root: this.#root,
       metadata: this.#agent?.sdkMetadata ?? {},
+      replacedSystem,
     };
     return { state: Buffer.from(JSON.stringify(saved)), blobs: new Map(this.#added) };
   }

@@ -15,7 +15,7 @@ export interface RunLink {
 
 /** Where one run's built-in tools land: on a virtual tree that refuses them, or in a workspace behind a gate. */
 export interface ToolEnvironment {
-  /** Instructions that no rule carries. They lead the history, and so are part of any checkpoint. */
+  /** Instructions that no rule carries. Unless they replace the system prompt, they lead the history and stay in it. */
   readonly lead: string | undefined;
   /** Prepares one attempt. */
   enter(agentId: string): Promise<AgentSetup>;

@@ -20,7 +20,7 @@ const EXCHANGE_OUTAGE = /^(Server error during|Failed to connect to) API key exc
 /** Whether a run that was never heard from certainly did not begin. A reset connection proves nothing. */
 export function neverBegan({ message, code, status }: Failure): boolean {
   if (status !== undefined || code === "unauthenticated") return true;
-  if (/API key|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|REFUSED_STREAM/i.test(message)) return true;
+  if (/API key|^Authentication error|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|REFUSED_STREAM/i.test(message)) return true;
   return code === "unavailable" && !/ECONNRESET|EPIPE|ETIMEDOUT|socket hang up|stream closed/i.test(message);
 }
 

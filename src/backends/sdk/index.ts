@@ -13,6 +13,7 @@ import { Worker } from "./workspace/worker.ts";
 
 interface SdkBackendOptions {
   readonly apiKey: string;
+  readonly teamId?: number | undefined;
   readonly dataDir: string;
   readonly http1: boolean;
 }
@@ -23,16 +24,16 @@ const CLOSE_MS = 2000;
 const CATALOG_MS = 30_000;
 
 /** The SDK reads `CURSOR_BACKEND_URL` once, when this first imports it. */
-export async function createSdkBackend({ apiKey, dataDir, http1 }: SdkBackendOptions): Promise<Backend> {
+export async function createSdkBackend({ apiKey, teamId, dataDir, http1 }: SdkBackendOptions): Promise<Backend> {
   const { Cursor } = await import("@cursor/sdk");
   Cursor.configure({ local: { useHttp1ForAgent: http1 } });
-  const runtime = new Runtime(apiKey, await Scratch.create(dataDir));
+  const runtime = new Runtime(apiKey, await Scratch.create(dataDir), teamId);
   await withTimeout(WARM_UP_MS, (await runtime.platform()).warm, () => {});
   runtime.restoreTls();
   const runs = new Set<SdkRun>();
   let worker: Worker | undefined;
   const liveWorker = (): Worker => {
-    if (!worker?.alive) worker = new Worker(runtime.scratch, { apiKey, http1 });
+    if (!worker?.alive) worker = new Worker(runtime.scratch, { apiKey, teamId, http1 });
     return worker;
   };
 
@@ -41,9 +42,11 @@ export async function createSdkBackend({ apiKey, dataDir, http1 }: SdkBackendOpt
     gatesBuiltins: true,
 
     async models() {
-      const items = await withTimeout(CATALOG_MS, Cursor.models.list({ apiKey }), () => []).catch((error: unknown) => {
-        throw cursorError(readFailure(error), apiKey);
-      });
+      const items = await withTimeout(CATALOG_MS, Cursor.models.list({ apiKey, teamId }), () => []).catch(
+        (error: unknown) => {
+          throw cursorError(readFailure(error), apiKey);
+        },
+      );
       if (!items?.length) throw new CaretgateError("unavailable", "Cursor did not send its list of models.");
       return withAuto(items.map(toModel));
     },

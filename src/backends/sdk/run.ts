@@ -23,7 +23,7 @@ import { cursorError, type Failure } from "../cursor/errors.ts";
 import { historyAsPrompt, type Prompt } from "../cursor/history.ts";
 import { explainRejection, oversized } from "../cursor/limits.ts";
 import { type ToolNamer, toolNamer } from "../cursor/tools.ts";
-import { AgentState } from "./agent-state.ts";
+import { AgentState, lacksInstructions } from "./agent-state.ts";
 import type { AgentSetup, Question, RunLink, ToolEnvironment } from "./environment.ts";
 import { isRemembered, neverBegan, readFailure } from "./failure.ts";
 import type { Runtime } from "./runtime.ts";
@@ -95,20 +95,25 @@ export class SdkRun implements Run {
   }
 
   async #run(): Promise<Ending> {
-    const { messages, resume } = this.#request;
+    const { messages, resume, replacesSystem } = this.#request;
     const { lead } = this.#environment;
-    const leading: Message[] = lead === undefined || resume ? [] : [{ role: "system", content: [textPart(lead)] }];
+    const leads = lead !== undefined && !replacesSystem && (!resume || lacksInstructions(resume));
+    const leading: Message[] = leads ? [{ role: "system", content: [textPart(lead)] }] : [];
     const prompt = historyAsPrompt([...leading, ...messages], this.#nameOf);
-    const tooLarge = oversized(prompt.text);
+    const tooLarge = oversized(prompt.text) ?? oversized(this.#systemPrompt ?? "");
     if (tooLarge) throw tooLarge;
 
     const ending = await this.#attempt(prompt);
     // What the SDK had cached may be out of date: the access token, or the list of models. It has dropped it by now.
-    const stale =
-      ending.type === "failed" &&
-      !ending.accepted &&
-      ["unauthenticated", "model_not_found"].includes(ending.error.code);
+    if (ending.type !== "failed" || this.#answered || this.events.closed) return ending;
+    const { code } = ending.error;
+    const stale = code === "unauthenticated" || (code === "model_not_found" && !ending.accepted);
     return stale ? this.#attempt(prompt) : ending;
+  }
+
+  /** The SDK does not keep this with the agent, so it goes with every run. */
+  get #systemPrompt(): string | undefined {
+    return this.#request.replacesSystem ? this.#environment.lead : undefined;
   }
 
   async #attempt(prompt: Prompt): Promise<Ending> {
@@ -140,7 +145,9 @@ export class SdkRun implements Run {
       if (status === "cancelled") return CANCELLED;
       // However the stream stops after the end of the turn, the answer is whole. A server may reset a stream that it
       // has finished, and a busy Node then reports a premature close.
-      if (status === "finished" || this.#turnEnded) return { type: "completed", checkpoint: agentState.checkpoint() };
+      if (status === "finished" || this.#turnEnded) {
+        return { type: "completed", checkpoint: agentState.checkpoint(this.#request.replacesSystem) };
+      }
       throw error ?? new Error("The run failed without a reason.");
     } catch (error) {
       if (error instanceof CaretgateError) throw error;
@@ -169,6 +176,7 @@ export class SdkRun implements Run {
     ]);
     return {
       ...options,
+      systemPrompt: this.#systemPrompt,
       model: { id: choice.model.id, params: toSettings(choice.parameters) },
       local: { ...options.local, customTools: Object.fromEntries(customTools) },
     };
@@ -176,6 +184,7 @@ export class SdkRun implements Run {
 
   #onUpdate(update: InteractionUpdate): void {
     this.#heard = true;
+    if (update.type === "tool-call-started") this.#answered = true;
     if (update.type === "turn-ended") this.#turnEnded = true;
     if (update.type === "tool-call-started" || update.type === "tool-call-completed")
       this.#environment.onToolUpdate(update);

@@ -16,13 +16,15 @@ export interface Platform {
 /** What all runs share. */
 export class Runtime {
   readonly apiKey: string;
+  readonly teamId: number | undefined;
   readonly scratch: Scratch;
   readonly agentStates = new Map<string, AgentState>();
   readonly #tlsSetting = process.env.NODE_TLS_REJECT_UNAUTHORIZED;
   #platform: Promise<Platform> | undefined;
 
-  constructor(apiKey: string, scratch: Scratch) {
+  constructor(apiKey: string, scratch: Scratch, teamId: number | undefined) {
     this.apiKey = apiKey;
+    this.teamId = teamId;
     this.scratch = scratch;
   }
 
@@ -63,6 +65,7 @@ export class Runtime {
     const sdk = await createAgentPlatform({ localStore: storeOver(this.agentStates), workspaceRef: cwd });
     const options: AgentOptions = {
       apiKey: this.apiKey,
+      teamId: this.teamId,
       local: {
         cwd,
         settingSources: ["project"],
@@ -78,7 +81,7 @@ export class Runtime {
       sdk,
       cwd,
       options,
-      warm: Promise.allSettled([lease, sdk.resolveLocalModelSelection({ id: "auto" }, this.apiKey)]),
+      warm: Promise.allSettled([lease, sdk.resolveLocalModelSelection({ id: "auto" }, this.apiKey, this.teamId)]),
       release: () => lease.then((release) => release()).catch(() => {}),
     };
   }

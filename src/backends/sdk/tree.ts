@@ -10,8 +10,12 @@ const RULES_FOLDER = "/.cursor/rules";
 const MAX_AGENTS_FILE_BYTES = 102_400;
 
 /** The environment of a run without a workspace, where built-in tools reach only the files that Cursor saved. */
-export function onVirtualTree(runtime: Runtime, { system, tools }: RunRequest, run: RunLink): ToolEnvironment {
-  const rules = ruleFiles(system);
+export function onVirtualTree(
+  runtime: Runtime,
+  { system, replacesSystem, tools }: RunRequest,
+  run: RunLink,
+): ToolEnvironment {
+  const rules = replacesSystem ? undefined : ruleFiles(system);
   const nameOf = toolNamer(tools);
   const refusal = refusalText(tools.map(({ name }) => nameOf(name)));
   const refused = new Set<string>();

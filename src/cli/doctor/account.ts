@@ -52,7 +52,10 @@ async function findCredential({ demo, backend, dataDir }: Settings): Promise<Out
   if (backend === "acp") return ok("the sign-in of Cursor's CLI");
   const stored = await storedApiKey(dataDir);
   if (!stored) {
-    return failed("none", 'Run "caretgate login", or set CURSOR_API_KEY to a key from https://cursor.com/dashboard.');
+    return failed(
+      "none",
+      'Run "caretgate login", or set CURSOR_API_KEY to a key from https://cursor.com/dashboard. The account needs a paid plan.',
+    );
   }
   // The backend is opened on a scratch folder, where it would not find the key.
   process.env.CURSOR_API_KEY = stored;

@@ -35,11 +35,11 @@ const ALLOWANCE = "See your plan and usage at https://cursor.com/dashboard, or t
 const ADVICE: Partial<Record<ErrorCode, string>> = {
   unavailable: NETWORK,
   timeout: NETWORK,
-  quota: ALLOWANCE,
   rate_limited: ALLOWANCE,
   exhausted: ALLOWANCE,
-  forbidden: ALLOWANCE,
+  forbidden: "Caretgate needs a paid Cursor plan, and a model that the account may use.",
   // These carry their own remedy.
+  quota: "",
   unauthenticated: "",
   invalid_request: "",
   model_not_found: "",

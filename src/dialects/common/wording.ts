@@ -1,13 +1,16 @@
-import type { CaretgateError } from "../../core/error.ts";
-
-/** opencode retries any failure whose text holds one of these, even inside a longer number, whatever its status. */
-const STATUS_LOOKALIKE = /4(?=29)|5(?=0[0234]|24)/g;
-const WORD_JOINER = "\u2060";
+import type { CaretgateError, ErrorCode } from "../../core/error.ts";
 
 /**
- * An error's message for a client. In a breaker's, numbers that look like an HTTP status are split by an invisible
- * character, so that opencode does not retry a runaway.
+ * opencode retries any failure whose text holds a passing status, even inside a longer number, or one of these phrases.
+ * This matches their first character.
  */
-export function wording({ code, message }: CaretgateError): string {
-  return code === "breaker" ? message.replace(STATUS_LOOKALIKE, `$&${WORD_JOINER}`) : message;
+const SOUNDS_PASSING =
+  /4(?=29)|5(?=0[0234]|24)|r(?=ate.limit|esource.exhausted|etry your)|t(?=ry (again|your)|oo many requests|erminated)|s(?=ervice.unavailable|erver.error)|i(?=nternal.error)|o(?=verloaded)/gi;
+/** Errors whose words or figures are Cursor's or a runaway's. */
+const DEFUSED: readonly ErrorCode[] = ["breaker", "quota", "forbidden", "upstream"];
+const WORD_JOINER = "\u2060";
+
+/** An error's message for a client. In a final one, an invisible character splits what would make opencode retry. */
+export function wording({ code, message, retryable }: CaretgateError): string {
+  return !retryable && DEFUSED.includes(code) ? message.replace(SOUNDS_PASSING, `$&${WORD_JOINER}`) : message;
 }

@@ -21,9 +21,16 @@ export function sendError(reply: FastifyReply, dialect: Pick<Dialect, "error">, 
   else if (retryAfter !== undefined) reply.header("retry-after", Math.ceil(retryAfter));
   // Hanging up on a client that is still sending would show it a broken pipe, and it would send the body again.
   if (error.code === "too_large") reply.removeHeader("connection");
+  return reply.code(statusFor(reply.request.headers["user-agent"] ?? "", error) ?? status).send(body);
+}
+
+/** The status that makes one client stop and show the remedy, where the usual one does not. */
+function statusFor(client: string, { code }: CaretgateError): number | undefined {
   // opencode retries every 429, whatever it says.
-  const isSpent = error.code === "quota" && reply.request.headers["user-agent"]?.includes("opencode");
-  return reply.code(isSpent ? 402 : status).send(body);
+  if (code === "quota" && client.includes("opencode")) return 402;
+  // Codex retries a 403, and shows words of its own for a 429.
+  if ((code === "quota" || code === "forbidden") && /^codex/i.test(client)) return 400;
+  return undefined;
 }
 
 function fromFastify(request: FastifyRequest, caught: unknown): CaretgateError | undefined {

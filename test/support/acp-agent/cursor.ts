@@ -10,12 +10,13 @@ const { CURSOR_BACKEND_URL, CURSOR_API_KEY = "stored-sign-in" } = process.env;
 const END_OF_STREAM = 2;
 
 export async function account(path, body = undefined) {
-  const response = await http(CURSOR_BACKEND_URL + path, { authorization: `Bearer ${CURSOR_API_KEY}` }, body);
+  const headers = { authorization: `Bearer ${CURSOR_API_KEY}`, "x-cursor-client-type": "cli" };
+  const response = await http(CURSOR_BACKEND_URL + path, headers, body);
   if (response.status === 401) throw { code: -32000, message: `Authentication required for ${CURSOR_API_KEY}` };
   return JSON.parse(response.body);
 }
 
-/** Opens a run. `messages` throws a failure in the words of Cursor's CLI. */
+/** Opens a run. `messages` throws a failure in the words of Cursor's CLI, whose class names are minified. */
 export async function openRun() {
   const { accessToken } = await account("/auth/exchange_user_api_key", "");
   const connection = connect(CURSOR_BACKEND_URL).on("error", () => {});
@@ -62,9 +63,7 @@ export async function openRun() {
       if (!error) return;
       const wording =
         error.details && fromBinary(ErrorDetailsSchema, Buffer.from(error.details[0].value, "base64")).details;
-      throw new Error(
-        `ConnectError: [${error.code}] ${wording ? `${wording.title} ${wording.detail}` : error.message}`,
-      );
+      throw new Error(`T: [${error.code}] ${wording ? `${wording.title} ${wording.detail}` : error.message}`);
     },
     close: () => connection.destroy(),
   };

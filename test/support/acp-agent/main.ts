@@ -5,8 +5,7 @@ import { connectMcp } from "./mcp.ts";
 import { note, peer, quirks } from "./peer.ts";
 import { playTurn } from "./turn.ts";
 
-if (process.argv.slice(2).join(" ") !== "acp") throw new Error("Usage: agent acp");
-note({ started: { cwd: process.cwd(), files: readdirSync("."), env: process.env } });
+note({ started: { args: process.argv.slice(2), cwd: process.cwd(), files: readdirSync("."), env: process.env } });
 // Neither the end of its input nor a broken output ends it.
 setInterval(() => {}, 60_000);
 process.stdout.on("error", () => {});

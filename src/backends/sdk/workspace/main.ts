@@ -39,10 +39,10 @@ function die(): never {
   process.exit();
 }
 
-async function setUp({ apiKey, http1 }: WorkerSettings): Promise<Workspaces> {
+async function setUp({ apiKey, teamId, http1 }: WorkerSettings): Promise<Workspaces> {
   const { Cursor } = await import("@cursor/sdk");
   Cursor.configure({ local: { useHttp1ForAgent: http1 } });
-  return Workspaces.create(new Runtime(apiKey, new Scratch(join(homedir(), ".cursor"))));
+  return Workspaces.create(new Runtime(apiKey, new Scratch(join(homedir(), ".cursor")), teamId));
 }
 
 function obey(message: Exclude<ToWorker, { type: "settings" }>, workspaces: Workspaces): void {

@@ -5,6 +5,7 @@ import type { ToolResult } from "../../../core/transcript.ts";
 
 export interface WorkerSettings {
   readonly apiKey: string;
+  readonly teamId: number | undefined;
   readonly http1: boolean;
 }
 

@@ -51,9 +51,10 @@ export class Worker {
     return this.#alive;
   }
 
-  start({ system, messages, tools, choice, resume }: RunRequest, workspace: Workspace): Run {
+  start({ system, replacesSystem, messages, tools, choice, resume }: RunRequest, workspace: Workspace): Run {
     const { id, events } = this.#open(resume);
-    this.#send({ type: "start", id, request: { system, messages, tools, choice }, workspace, state: resume?.state });
+    const request = { system, replacesSystem, messages, tools, choice };
+    this.#send({ type: "start", id, request, workspace, state: resume?.state });
     return {
       events,
       answer: (callId, result) => this.#send({ type: "answer", id, callId, result }),

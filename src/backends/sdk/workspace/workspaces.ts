@@ -108,7 +108,7 @@ export class Workspaces {
   }
 
   async #reachCursor(): Promise<void> {
-    await (await this.#platform()).resolveLocalModelSelection({ id: "auto" }, this.runtime.apiKey);
+    await (await this.#platform()).resolveLocalModelSelection({ id: "auto" }, this.runtime.apiKey, this.runtime.teamId);
   }
 
   async #retire(key: string): Promise<void> {
@@ -159,6 +159,7 @@ export class Workspaces {
       : {};
     return {
       apiKey: this.runtime.apiKey,
+      teamId: this.runtime.teamId,
       tools: TOOLS,
       disallowedTools: [SHELL_INPUT],
       mcpServers: mcpServers as Record<string, McpServerConfig>,
