@@ -71,6 +71,8 @@ export interface RunRequest extends Transcript {
   readonly resume?: Resume | undefined;
   /** The UUID by which upstream knows the conversation, where a route can choose it. No open run has the same. */
   readonly conversationId?: string | undefined;
+  /** Sends `system`, which is not blank, in place of upstream's own system prompt. Not every route can. */
+  readonly replacesSystem?: boolean | undefined;
   /** Switches upstream's built-in tools on. Without it they are all refused. */
   readonly workspace?: Workspace | undefined;
 }

@@ -133,12 +133,7 @@ export class AcpRun implements Run, Listener {
   #explain(failure: Failure, { text }: Prompt): CaretgateError {
     const error = agentError(failure, this.#env);
     if (this.#answered) return error;
-    const request = this.#request;
-    const { code } = failure;
-    if (request.resume && error.code === "upstream" && (code === "not_found" || code === "invalid_argument")) {
-      return new CaretgateError("conversation_lost", error.message);
-    }
-    return explainRejection({ error, code, request, text, earlierTokens: 0 });
+    return explainRejection({ error, failure, request: this.#request, text, earlierTokens: 0 });
   }
 
   /** Ends the run as failed. The agent does not say how far a prompt got, so any that was sent counts as accepted. */

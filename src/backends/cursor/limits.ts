@@ -1,6 +1,7 @@
 import type { RunRequest } from "../../core/backend.ts";
 import { CaretgateError, overflowError } from "../../core/error.ts";
 import { BYTES_PER_TOKEN, estimatePrompt } from "../../core/usage.ts";
+import { type Failure, losesConversation } from "./errors.ts";
 
 // Cursor documents none of these figures. They are what other clients report.
 const MESSAGE_BYTES_KNOWN_TO_PASS = 850_000;
@@ -18,17 +19,27 @@ export function oversized(text: string): CaretgateError | undefined {
 /** A run that Cursor turned down before any output. */
 interface Rejection {
   readonly error: CaretgateError;
-  /** The Connect code. */
-  readonly code: string | undefined;
+  readonly failure: Failure;
   readonly request: RunRequest;
   readonly text: string;
   /** The size of the conversation that the run resumed. */
   readonly earlierTokens: number;
+  /** Cursor asked for a blob that the checkpoint does not have. */
+  readonly lacksBlobs?: boolean;
 }
 
-/** Cursor does not say which limit a run broke, so this names the likely one. Specific errors pass unchanged. */
-export function explainRejection({ error, code, request, text, earlierTokens }: Rejection): CaretgateError {
-  const invalid = error.code === "upstream" && code === "invalid_argument";
+/** Cursor does not say why it turned a run down, so this names the likely cause. Specific errors pass unchanged. */
+export function explainRejection({
+  error,
+  failure,
+  request,
+  text,
+  earlierTokens,
+  lacksBlobs,
+}: Rejection): CaretgateError {
+  if (request.resume && losesConversation(error, failure, lacksBlobs))
+    return new CaretgateError("conversation_lost", error.message);
+  const invalid = error.code === "upstream" && failure.code === "invalid_argument";
   if (!invalid && error.code !== "exhausted") return error;
   const overflow = invalid ? overflowPast(MESSAGE_BYTES_KNOWN_TO_PASS, text) : undefined;
   if (overflow) return overflow;

@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { Channel } from "../../core/async/channel.ts";
 import type { Ending, Run, RunEvent, RunRequest } from "../../core/backend.ts";
-import { CaretgateError } from "../../core/error.ts";
+import type { CaretgateError } from "../../core/error.ts";
 import type { ToolResult } from "../../core/transcript.ts";
 import { explainRejection } from "../cursor/limits.ts";
 import type { Account } from "./account.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { Execs } from "./execs.ts";
-import { connectionFault, Fault } from "./failure.ts";
+import { connectionFault, Fault, isStaleToken } from "./failure.ts";
 import { encode, type Incoming, type Link, type Outgoing, type Transport } from "./link.ts";
 import { refuseQuery } from "./refusals.ts";
 import { RequestContext } from "./request-context.ts";
@@ -54,7 +54,7 @@ export class DirectRun implements Run {
 
   constructor(route: Route, request: RunRequest) {
     this.#route = route;
-    this.#requestContext = new RequestContext(request.system, request.tools);
+    this.#requestContext = new RequestContext(request);
     this.#state = new UpstreamState(request.resume);
     this.#execs = new Execs(this.#requestContext, (message) => this.#send(message));
     route.runs.add(this);
@@ -118,7 +118,10 @@ export class DirectRun implements Run {
     const error = await over.promise;
     this.#link?.close();
     this.#link = undefined;
-    if (error) throw error instanceof Fault && this.#heard ? new Fault(error.failure, false) : error;
+    if (!error) return;
+    if (!(error instanceof Fault && this.#heard)) throw error;
+    // Cursor may find a token stale only once the stream is open. Until the model answers, another try repeats nothing.
+    throw new Fault(error.failure, isStaleToken(error) && this.#start !== undefined && !this.#trailing);
   }
 
   #receive(message: Incoming): void {
@@ -141,12 +144,15 @@ export class DirectRun implements Run {
       case "execControl":
         if (value.abort) this.#execs.abort(value.abort.id);
         return undefined;
-      case "kv":
+      case "kv": {
+        // A slow reply must not reach the stream of a second attempt.
+        const link = this.#link;
         this.#state.serve(value).then(
-          (reply) => this.#send(reply),
+          (reply) => link === this.#link && this.#send(reply),
           (caught: unknown) => this.#fail(caught),
         );
         return undefined;
+      }
       case "checkpoint":
         return this.#state.save(value);
       case "query":
@@ -179,13 +185,7 @@ export class DirectRun implements Run {
   #explain(caught: unknown): CaretgateError {
     const error = this.#route.account.explain(caught);
     if (!this.#start || !this.#sent || !(caught instanceof Fault)) return error;
-    const { code, message } = caught.failure;
-    const unknown =
-      code === "not_found" || code === "invalid_argument" || /\bblobs?\b|conversation (data|not found)/i.test(message);
-    if (this.#start.request.resume && error.code === "upstream" && (unknown || this.#state.lacksBlobs)) {
-      return new CaretgateError("conversation_lost", error.message);
-    }
-    return explainRejection({ ...this.#start, error, code });
+    return explainRejection({ ...this.#start, error, failure: caught.failure, lacksBlobs: this.#state.lacksBlobs });
   }
 
   #end(ending: Ending): void {

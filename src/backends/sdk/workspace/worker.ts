@@ -51,15 +51,9 @@ export class Worker {
     return this.#alive;
   }
 
-  start({ system, messages, tools, choice, conversationId, resume }: RunRequest, workspace: Workspace): Run {
+  start({ resume, workspace: _, ...request }: RunRequest, workspace: Workspace): Run {
     const { id, events } = this.#open(resume);
-    this.#send({
-      type: "start",
-      id,
-      request: { system, messages, tools, choice, conversationId },
-      workspace,
-      state: resume?.state,
-    });
+    this.#send({ type: "start", id, request, workspace, state: resume?.state });
     return {
       events,
       answer: (callId, result) => this.#send({ type: "answer", id, callId, result }),
