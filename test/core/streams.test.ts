@@ -1,5 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { Channel } from "../../src/core/async/channel.ts";
 import { compileSchema } from "../../src/core/input/json-schema.ts";
 import { TurnDriver } from "../../src/core/turn/driver.ts";
 import { ThinkTags } from "../../src/core/turn/think-tags.ts";
