@@ -1,6 +1,7 @@
 import type { Breakers } from "../accounts/account.ts";
 import { Catalog } from "../accounts/catalog.ts";
 import { Team, type TeamOptions } from "../accounts/team.ts";
+import { cursorProxy } from "../backends/cursor/address.ts";
 import { withCustomSystemPrompt } from "../backends/cursor/system-prompt.ts";
 import type { Backend } from "../core/backend.ts";
 import type { ErrorLog } from "../core/error.ts";
@@ -81,6 +82,8 @@ export async function openUpstream(settings: Settings, log?: Log): Promise<Upstr
     throw failure("The acp backend cannot tell Cursor's CLI which team pays. Unset teamId, or choose sdk.");
   }
   const account: Account = settings.demo ? await simulatedAccount() : { apiKey: () => cursorKey(settings.dataDir) };
+  // A malformed proxy variable stops the start. On `acp` it is Cursor's CLI that reads it.
+  if (settings.backend !== "acp") cursorProxy();
   divertSdkChatter(settings.logLevel === "debug");
   const backend = await openBackend(settings, account, OWNER, log);
   if (settings.backend === "direct") console.error(DIRECT_WARNING);

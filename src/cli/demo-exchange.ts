@@ -1,9 +1,11 @@
 // A small client of the gateway's own HTTP API, which prints a tool-calling exchange as it streams.
+
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { styleText } from "node:util";
 import type { RunningGateway } from "../app/wiring.ts";
 import { CaretgateError } from "../core/error.ts";
+import { fetchDirectly } from "../core/proxy/http1.ts";
 
 const QUESTION = "What is the weather in Paris?";
 const WEATHER = "21 °C and clear";
@@ -66,7 +68,7 @@ async function showReply(gateway: RunningGateway, messages: object[]): Promise<{
 }
 
 async function* complete({ url, key }: RunningGateway, messages: object[]): AsyncGenerator<Chunk> {
-  const response = await fetch(`${url}/v1/chat/completions`, {
+  const response = await fetchDirectly(`${url}/v1/chat/completions`, {
     method: "POST",
     headers: { authorization: `Bearer ${key.value}`, "content-type": "application/json" },
     body: JSON.stringify({ model: "auto", stream: true, tools: [WEATHER_TOOL], messages }),

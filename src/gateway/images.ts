@@ -1,10 +1,12 @@
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
-import http, { type IncomingMessage } from "node:http";
+import http, { type IncomingMessage, type RequestOptions } from "node:http";
 import https from "node:https";
 import type { LookupFunction } from "node:net";
 import ipaddr from "ipaddr.js";
 import { CaretgateError } from "../core/error.ts";
+import { agentFor } from "../core/proxy/http1.ts";
+import { hostOf, proxyFor } from "../core/proxy/variables.ts";
 import { type ImagePart, inlineImage, MAX_IMAGE_MIB, type Message, type Part } from "../core/transcript.ts";
 
 const MIB = 1024 * 1024;
@@ -12,6 +14,7 @@ const MAX_REQUEST_BYTES = 64 * MIB;
 const MAX_LINKS = 100;
 const MAX_REDIRECTS = 3;
 const TIMEOUT_MS = 20_000;
+const REMEDY = "(send it as a data URL, or set allowPrivateImages)";
 
 /** Fetches the linked images of one request, each at most once. */
 export class ImageFetcher {
@@ -57,7 +60,9 @@ export class ImageFetcher {
       if (!mediaType) throw new Error("the server did not send an image");
       return inlineImage(mediaType, (await read(response)).toString("base64"));
     } catch (caught) {
-      const why = signal.aborted ? `it took more than ${TIMEOUT_MS / 1000} s` : (caught as Error).message;
+      const why = signal.aborted
+        ? `it took more than ${TIMEOUT_MS / 1000} s`
+        : (caught as Error).message.replace(/\.$/, "");
       // The query is left out, since it often holds a signature.
       throw new CaretgateError("invalid_request", `The image at ${url.origin}${url.pathname} was not fetched: ${why}.`);
     } finally {
@@ -66,13 +71,7 @@ export class ImageFetcher {
   }
 
   async #get(url: URL, signal: AbortSignal, redirectsLeft: number): Promise<IncomingMessage> {
-    const addresses = await lookup(url.hostname.replace(/^\[|\]$/g, ""), { all: true });
-    if (!this.#allowPrivate && !addresses.every(({ address }) => isPublicAddress(address))) {
-      throw new Error("its address is private (send it as a data URL, or set allowPrivateImages)");
-    }
-    // Connect to the very addresses that were checked: a second look-up could answer differently.
-    const checked: LookupFunction = (_host, _options, done) => done(null, addresses);
-    const options = { signal, agent: false, lookup: checked, autoSelectFamily: true, headers: { accept: "image/*" } };
+    const options = { ...(await this.#route(url)), signal, headers: { accept: "image/*" } };
     const request = (url.protocol === "https:" ? https : http).get(url, options);
     // A later failure also ends the response's stream, and is reported from there.
     request.on("error", () => {});
@@ -82,6 +81,24 @@ export class ImageFetcher {
     response.destroy();
     if (redirectsLeft === 0) throw new Error("it redirects too often");
     return this.#get(new URL(headers.location, url), signal, redirectsLeft - 1);
+  }
+
+  /** How to connect: to the very addresses that were checked, since a second look-up could answer differently. */
+  async #route(url: URL): Promise<RequestOptions & { autoSelectFamily?: boolean }> {
+    const proxied = proxyFor(url) !== undefined;
+    if (proxied && this.#allowPrivate) return { agent: agentFor(url) };
+    const addresses = await lookup(hostOf(url), { all: true }).catch((caught: unknown) => {
+      if (!proxied) throw caught;
+      throw new Error(`its name does not resolve here, so the proxy might find a private address ${REMEDY}`);
+    });
+    if (!this.#allowPrivate && !addresses.every(({ address }) => isPublicAddress(address))) {
+      throw new Error(`its address is private ${REMEDY}`);
+    }
+    // A proxy is given one address, and not every proxy has IPv6.
+    if (proxied)
+      return { agent: agentFor(url, {}, (addresses.find(({ family }) => family === 4) ?? addresses[0])?.address) };
+    const checked: LookupFunction = (_host, _options, done) => done(null, addresses);
+    return { agent: false, lookup: checked, autoSelectFamily: true };
   }
 }
 

@@ -21,6 +21,10 @@ const CONNECT_MS = 3000;
 const LOOK_EVERY_MS = 2000;
 /** Other nodes' signed claims that were already accepted, kept until they expire so that none can be replayed. */
 const used = new LRUCache<string, true>({ max: 100_000, ttl: 2 * MAX_AGE_MS });
+/** As Node's global agents, which `NODE_USE_ENV_PROXY` would send to a proxy. */
+const POOLING = { keepAlive: true, timeout: 5000 };
+const HTTP_AGENT = new http.Agent(POOLING);
+const HTTPS_AGENT = new https.Agent(POOLING);
 const RELAYED = /^(content-type|cache-control|retry-after|x-should-retry|x-accel-buffering|x-caretgate-(?!peer).*)$/;
 
 /** Says whether another node has answered. If not, nothing has been sent, and the request is served here. */
@@ -98,7 +102,8 @@ async function post(
   body: string,
   signal: AbortSignal,
 ): Promise<IncomingMessage> {
-  const request = (url.startsWith("https:") ? https : http).request(url, { method: "POST", headers, signal });
+  const [client, agent] = url.startsWith("https:") ? [https, HTTPS_AGENT] : [http, HTTP_AGENT];
+  const request = client.request(url, { method: "POST", headers, signal, agent });
   const connecting = setTimeout(() => request.socket?.connecting && request.destroy(), CONNECT_MS);
   request.on("error", () => {}).end(body);
   const [response] = await once(request, "response").finally(() => clearTimeout(connecting));

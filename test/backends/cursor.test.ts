@@ -1,11 +1,14 @@
 import * as fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { Catalog } from "../../src/accounts/catalog.ts";
+import { exitError } from "../../src/backends/acp/failure.ts";
+import { isCursor } from "../../src/backends/cursor/address.ts";
 import { toModel, withAuto } from "../../src/backends/cursor/catalog.ts";
 import { cursorError } from "../../src/backends/cursor/errors.ts";
 import { historyAsPrompt } from "../../src/backends/cursor/history.ts";
 import { explainRejection, oversized } from "../../src/backends/cursor/limits.ts";
 import { toolNamer } from "../../src/backends/cursor/tools.ts";
+import { proxyFor, useProxyVariables } from "../../src/core/proxy/variables.ts";
 import { inlineImage, textPart } from "../../src/core/transcript.ts";
 import { chooseVariant } from "../../src/core/variants.ts";
 import { DEFAULT_CATALOG, variantOf } from "../../src/simulator/catalog.ts";
@@ -260,5 +263,66 @@ describe("limits", () => {
     ["invalid_argument", "Prompt is too long", { tools }, "overflow"],
   ])("a rejection with %s and %j is explained by the likely cause (%#)", (code, message, request, expected) => {
     expect(explain(code, message, request).code).toBe(expected);
+  });
+});
+
+describe("the proxy variables", () => {
+  const HTTPS_PROXY = "http://proxy.test:8080";
+  const proxyOf = (url, variables) => {
+    useProxyVariables(variables);
+    onTestFinished(() => useProxyVariables(process.env));
+    return proxyFor(new URL(url));
+  };
+
+  test.for([
+    ["https://a.test", { HTTPS_PROXY }, HTTPS_PROXY],
+    ["https://a.test", { HTTPS_PROXY: " proxy.test:8080 " }, HTTPS_PROXY],
+    ["https://a.test", { HTTPS_PROXY, https_proxy: "http://lower.test" }, "http://lower.test"],
+    ["https://a.test", { HTTPS_PROXY, https_proxy: "", HTTP_PROXY: "socks5://unused.test" }, HTTPS_PROXY],
+    ["https://a.test", { HTTP_PROXY: HTTPS_PROXY }, HTTPS_PROXY],
+    ["http://a.test", { HTTPS_PROXY }, undefined],
+    ["https://localhost", { HTTPS_PROXY }, undefined],
+    ["https://127.1", { HTTPS_PROXY }, undefined],
+    ["https://[::1]", { HTTPS_PROXY }, undefined],
+  ])("%s with %o goes to %s", ([url, variables, origin]) => {
+    expect(proxyOf(url, variables)?.url.origin).toBe(origin);
+  });
+
+  test.for([
+    ["*", "api.a.test", true],
+    ["b.test, A.test", "api.a.test", true],
+    [".a.test", "api.a.test", true],
+    ["*.a.test", "api.a.test", true],
+    ["a.test", "nota.test", false],
+    ["a.test:443", "a.test", true],
+    ["a.test:8443", "a.test", false],
+    ["192.0.2.0/24", "192.0.2.7", true],
+    ["192.0.2.0/24", "198.51.100.7", false],
+    ["192.0.2.0/24", "[2001:db8::1]", false],
+    ["2001:db8::1", "[2001:db8::1]", true],
+    ["[2001:db8::1]:443", "[2001:db8::1]", true],
+  ])("NO_PROXY=%s exempts %s: %s", ([NO_PROXY, host, exempt]) => {
+    expect(proxyOf(`https://${host}`, { HTTPS_PROXY, NO_PROXY }) === undefined).toBe(exempt);
+  });
+
+  test.for(["socks5://me:4321@proxy.test", "http://me:4321/x@proxy.test", "http://me:4321@", "http://me:4321@a b"])(
+    "%s is malformed, and is not quoted",
+    (value) => {
+      expect(() => proxyOf("https://a.test", { HTTPS_PROXY: value })).toThrow(
+        /^The proxy in HTTPS_PROXY is malformed\D+$/,
+      );
+    },
+  );
+
+  test("Cursor's own hosts are routed whatever CURSOR_BACKEND_URL is, and no others", () => {
+    const hosts = ["api2.cursor.sh", "api.cursor.com", "notcursor.com", "cursor.sh.test"];
+    expect(hosts.filter((host) => isCursor(new URL(`https://${host}`)))).toEqual(hosts.slice(0, 2));
+  });
+
+  test("the last words of Cursor's CLI are quoted without a proxy's password", () => {
+    const lastWords = "Cannot use http://me:4321@proxy.test:8080";
+    expect(exitError({ command: "agent", code: undefined, status: 1, lastWords }, {}).message).toBe(
+      "Cursor's CLI exited (1): Cannot use http://proxy.test:8080",
+    );
   });
 });

@@ -69,7 +69,9 @@ export function exitError({ command, code, status, lastWords }: Exit, env: Envir
 
 function redact(text: string, { CURSOR_API_KEY, CURSOR_AUTH_TOKEN }: Environment): string {
   const secrets = [CURSOR_API_KEY, CURSOR_AUTH_TOKEN].map((secret) => secret?.trim());
-  return secrets.reduce<string>((rest, secret) => (secret ? rest.replaceAll(secret, "[key]") : rest), text);
+  // The CLI is given the proxy's URL, with its password.
+  const shown = text.replace(/(?<=:\/\/)[^\s/]+@/g, "");
+  return secrets.reduce<string>((rest, secret) => (secret ? rest.replaceAll(secret, "[key]") : rest), shown);
 }
 
 function excerpt(text: string): string {

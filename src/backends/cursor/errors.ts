@@ -1,4 +1,5 @@
 import { CaretgateError, type ErrorCode, OVERFLOW_WORDING } from "../../core/error.ts";
+import { ProxyError } from "../../core/proxy/error.ts";
 import { QUOTA_REMEDY, standingIn } from "./standing.ts";
 
 /** A failure as Cursor reports it. Some routes give only words. */
@@ -63,6 +64,8 @@ const LASTING_WORDS = /outdated|no longer supported|region|blocked|max mode|not 
 
 /** `secret` is the account's key, in case Cursor quotes it back. */
 export function cursorError(failure: Failure, secret: string): CaretgateError {
+  const ofProxy = ProxyError.within(failure);
+  if (ofProxy) return ofProxy;
   const { message, code, status, retryAfterSeconds, retryable } = failure;
   const words = /<(!doctype|html)/i.test(message)
     ? `an error page${status === undefined ? "" : ` (HTTP ${status})`}`

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { CaretgateError } from "../../core/error.ts";
+import { fetchByProxy } from "../../core/proxy/http1.ts";
 import { cursorError } from "../cursor/errors.ts";
 import { trustedAddress } from "./address.ts";
 import { connectionFault, Fault, garbageFault, httpFault, isStaleToken } from "./failure.ts";
@@ -107,7 +108,7 @@ export class Account {
     const broken = (caught: unknown): never => {
       throw connectionFault(caught, true);
     };
-    const response = await fetch(url, {
+    const response = await fetchByProxy(url, {
       method: body === undefined ? "GET" : "POST",
       headers: { ...this.identity, authorization: `Bearer ${this.#apiKey}`, "content-type": "application/json" },
       body,

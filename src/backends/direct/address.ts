@@ -1,17 +1,12 @@
-import ipaddr from "ipaddr.js";
 import { CaretgateError } from "../../core/error.ts";
+import { isLoopback } from "../../core/proxy/variables.ts";
 
 /** Gives an address, without a trailing slash, only if a credential may be sent there. */
 export function trustedAddress(address: string, source: string): string {
   const url = URL.parse(address.includes("://") ? address : `https://${address}`);
-  if (url?.protocol === "https:" || (url?.protocol === "http:" && isLoopback(url.hostname))) {
+  if (url?.protocol === "https:" || (url?.protocol === "http:" && isLoopback(url))) {
     return `${url.origin}${url.pathname}`.replace(/\/+$/, "");
   }
   const message = `${source} is "${address}". Caretgate sends your Cursor credentials only over https, or to this machine.`;
   throw new CaretgateError("upstream", message, { retryable: false });
-}
-
-function isLoopback(hostname: string): boolean {
-  const host = hostname.replace(/^\[|\]$/g, "");
-  return host === "localhost" || (ipaddr.isValid(host) && ipaddr.process(host).range() === "loopback");
 }

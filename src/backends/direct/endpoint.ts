@@ -1,5 +1,7 @@
 import { Code, ConnectError, createClient } from "@connectrpc/connect";
 import { createConnectTransport } from "@connectrpc/connect-node";
+import { agentFor } from "../../core/proxy/http1.ts";
+import { http2Route } from "../../core/proxy/http2.ts";
 import { Http2Config, type ServerConfig, ServerConfigService } from "../../wire/gen/aiserver/v1/account_pb.ts";
 import { type Account, REQUEST_MS } from "./account.ts";
 import { trustedAddress } from "./address.ts";
@@ -36,7 +38,8 @@ export class Endpoint {
     const named = agentUrls?.agentnUrl || agentUrls?.agentUrl;
     const url = named ? trustedAddress(named, "The agent URL that Cursor gave") : this.#account.backendUrl;
     const noHttp2 = http2Config === Http2Config.ALL_DISABLED || http2Config === Http2Config.BIDI_DISABLED;
-    return this.#http1 || noHttp2 ? new Http1Transport(url, this.#account) : new Http2Transport(url);
+    if (this.#http1 || noHttp2) return new Http1Transport(url, this.#account);
+    return new Http2Transport(url, await http2Route());
   }
 
   /** Fetches the server's configuration, or `undefined` if it has none. */
@@ -45,7 +48,7 @@ export class Endpoint {
     const transport = createConnectTransport({
       baseUrl: backendUrl,
       httpVersion: "1.1",
-      nodeOptions: { agent: false },
+      nodeOptions: { agent: agentFor(new URL(backendUrl)) },
     });
     const headers = { ...identity, authorization: `Bearer ${token}` };
     try {

@@ -1,6 +1,7 @@
 import { Code, ConnectError } from "@connectrpc/connect";
 import { codeToString } from "@connectrpc/connect/protocol-connect";
 import type { ErrorCode } from "../../core/error.ts";
+import { ProxyError } from "../../core/proxy/error.ts";
 import { ErrorDetailsSchema, ErrorDetails_Reason as Reason } from "../../wire/gen/aiserver/v1/error_pb.ts";
 import type { Failure } from "../cursor/errors.ts";
 
@@ -43,7 +44,7 @@ export class Fault extends Error {
 }
 
 export function connectionFault(cause: unknown, unsent: boolean): Fault {
-  const { rawMessage, message, cause: inner }: Partial<ConnectError> = Object(cause);
+  const { rawMessage, message, cause: inner }: Partial<ConnectError> = ProxyError.within(cause) ?? Object(cause);
   const detail: unknown = Object(inner).code;
   const words = rawMessage ?? message ?? String(cause);
   const whole = typeof detail === "string" && !words.includes(detail) ? `${words} (${detail})` : words;

@@ -5,6 +5,7 @@ import { create, toBinary } from "@bufbuild/protobuf";
 import { type Client, Code, ConnectError, createClient } from "@connectrpc/connect";
 import { encodeEnvelope } from "@connectrpc/connect/protocol";
 import { createConnectTransport } from "@connectrpc/connect-node";
+import { agentFor } from "../../core/proxy/http1.ts";
 import { BidiRequestIdSchema, BidiService } from "../../wire/gen/aiserver/v1/bidi_pb.ts";
 import { type Account, REQUEST_MS } from "./account.ts";
 import { connectFault, connectionFault, Fault } from "./failure.ts";
@@ -26,7 +27,7 @@ export class Http1Transport implements Transport {
     this.#url = `${agentUrl}/agent.v1.AgentService/RunSSE`;
     this.#account = account;
     this.#http = agentUrl.startsWith("https:") ? https : http;
-    this.#agent = new this.#http.Agent({ keepAlive: true, timeout: IDLE_MS });
+    this.#agent = agentFor(new URL(agentUrl), { keepAlive: true, timeout: IDLE_MS });
     const nodeOptions = { agent: this.#agent };
     this.#bidi = createClient(
       BidiService,

@@ -1,6 +1,7 @@
-import { type ClientHttp2Stream, constants, type Http2Session } from "node:http2";
+import { type ClientHttp2Stream, constants, type Http2Session, type SecureClientSessionOptions } from "node:http2";
 import { encodeEnvelope } from "@connectrpc/connect/protocol";
 import { Http2SessionManager } from "@connectrpc/connect-node";
+import type { Http2Route } from "../../core/proxy/http2.ts";
 import { connectionFault } from "./failure.ts";
 import { encode, type Link, type Listener, readReply, STREAM_HEADERS, type Transport } from "./link.ts";
 
@@ -35,13 +36,15 @@ function isWorn({ resets, runs }: Lane): boolean {
 /** Runs share a connection. Past the server's limit a stream would queue behind parked ones, so another is opened. */
 export class Http2Transport implements Transport {
   readonly #url: URL;
+  readonly #options: SecureClientSessionOptions;
   readonly #lanes = new Set<Lane>();
   readonly #greetings = new WeakMap<Http2Session, Promise<unknown>>();
   #limit = MAX_STREAMS;
   #closed = false;
 
-  constructor(agentUrl: string) {
+  constructor(agentUrl: string, route: Http2Route) {
     this.#url = new URL(`${agentUrl}/agent.v1.AgentService/Run`);
+    this.#options = { ...SESSION_OPTIONS, ...route(this.#url) };
   }
 
   warm(): Promise<unknown> {
@@ -79,7 +82,7 @@ export class Http2Transport implements Transport {
   #freeLane(): Lane {
     const free = [...this.#lanes].find((lane) => lane.streams < this.#limit && !isWorn(lane));
     if (free) return free;
-    const manager = new Http2SessionManager(this.#url, PINGS, SESSION_OPTIONS);
+    const manager = new Http2SessionManager(this.#url, PINGS, this.#options);
     const lane = { manager, streams: 0, resets: 0, runs: 0 };
     this.#lanes.add(lane);
     return lane;

@@ -1,7 +1,10 @@
+import { ProxyError } from "../../core/proxy/error.ts";
 import type { Failure } from "../cursor/errors.ts";
 
 /** A failed run has only a message, which starts with `[code]` unless Cursor attached words of its own. */
 export function readFailure(error: unknown): Failure {
+  const ofProxy = ProxyError.within(error);
+  if (ofProxy) return { message: ofProxy.message, code: "unavailable" };
   const { message: text, code, status, retryAfterMs }: Partial<Record<string, unknown>> = Object(error);
   const [, prefix, rest] = /^\[([a-z_]+)\] ?(.*)$/s.exec(String(text)) ?? [];
   const message = rest || String(text ?? error);

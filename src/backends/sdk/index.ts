@@ -1,10 +1,13 @@
 import { withTimeout } from "../../core/async/timeout.ts";
 import type { Backend } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
+import { proxyVariables } from "../../core/proxy/variables.ts";
+import { isCursor } from "../cursor/address.ts";
 import { toModel, withAuto } from "../cursor/catalog.ts";
 import { cursorError } from "../cursor/errors.ts";
 import { inParts } from "../cursor/parts.ts";
 import { readFailure } from "./failure.ts";
+import { routeSdk } from "./proxy.ts";
 import { SdkRun } from "./run.ts";
 import { Runtime } from "./runtime.ts";
 import { Scratch } from "./scratch.ts";
@@ -25,6 +28,7 @@ const CATALOG_MS = 30_000;
 
 /** The SDK reads `CURSOR_BACKEND_URL` once, when this first imports it. */
 export async function createSdkBackend({ apiKey, teamId, dataDir, http1 }: SdkBackendOptions): Promise<Backend> {
+  await routeSdk(isCursor);
   const { Cursor } = await import("@cursor/sdk");
   Cursor.configure({ local: { useHttp1ForAgent: http1 } });
   const runtime = new Runtime(apiKey, await Scratch.create(dataDir), teamId);
@@ -33,7 +37,7 @@ export async function createSdkBackend({ apiKey, teamId, dataDir, http1 }: SdkBa
   const runs = new Set<SdkRun>();
   let worker: Worker | undefined;
   const liveWorker = (): Worker => {
-    if (!worker?.alive) worker = new Worker(runtime.scratch, { apiKey, teamId, http1 });
+    if (!worker?.alive) worker = new Worker(runtime.scratch, { apiKey, teamId, http1, proxy: proxyVariables() });
     return worker;
   };
 

@@ -2,13 +2,17 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { SdkCredentialStore } from "@cursor/sdk";
 import { CaretgateError } from "../../core/error.ts";
+import { backendAddress, isCursor, tryProxy } from "../cursor/address.ts";
 import { readFailure } from "./failure.ts";
+import { routeSdk } from "./proxy.ts";
 
 const FILE = "cursor-login.json";
-const DEFAULT_BACKEND_URL = "https://api2.cursor.sh";
 
 /** Runs Cursor's browser sign-in, which makes an API key, and keeps the key in the data folder. */
 export async function login(dataDir: string, showUrl: (url: string) => void): Promise<{ email?: string }> {
+  // The SDK would take a proxy's refusal for a sign-in that is still pending.
+  await tryProxy();
+  await routeSdk(isCursor);
   const { Cursor, CursorSdkError } = await import("@cursor/sdk");
   const store = await credentials(dataDir);
   try {
@@ -37,7 +41,7 @@ export async function storedApiKey(dataDir: string): Promise<string | undefined>
   if (apiKeyExpiresAtMs <= Date.now()) {
     throw new CaretgateError("unauthenticated", 'Your Cursor sign-in has expired. Run "caretgate login" again.');
   }
-  const current = (process.env.CURSOR_BACKEND_URL || DEFAULT_BACKEND_URL).replace(/\/+$/, "");
+  const current = backendAddress().replace(/\/+$/, "");
   if (backendUrl !== current) {
     throw new CaretgateError(
       "unauthenticated",

@@ -2,6 +2,7 @@ import { originOf } from "../../app/address.ts";
 import { gatewayKey } from "../../app/gateway-key.ts";
 import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import { failure } from "../../core/failure.ts";
+import { fetchDirectly } from "../../core/proxy/http1.ts";
 import { commandWithSettings } from "../command.ts";
 
 export const openConsole = commandWithSettings("console", ["port", "host"])
@@ -15,7 +16,7 @@ export const openConsole = commandWithSettings("console", ["port", "host"])
       throw failure(`No gateway is running at ${url}. Start one with \`caretgate serve\`.`);
 
     const headers = { authorization: `Bearer ${gatewayKey(settings.dataDir).value}` };
-    const response = await fetch(`${url}/console/api/tickets`, { method: "POST", headers });
+    const response = await fetchDirectly(`${url}/console/api/tickets`, { method: "POST", headers });
     const { ticket, error } = (await response.json()) as { ticket: string; error?: { message: string } };
     if (error) throw failure(error.message);
     const link = `${url}/console/#ticket=${ticket}`;

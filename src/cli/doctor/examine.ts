@@ -6,6 +6,7 @@ import { checkClients } from "./clients.ts";
 import { checkDataFolder } from "./data-folder.ts";
 import { causeOf, type Finding, failed, ok, skipped } from "./finding.ts";
 import { checkHosting } from "./hosting.ts";
+import { checkProxy } from "./proxy.ts";
 
 /** Runs every check. With `liveModel` it also runs the probes, on that model. */
 export async function examine(flags: Flags, liveModel: string | undefined): Promise<Finding[]> {
@@ -36,6 +37,7 @@ async function checkConfigured(flags: Flags, liveModel: string | undefined): Pro
     { check: "Configuration", ...ok("valid") },
     ...(await checkDataFolder(settings)),
     ...(await checkHosting(settings)),
+    ...(await checkProxy(settings)),
     ...(await checkAccount(settings, liveModel)),
   ];
 }

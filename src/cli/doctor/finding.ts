@@ -30,7 +30,7 @@ export function causeOf(caught: unknown): string {
 
 export const REPORT_IT = "Try again, or another --model or --backend. If it still fails, report it with the table.";
 
-const NETWORK = "Check your network, proxy and CURSOR_BACKEND_URL. Where HTTP/2 is blocked, add --http1.";
+const NETWORK = "Check your network, HTTPS_PROXY and CURSOR_BACKEND_URL. Where HTTP/2 is blocked, add --http1.";
 const ALLOWANCE = "See your plan and usage at https://cursor.com/dashboard, or try later.";
 const ADVICE: Partial<Record<ErrorCode, string>> = {
   unavailable: NETWORK,

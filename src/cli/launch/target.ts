@@ -1,7 +1,9 @@
 // Finds out, over HTTP, what is at the configured address and what it knows of a model.
+
 import { z } from "zod";
 import type { GatewayKey } from "../../app/gateway-key.ts";
 import { failure, hasCode } from "../../core/failure.ts";
+import { fetchDirectly } from "../../core/proxy/http1.ts";
 import type { Target } from "./client.ts";
 
 const PROBE_TIMEOUT_MS = 5000;
@@ -12,7 +14,7 @@ const entry = z.object({ context_window: z.number() });
 /** Asks without the key, and knows a Caretgate by how it refuses. Fails if something else has the address. */
 export async function isGatewayAt(url: string): Promise<boolean> {
   try {
-    const response = await fetch(`${url}/v1/models`, {
+    const response = await fetchDirectly(`${url}/v1/models`, {
       redirect: "manual",
       signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
     });
@@ -25,7 +27,7 @@ export async function isGatewayAt(url: string): Promise<boolean> {
 
 /** `model` may end in `[parameters]`, which the gateway checks, and which decide its window. */
 export async function targetAt(url: string, key: GatewayKey, model: string): Promise<Target> {
-  const body = await fetch(`${url}/v1/models/${encodeURIComponent(model)}`, {
+  const body = await fetchDirectly(`${url}/v1/models/${encodeURIComponent(model)}`, {
     headers: { authorization: `Bearer ${key.value}` },
   })
     .then((response) => response.json())

@@ -1,9 +1,11 @@
 /** The worker process: it plays the gateway's orders on the SDK, and lives only as long as the gateway does. */
+
 import { on } from "node:events";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Ending, Resume, RunEvent, RunRequest } from "../../../core/backend.ts";
 import { CaretgateError } from "../../../core/error.ts";
+import { routeWorker } from "../proxy.ts";
 import { SdkRun } from "../run.ts";
 import { Runtime } from "../runtime.ts";
 import { Scratch } from "../scratch.ts";
@@ -39,7 +41,8 @@ function die(): never {
   process.exit();
 }
 
-async function setUp({ apiKey, teamId, http1 }: WorkerSettings): Promise<Workspaces> {
+async function setUp({ apiKey, teamId, http1, proxy }: WorkerSettings): Promise<Workspaces> {
+  await routeWorker(proxy);
   const { Cursor } = await import("@cursor/sdk");
   Cursor.configure({ local: { useHttp1ForAgent: http1 } });
   return Workspaces.create(new Runtime(apiKey, new Scratch(join(homedir(), ".cursor")), teamId));

@@ -1,16 +1,19 @@
 /** What the gateway and its worker say to each other. Each run and each prewarm has a number of its own. */
+
 import type { Ending, RunEvent, RunRequest, Workspace } from "../../../core/backend.ts";
 import { CaretgateError, traceOf } from "../../../core/error.ts";
+import type { ProxyVariables } from "../../../core/proxy/variables.ts";
 import type { ToolResult } from "../../../core/transcript.ts";
 
 export interface WorkerSettings {
   readonly apiKey: string;
   readonly teamId: number | undefined;
   readonly http1: boolean;
+  readonly proxy: ProxyVariables;
 }
 
 export type ToWorker =
-  /** Comes first. The key travels this way so that it is in no environment and on no command line. */
+  /** Comes first. The key and the proxy's password travel this way, to be in no environment and on no command line. */
   | { readonly type: "settings"; readonly settings: WorkerSettings }
   | { readonly type: "prewarm"; readonly id: number; readonly workspace: Workspace }
   | {
