@@ -42,6 +42,9 @@ async function startCluster(agents = AGENTS) {
     CARETGATE_API_KEY: apiKey,
     CARETGATE_SECRET: "a secret for tests",
     CARETGATE_AGENTS: tree(agents),
+    // A closed port. Nodes reach each other directly, even where Node itself is told to use a proxy.
+    HTTP_PROXY: "http://127.0.0.1:1",
+    NODE_USE_ENV_PROXY: "1",
   };
   const url = await postgres.newDatabase();
   const startNode = async () => {

@@ -236,6 +236,25 @@ test("a hosted agent runs through the proxy, and its shell can use it without se
   expect(wentRound()).toEqual([]);
 });
 
+test("a hosted agent's remote MCP server is called through the proxy", async () => {
+  const { proxy, ports, env } = await company();
+  const paths: string[] = [];
+  const { port } = await listen(
+    http.createServer(({ url }, response) => {
+      paths.push(url);
+      response.writeHead(404).end();
+    }),
+  );
+  ports.push(port);
+  const config = { mcpServers: { remote: { url: `http://tools.test:${port}/mcp` } } };
+  const agent = tree({
+    "worker/instructions.md": "Work.",
+    "worker/agent.ts": `export default ${JSON.stringify(config)}`,
+  });
+  await caretgate(["run", join(agent, "worker"), "Hi"], { ...env, HTTP_PROXY: proxy.url });
+  expect(paths).toContain("/mcp");
+});
+
 describe("linked images", () => {
   const linking = (url) => [{ type: "image_url", image_url: { url } }];
 
