@@ -43,8 +43,10 @@ function actionOf({ reply: { text, calls } }: Round): unknown {
   return calls.length > 0 ? calls.map(({ name, input }) => [name, input]) : text.trim();
 }
 
+/** A message that is sent again, as after it was refused, is still the same response. */
 function responseOf({ response }: Round): unknown {
   return response
     .filter((message) => message.role === "tool" || message.role === "user")
+    .filter((message, at, all) => message.role === "tool" || !isDeepStrictEqual(message, all[at - 1]))
     .map(({ content }) => content.map((part) => (part.type === "text" ? part.text.replace(PER_CALL_LINES, "") : part)));
 }

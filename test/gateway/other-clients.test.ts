@@ -160,6 +160,7 @@ describe("a runaway", () => {
     for (let turn = 0; turn < 2; turn++) history.push(await ask(history), user("Go on"));
     history.push(await ask(history));
     await expect(ask([...history, user("Go on")])).rejects.toThrow("loop");
+    await expect(ask([...history, user("Go on"), user("Go on")])).rejects.toThrow("loop");
     expect((await ask([...history, user("Try another way")])).text).toBe("Hello.");
   });
 

@@ -247,12 +247,12 @@ describe("breakers.repeatedCalls", () => {
     sim.script = (run) => run.text("Still here.");
     const outcomesOf = async (name) => {
       const turn = await api.start(name, "Go on");
-      for (let more = 0; more < 3; more++) await api.settled(await api.send(turn, "Go on", { ifBusy: "queue" }));
+      for (let more = 0; more < 4; more++) await api.settled(await api.send(turn, "Go on", { ifBusy: "queue" }));
       return (await eventsOf(turn, "turn.settled")).map(({ error }) => error?.code);
     };
-    expect(await outcomesOf("plain")).toEqual([undefined, undefined, undefined, "breaker"]);
+    expect(await outcomesOf("plain")).toEqual([undefined, undefined, undefined, "breaker", "breaker"]);
     const scheduled = agent(config({ schedules: [{ cron: "0 0 1 1 *", message: "Go on" }] }));
-    expect(await outcomesOf(scheduled)).toEqual([undefined, undefined, undefined, undefined]);
+    expect(await outcomesOf(scheduled)).toEqual(Array(5).fill(undefined));
   });
 });
 
