@@ -113,6 +113,15 @@ describe("a history that is too long even without tool output", () => {
   });
 });
 
+test("long instructions count once against the window, so a short history beside them is kept", async () => {
+  sim.script = (run) => run.text(document(`answer-${sim.runs.length}`, 8000));
+  const turn = await api.start(agent({ "instructions.md": document("rule", 400_000) }), "one");
+  await api.settled(turn);
+  await api.settled(await api.send(turn, "two"));
+  expect(await eventsOf(turn, "history.compacted")).toEqual([]);
+  expect((await ledgerOf(turn)).map(({ way }) => way)).toEqual(["new", "checkpoint"]);
+});
+
 describe("an overflow", () => {
   const big = (bytes) => ({ "tools/big.ts": toolFile(`return "head " + "x".repeat(${bytes}) + " tail";`) });
   const tooLong = (run) =>

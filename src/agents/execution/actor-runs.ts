@@ -52,8 +52,8 @@ export class ActorRuns {
     const { instructions: system, sandbox, mcpServers } = this.#actor.agent;
     const tools = toolsOf(this.#actor.agent);
     const past = this.#past;
-    const room = admission.window.limit - estimatePrompt({ system, messages: past.lead }, tools);
-    const { start, messages } = await this.#fittingHistory(admission, room, overflow);
+    const fixedTokens = estimatePrompt({ system, messages: past.lead }, tools);
+    const { start, messages } = await this.#fittingHistory(admission, fixedTokens, overflow);
     const checkpoint = checkpointIn(start);
     const continuation = this.#continuation(start, messages);
     const recent = this.#isFirst ? await past.repeatedTurns() : this.#log.messages;
@@ -71,16 +71,20 @@ export class ActorRuns {
     });
   }
 
-  /** The checkpoint to start from, or why there is none, and the messages to send. */
+  /**
+   * The checkpoint to start from, or why there is none, and the messages to send. `fixedTokens` is the size of the
+   * instructions and tools, which a checkpoint's size includes.
+   */
   async #fittingHistory(
     admission: Admission,
-    room: number,
+    fixedTokens: number,
     overflow: CaretgateError | undefined,
   ): Promise<{ start: FoundCheckpoint | RebuildReason; messages: readonly Message[] }> {
     const start = await this.#past.checkpoint();
     const checkpoint = checkpointIn(start);
     const messages = await this.#past.messages(checkpoint);
-    const tokens = (checkpoint?.tokens ?? 0) + estimateMessages(messages);
+    const room = admission.window.limit - fixedTokens;
+    const tokens = Math.max(0, (checkpoint?.tokens ?? 0) - fixedTokens) + estimateMessages(messages);
     if (!overflow && tokens <= NEARLY_FULL * room) return { start, messages };
 
     const whole = checkpoint ? await this.#past.messages() : messages;
