@@ -113,6 +113,15 @@ describe("a history that is too long even without tool output", () => {
   });
 });
 
+test("long instructions count once against the window, so a short history beside them is kept", async () => {
+  sim.script = (run) => run.text(document(`answer-${sim.runs.length}`, 8000));
+  const turn = await api.start(agent({ "instructions.md": document("rule", 400_000) }), "one");
+  await api.settled(turn);
+  await api.settled(await api.send(turn, "two"));
+  expect(await eventsOf(turn, "history.compacted")).toEqual([]);
+  expect((await ledgerOf(turn)).map(({ way }) => way)).toEqual(["new", "checkpoint"]);
+});
+
 describe("an overflow", () => {
   const big = (bytes) => ({ "tools/big.ts": toolFile(`return "head " + "x".repeat(${bytes}) + " tail";`) });
   const tooLong = (run) =>
@@ -247,12 +256,12 @@ describe("breakers.repeatedCalls", () => {
     sim.script = (run) => run.text("Still here.");
     const outcomesOf = async (name) => {
       const turn = await api.start(name, "Go on");
-      for (let more = 0; more < 3; more++) await api.settled(await api.send(turn, "Go on", { ifBusy: "queue" }));
+      for (let more = 0; more < 4; more++) await api.settled(await api.send(turn, "Go on", { ifBusy: "queue" }));
       return (await eventsOf(turn, "turn.settled")).map(({ error }) => error?.code);
     };
-    expect(await outcomesOf("plain")).toEqual([undefined, undefined, undefined, "breaker"]);
+    expect(await outcomesOf("plain")).toEqual([undefined, undefined, undefined, "breaker", "breaker"]);
     const scheduled = agent(config({ schedules: [{ cron: "0 0 1 1 *", message: "Go on" }] }));
-    expect(await outcomesOf(scheduled)).toEqual([undefined, undefined, undefined, undefined]);
+    expect(await outcomesOf(scheduled)).toEqual(Array(5).fill(undefined));
   });
 });
 
