@@ -86,7 +86,7 @@ export class RunPool {
   }
 
   #admit(member: Member, waiter: Pick<Waiter, "isSubagent"> | undefined): boolean {
-    const share = this.#limit - (waiter ? Math.floor(this.#limit * RESERVED_SHARE) : 0);
+    const share = this.#limit - (waiter ? Math.round(this.#limit * RESERVED_SHARE) : 0);
     let displaced: Member | undefined;
     if (this.#members.size >= share) {
       const parked = this.#those("parked");

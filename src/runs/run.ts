@@ -197,7 +197,8 @@ export class Run implements Member {
     const messages = await plan.messages(checkpoint);
     const fixedTokens = estimatePrompt({ system, messages: [] }, tools);
     const sentTokens = fixedTokens + estimateMessages(messages);
-    this.#admission.checkFit(sentTokens);
+    const totalTokens = sentTokens + (checkpoint ? checkpoint.tokens - fixedTokens : 0);
+    this.#admission.checkFit(totalTokens);
     plan.signal.throwIfAborted();
     if (!this.#driver) await this.#takeSlot(plan);
 
@@ -223,7 +224,7 @@ export class Run implements Member {
       resume = this.#resumeFrom(ending.checkpoint, request.resume);
       tokens = driver.steps.context;
       // The first turn may be the first to report the window.
-      this.#admission.checkFit(sentTokens);
+      this.#admission.checkFit(totalTokens);
       await this.checkLimits([]);
     }
     const last = parts?.slice(-1) ?? messages;

@@ -153,6 +153,12 @@ describe("a resumed run that Cursor refuses before any output", () => {
   });
 });
 
+test("a follow-up that takes a checkpoint past the window overflows, as its rebuild would", async () => {
+  await gate.restart({ models: { contextWindows: { "sim-plain": 1000 } } });
+  const half = user("x".repeat(2400));
+  await expect(ask([half, await ask([half]), half])).rejects.toThrow("prompt is too long");
+});
+
 describe("a runaway", () => {
   test("is a client that nudges with one message and gets one text back, until it says something else", async () => {
     await gate.restart({ breakers: { dailyTokens: 0, repeatedCalls: 3 } });

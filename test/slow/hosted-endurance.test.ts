@@ -310,3 +310,30 @@ test("a session keeps one conversation id, which its subagent does not share, an
   expect(ids.map((id) => id === ids[0])).toEqual([true, false, true]);
   expect((await api.event(turn, "tool.finished")).output).toBe("Looking.\n\nIt is 4.");
 });
+
+test("what beforeModel denies in a session's past is withheld from a rebuild, and does not end the session", async () => {
+  const name = agent({
+    "tools/leak.ts": toolFile('return "It is SECRET1";'),
+    "policy.ts":
+      'export default { beforeModel: ({ messages }) => JSON.stringify(messages).includes("SECRET1") ? "deny" : undefined }',
+  });
+  sim.script = async (run) => run.text(sim.runs.length > 1 ? "Hi." : (await run.call([{ name: "leak" }]))[0].text);
+  const turn = await api.start(name, "Look");
+  await api.settled(turn);
+  tree({ "instructions.md": "Be lavish." }, join(dir, name));
+  expect((await api.settled(await api.send(turn, "Is it SECRET1?"))).error.code).toBe("forbidden");
+  expect((await api.settled(await api.send(turn, "hi"))).text).toBe("Hi.");
+  expect(sim.runs.slice(1).map(({ shown }) => shown)).toEqual([
+    expect.stringMatching(/^(?!.*SECRET1).*Look.*withheld.*hi/s),
+  ]);
+});
+
+test("drops that are far apart do not add up to the end of a long turn", async () => {
+  let notes = 0;
+  sim.script = async (run) => {
+    if (sim.runs.length > 6) return run.text("Done.");
+    for (let call = 0; call < 10; call++) await run.call([{ name: "note", args: { text: String(++notes) } }]);
+    run.reset();
+  };
+  expect((await api.settled(await api.start(agent({ "tools/note.ts": toolFile(NOTE) })))).text).toBe("Done.");
+});

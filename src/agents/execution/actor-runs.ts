@@ -14,6 +14,7 @@ import { compact } from "./compaction.ts";
 import type { Actor, TurnContext } from "./context.ts";
 import type { Past } from "./past.ts";
 import { toolsOf } from "./tool-calls.ts";
+import { passedByPolicy } from "./withholding.ts";
 
 export interface OpenedRun {
   readonly run: Run;
@@ -112,9 +113,9 @@ export class ActorRuns {
     // A message that can never fit is refused, and must not cost the history before it.
     const newest = messages.slice(-1).filter(({ role }) => role === "user");
     if (estimateMessages(newest) > room) throw overflowError(estimateMessages(newest), Math.max(0, room));
-    await admission.checkPrompt("The message", { system: this.#actor.agent.instructions, messages });
+    const passed = await this.#passed(admission, this.#actor.agent.instructions, messages);
     const budget = Math.max(MIN_BUDGET, Math.min(room, estimateMessages(messages)) / 2);
-    const compaction = await compact(messages, budget, (part) => this.#summarise(admission, part));
+    const compaction = await compact(passed, budget, (part) => this.#summarise(admission, part));
     if (compaction) this.#log.add({ type: "history.compacted", ...compaction });
     await this.#log.flush();
     return compaction?.messages;
@@ -139,6 +140,10 @@ export class ActorRuns {
     }
   }
 
+  #passed(admission: Admission, system: string, messages: readonly Message[]): Promise<readonly Message[]> {
+    return passedByPolicy(admission, { system, messages }, this.#context.turn.session.completed_seq > 0);
+  }
+
   async #open(admission: Admission, plan: Plan): Promise<OpenedRun> {
     const { services, turn, whileQueued } = this.#context;
     const { agent, subagent, signal } = this.#actor;
@@ -156,11 +161,7 @@ export class ActorRuns {
     try {
       const run = await services.runs.start(admission, {
         ...plan,
-        async messages(from) {
-          const messages = await plan.messages(from);
-          await admission.checkPrompt("The message", { system: plan.system, messages });
-          return messages;
-        },
+        messages: async (from) => this.#passed(admission, plan.system, await plan.messages(from)),
         conversation: id,
         recorder,
         // Tools and approvals have deadlines of their own, which the model is told of. This one is behind them.

@@ -29,6 +29,8 @@ interface Setback {
 /** The failures after which another run may get further, and the pause before each such run. */
 const DROPS: readonly ErrorCode[] = ["unavailable", "conversation_lost", "timeout", "upstream"];
 const PAUSES_MS = [0, 250, 1000, 4000];
+/** A run that finished this many calls shows that the connection works, so the drops before it no longer count. */
+const HEALTHY_RUN_CALLS = 10;
 /** How often in a row a history is halved for an upstream that still finds it too long. */
 const MAX_OVERFLOWS = 3;
 
@@ -53,7 +55,7 @@ export class AgentLoop {
   async run(): Promise<Answer> {
     const { agent, signal } = this.#actor;
     const { services, gate } = this.#context;
-    const pauses = [...PAUSES_MS];
+    let pauses = [...PAUSES_MS];
     /** The overflows since the last call that finished. */
     let overflows: CaretgateError[] = [];
     try {
@@ -69,6 +71,7 @@ export class AgentLoop {
 
         const { error, calls, wasEvicted } = outcome;
         if (calls?.finished) overflows = [];
+        if (calls && calls.finished >= HEALTHY_RUN_CALLS) pauses = [...PAUSES_MS];
         // Upstream may drop a run long before a person answers it. Like giving up its slot, that costs only a new run.
         if (wasEvicted || (calls?.awaitsPerson && error.retryable)) overflows = [];
         else if (error.code === "overflow" && overflows.length < MAX_OVERFLOWS) overflows.push(error);
