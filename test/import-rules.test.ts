@@ -15,6 +15,8 @@ const CASES = [
   ["dialects/chat", "../../core/error.ts", "allows"],
   ["dialects/chat", "../responses/index.ts", "refuses"],
   ["dialects/chat", "../../backends/sdk/index.ts", "refuses"],
+  ["server", "../dialects/chat/index.ts", "refuses"],
+  ["server", "../dialects/common/wire.ts", "allows"],
   ["dialects/common", "../chat/index.ts", "refuses"],
   ["backends/sdk", "../cursor/errors.ts", "allows"],
   ["backends/sdk", "../../core/error.ts", "allows"],

@@ -8,6 +8,7 @@ import { Traffic } from "../server/http/traffic.ts";
 import { Metrics } from "../server/metrics.ts";
 import { createServer } from "../server/server.ts";
 import { originOf } from "./address.ts";
+import { DIALECTS } from "./dialects.ts";
 import { type GatewayKey, gatewayKey } from "./gateway-key.ts";
 import { openHost } from "./hosting.ts";
 import { createLog } from "./log.ts";
@@ -69,6 +70,7 @@ export async function startGateway(settings: Settings, logTo?: DestinationStream
     const traffic = new Traffic();
     const about = { version: manifest.version, backend: backend.name, demo };
     const server = await createServer({
+      dialects: DIALECTS,
       gateway,
       runs,
       team,

@@ -1,4 +1,4 @@
-import type { Delta, ThinkingRequest } from "./backend.ts";
+import type { Delta, Model, ThinkingRequest } from "./backend.ts";
 import type { CaretgateError } from "./error.ts";
 import type { JsonObject, Tool, ToolCall, Transcript } from "./transcript.ts";
 import type { Usage } from "./usage.ts";
@@ -33,11 +33,65 @@ export interface Reply {
 /** By lower-case name. */
 export type RequestHeaders = Readonly<Record<string, string | readonly string[] | undefined>>;
 
-/** One client-facing API. */
+/** One client-facing API. Names of headers are in lower case. */
 export interface Dialect {
-  /** Fails with a `CaretgateError` that names the field at fault. */
-  decode(body: unknown, archive: Archive, headers: RequestHeaders): Decoded | Promise<Decoded>;
+  readonly routes: readonly Route[];
+  /** A request whose path begins so gets this dialect's errors, even if it matches no route. */
+  readonly basePath: string;
+  /** A header that only its clients send. It tells them apart on any other path. */
+  readonly signatureHeader?: string;
+  /** Where its clients put their key, if not in a bearer token. */
+  readonly keyHeader?: string;
+  readonly keyParameter?: string;
+  /** The headers that its routes read. A request that is passed to another node keeps them. */
+  readonly headers?: readonly string[];
   error(error: CaretgateError): { readonly status: number; readonly body: object };
+}
+
+/** The first also stands for any request that none of them recognises. */
+export type Dialects = readonly [Dialect, ...Dialect[]];
+
+/** In a path, `:name` is a parameter, a last `*` is one that takes the rest, and `::` is a colon. */
+export type Route = GeneratingRoute | PlainRoute;
+
+/** A route that has a model answer. */
+export interface GeneratingRoute {
+  readonly method: "POST";
+  readonly path: string;
+  /** Fails with a `CaretgateError` that names the field at fault. */
+  decode(request: ApiRequest): Decoded | Promise<Decoded>;
+}
+
+/** A route that the dialect answers itself, with a JSON body. */
+export interface PlainRoute {
+  readonly method: "GET" | "POST" | "DELETE";
+  readonly path: string;
+  /** 200 by default. */
+  readonly status?: number;
+  answer(request: ApiRequest): object | Promise<object>;
+}
+
+/** An authenticated request, with what its sender may look up. */
+export interface ApiRequest {
+  readonly body: unknown;
+  readonly params: Readonly<Record<string, string>>;
+  readonly query: Readonly<Record<string, string | readonly string[] | undefined>>;
+  readonly headers: RequestHeaders;
+  readonly archive: Archive;
+  readonly models: Models;
+}
+
+export interface Models {
+  /** An alias gets an entry of its own, since clients offer only the names that are listed. */
+  list(): Promise<readonly NamedModel[]>;
+  /** Rejects if the name means no model that the sender may use. */
+  describe(name: string): Promise<NamedModel>;
+}
+
+/** A model under one of its names, with the window of the variant which that name gets. */
+export interface NamedModel extends Model {
+  readonly name: string;
+  readonly contextWindow: number;
 }
 
 export interface Decoded {

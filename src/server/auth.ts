@@ -1,10 +1,11 @@
-import type { IncomingHttpHeaders } from "node:http";
 import { hashKey, newKey } from "../accounts/keys.ts";
 import type { Person } from "../accounts/person.ts";
 import type { Team } from "../accounts/team.ts";
+import type { Dialects } from "../core/dialect.ts";
 import { CaretgateError } from "../core/error.ts";
 import { OWNER } from "../core/ids.ts";
 import type { TokenKind, Users } from "../store/users.ts";
+import { offeredKeys, type RequestHead } from "./api-request.ts";
 
 declare module "fastify" {
   interface FastifyRequest {
@@ -29,16 +30,18 @@ export class Auth {
   readonly #team: Team;
   readonly #users: Users;
   readonly #ownerHash: string;
+  readonly #dialects: Dialects;
 
-  constructor(team: Team, users: Users, ownerKey: string) {
+  constructor(team: Team, users: Users, ownerKey: string, dialects: Dialects) {
     this.#team = team;
     this.#users = users;
     this.#ownerHash = hashKey(ownerKey);
+    this.#dialects = dialects;
   }
 
-  /** Rejects unless the request carries a key or a console token, as a bearer token or in `x-api-key`. */
-  async identify(headers: IncomingHttpHeaders): Promise<{ person: Person; keyHash: string }> {
-    const offered = offeredHashes(headers);
+  /** Rejects unless the request carries a key or a console token, as a bearer token or where a dialect has it. */
+  async identify(request: RequestHead): Promise<{ person: Person; keyHash: string }> {
+    const offered = offeredKeys(this.#dialects, request).map(hashKey);
     for (const hash of offered) {
       const person = await this.#holderOf(hash);
       if (person) return { person, keyHash: hash };
@@ -68,16 +71,11 @@ export class Auth {
     throw new CaretgateError("unauthenticated", message);
   }
 
-  async signOut(headers: IncomingHttpHeaders): Promise<void> {
-    for (const hash of offeredHashes(headers)) await this.#users.takeToken(hash, "console");
+  async signOut(request: RequestHead): Promise<void> {
+    for (const key of offeredKeys(this.#dialects, request)) await this.#users.takeToken(hashKey(key), "console");
   }
 
   #holderOf(keyHash: string): Promise<Person | undefined> {
     return keyHash === this.#ownerHash ? this.#team.person(OWNER) : this.#users.find({ key_hash: keyHash });
   }
-}
-
-function offeredHashes(headers: IncomingHttpHeaders): string[] {
-  const bearer = /^bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1];
-  return [bearer, headers["x-api-key"]].filter((value) => typeof value === "string").map(hashKey);
 }

@@ -2,6 +2,7 @@ import type { FastifyBaseLogger } from "fastify";
 import type { Team } from "../accounts/team.ts";
 import type { Host } from "../agents/host.ts";
 import type { Cluster } from "../cluster/nodes.ts";
+import type { Dialects } from "../core/dialect.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Runs } from "../runs/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -11,6 +12,7 @@ import type { Metrics } from "./metrics.ts";
 
 /** What the routes are served from. */
 export interface ServerOptions {
+  readonly dialects: Dialects;
   readonly gateway: Gateway;
   readonly runs: Runs;
   readonly team: Team;

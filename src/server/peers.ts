@@ -8,14 +8,14 @@ import { pipeline } from "node:stream/promises";
 import type { FastifyReply } from "fastify";
 import { LRUCache } from "lru-cache";
 import type { Cluster, Peer } from "../cluster/nodes.ts";
+import type { Dialects } from "../core/dialect.ts";
 import { CaretgateError } from "../core/error.ts";
 import { nodeOfCall } from "../core/ids.ts";
 import type { Message } from "../core/transcript.ts";
+import { urlWithoutKey } from "./api-request.ts";
 import { CALLER_HEADERS } from "./http/caller.ts";
 
 export const PEER_HEADER = "x-caretgate-peer";
-/** The headers of a request that decide how it is served. A beta can choose the model's context. */
-const FORWARDED = [...CALLER_HEADERS, "anthropic-beta"];
 const MAX_AGE_MS = 60_000;
 const CONNECT_MS = 3000;
 const LOOK_EVERY_MS = 2000;
@@ -30,6 +30,7 @@ const RELAYED = /^(content-type|cache-control|retry-after|x-should-retry|x-accel
 /** Says whether another node has answered. If not, nothing has been sent, and the request is served here. */
 export async function forwardToOwner(
   cluster: Cluster,
+  dialects: Dialects,
   messages: readonly Message[],
   reply: FastifyReply,
   signal: AbortSignal,
@@ -44,18 +45,19 @@ export async function forwardToOwner(
   const gone = new AbortController();
   const look = async (): Promise<void> => ((await cluster.isAlive(holder)) ? undefined : gone.abort());
   const looking = setInterval(() => look().catch(() => {}), LOOK_EVERY_MS);
-  return relay(peer, reply, AbortSignal.any([signal, gone.signal])).finally(() => clearInterval(looking));
+  return relay(peer, dialects, reply, AbortSignal.any([signal, gone.signal])).finally(() => clearInterval(looking));
 }
 
-async function relay(peer: Peer, reply: FastifyReply, signal: AbortSignal): Promise<boolean> {
+async function relay(peer: Peer, dialects: Dialects, reply: FastifyReply, signal: AbortSignal): Promise<boolean> {
   const { request } = reply;
   const claim = [request.person.name, request.id, Date.now(), randomUUID()].join(" ");
+  const forwarded = [...CALLER_HEADERS, ...dialects.flatMap(({ headers = [] }) => headers)];
   const headers = {
-    ...Object.fromEntries(FORWARDED.flatMap((name) => (request.headers[name] ? [[name, request.headers[name]]] : []))),
+    ...Object.fromEntries(forwarded.flatMap((name) => (request.headers[name] ? [[name, request.headers[name]]] : []))),
     "content-type": "application/json",
     [PEER_HEADER]: `${claim} ${sign(peer.secret, claim)}`,
   };
-  const url = peer.url + request.routeOptions.url;
+  const url = peer.url + urlWithoutKey(dialects, request.url);
   const response = await post(url, headers, JSON.stringify(request.body), signal).catch(() => undefined);
   if (!response || !isSigned(peer.secret, `answer ${claim}`, response.headers[PEER_HEADER])) {
     response?.destroy();

@@ -2,6 +2,7 @@ import cors from "@fastify/cors";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest, LogController } from "fastify";
 import { CaretgateError, databaseDown, shuttingDown } from "../core/error.ts";
 import { isId, newId } from "../core/ids.ts";
+import { dialectOf, pathOf } from "./api-request.ts";
 import { Auth } from "./auth.ts";
 import { consoleFiles } from "./console/files.ts";
 import { consoleRoutes } from "./console/routes.ts";
@@ -9,7 +10,7 @@ import { readBodies } from "./http/bodies.ts";
 import { reportError, sendError } from "./http/errors.ts";
 import type { ServerOptions } from "./options.ts";
 import { acceptPeer, PEER_HEADER, peerRequestId } from "./peers.ts";
-import { dialectOf, gatewayRoutes } from "./routes/gateway.ts";
+import { gatewayRoutes } from "./routes/gateway.ts";
 import { metricsRoute } from "./routes/metrics.ts";
 import { modelRoutes } from "./routes/models.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
@@ -19,8 +20,11 @@ const MAX_BODY_BYTES = 64 * 1024 * 1024;
 const REQUEST_TIMEOUT_MS = 5 * 60_000;
 
 export async function createServer(options: ServerOptions): Promise<FastifyInstance> {
-  const { team, store, cluster, traffic, corsOrigins } = options;
-  const auth = new Auth(team, store.users, options.apiKey);
+  const { team, store, cluster, traffic, corsOrigins, dialects } = options;
+  const auth = new Auth(team, store.users, options.apiKey, dialects);
+  const onError = (caught: unknown, request: FastifyRequest, reply: FastifyReply): void => {
+    sendError(reply, dialectOf(dialects, request), reportError(request, caught));
+  };
   const app = Fastify({
     bodyLimit: MAX_BODY_BYTES,
     requestTimeout: REQUEST_TIMEOUT_MS,
@@ -50,7 +54,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     if (url !== "/metrics") checkReady();
     if (config.takesPeers && request.headers[PEER_HEADER])
       request.person = await team.person(acceptPeer(cluster, reply));
-    else Object.assign(request, await auth.identify(request.headers));
+    else Object.assign(request, await auth.identify(request));
   });
   app.addHook("onResponse", async (request, reply) => logResponse(request, reply));
   app.setErrorHandler(onError);
@@ -85,12 +89,4 @@ function logResponse({ method, url, log, person }: FastifyRequest, reply: Fastif
     pathOf(url),
     reply.statusCode,
   );
-}
-
-function onError(caught: unknown, request: FastifyRequest, reply: FastifyReply): void {
-  sendError(reply, dialectOf(request), reportError(request, caught));
-}
-
-function pathOf(url: string): string {
-  return url.replace(/\?.*/s, "");
 }

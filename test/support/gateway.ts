@@ -7,6 +7,7 @@ import { pino } from "pino";
 import { afterAll, afterEach, beforeEach, expect, vi } from "vitest";
 import { Catalog } from "../../src/accounts/catalog.ts";
 import { Team } from "../../src/accounts/team.ts";
+import { DIALECTS } from "../../src/app/dialects.ts";
 import { createSdkBackend } from "../../src/backends/sdk/index.ts";
 import { Gateway } from "../../src/gateway/gateway.ts";
 import { Runs } from "../../src/runs/runs.ts";
@@ -76,6 +77,7 @@ export async function useGateway(createBackend = sdkBackend) {
       });
       const gateway = new Gateway({ runs, parkMs, allowPrivateImages: false, ...options });
       const server = await createServer({
+        dialects: DIALECTS,
         gateway,
         runs,
         team,

@@ -1,4 +1,4 @@
-import type { Decoded, Dialect } from "../../core/dialect.ts";
+import type { ApiRequest, Decoded, Dialect } from "../../core/dialect.ts";
 import { parseBody } from "../../core/input/parse.ts";
 import { openAiError } from "../common/openai-error.ts";
 import { fieldsSet } from "../common/parse.ts";
@@ -26,14 +26,17 @@ const IGNORED = [
 
 /** OpenAI Chat Completions. */
 export const chat: Dialect = {
-  decode(body: unknown): Decoded {
-    const request = parseBody(chatRequest, body);
-    return {
-      prompt: decodePrompt(request),
-      stream: request.stream ?? false,
-      ignored: fieldsSet(body, IGNORED),
-      encoder: new ChatEncoder(request),
-    };
-  },
+  routes: [{ method: "POST", path: "/v1/chat/completions", decode }],
+  basePath: "/v1/chat/completions",
   error: openAiError,
 };
+
+function decode({ body }: ApiRequest): Decoded {
+  const request = parseBody(chatRequest, body);
+  return {
+    prompt: decodePrompt(request),
+    stream: request.stream ?? false,
+    ignored: fieldsSet(body, IGNORED),
+    encoder: new ChatEncoder(request),
+  };
+}

@@ -1,4 +1,4 @@
-import type { Archive, Decoded, Dialect, RequestHeaders } from "../../core/dialect.ts";
+import type { ApiRequest, Decoded, Dialect } from "../../core/dialect.ts";
 import { parseBody } from "../../core/input/parse.ts";
 import { estimatePrompt } from "../../core/usage.ts";
 import { fieldsSet } from "../common/parse.ts";
@@ -12,23 +12,32 @@ const IGNORED = ["temperature", "top_p", "top_k", "service_tier", "context_manag
 
 /** Anthropic Messages. */
 export const messages: Dialect = {
-  decode(body: unknown, _archive: Archive, headers: RequestHeaders): Decoded {
-    const request = parseBody(messagesRequest, body);
-    const hosted = (request.tools ?? []).flatMap((tool) => (tool.type === "hosted" ? [tool.kind] : []));
-    // Claude Code takes `[1m]` off a model's name, and sends this beta in its place.
-    const suffix = String(headers["anthropic-beta"]).includes("context-1m-") ? "[1m]" : "";
-    return {
-      prompt: { ...decodePrompt(request), model: request.model + suffix },
-      stream: request.stream ?? false,
-      ignored: [...fieldsSet(body, IGNORED), ...new Set(hosted)],
-      encoder: new MessagesEncoder(request),
-    };
-  },
+  routes: [
+    { method: "POST", path: "/v1/messages", decode },
+    { method: "POST", path: "/v1/messages/count_tokens", answer: countTokens },
+  ],
+  basePath: "/v1/messages",
+  signatureHeader: "anthropic-version",
+  keyHeader: "x-api-key",
+  headers: ["anthropic-beta"],
   error: anthropicError,
 };
 
+function decode({ body, headers }: ApiRequest): Decoded {
+  const request = parseBody(messagesRequest, body);
+  const hosted = (request.tools ?? []).flatMap((tool) => (tool.type === "hosted" ? [tool.kind] : []));
+  // Claude Code takes `[1m]` off a model's name, and sends this beta in its place.
+  const suffix = String(headers["anthropic-beta"]).includes("context-1m-") ? "[1m]" : "";
+  return {
+    prompt: { ...decodePrompt(request), model: request.model + suffix },
+    stream: request.stream ?? false,
+    ignored: [...fieldsSet(body, IGNORED), ...new Set(hosted)],
+    encoder: new MessagesEncoder(request),
+  };
+}
+
 /** A local estimate: Cursor has no way to count without running. */
-export function countTokens(body: unknown): object {
+function countTokens({ body }: ApiRequest): object {
   const prompt = decodePrompt(parseBody(messagesRequest, body));
   return { input_tokens: estimatePrompt(prompt, prompt.tools) };
 }

@@ -66,8 +66,8 @@ export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth
     },
   );
 
-  app.delete("/console/api/sign-in", async ({ headers }) => {
-    await auth.signOut(headers);
+  app.delete("/console/api/sign-in", async (request) => {
+    await auth.signOut(request);
     return {};
   });
 

@@ -1,6 +1,7 @@
 import type { FastifyReply } from "fastify";
-import type { Decoded, Dialect } from "../../core/dialect.ts";
+import type { Decoded, GeneratingRoute } from "../../core/dialect.ts";
 import type { Client } from "../../gateway/exchange.ts";
+import { apiRequestOf } from "../api-request.ts";
 import { callerOf } from "../http/caller.ts";
 import { reportError } from "../http/errors.ts";
 import { EventStream, whenClientLeaves } from "../http/event-stream.ts";
@@ -8,9 +9,9 @@ import type { ServerOptions } from "../options.ts";
 import { forwardToOwner } from "../peers.ts";
 
 /** Answers one model request, in any dialect, streamed or not. */
-export async function generate(options: ServerOptions, dialect: Dialect, reply: FastifyReply): Promise<void> {
+export async function generate(options: ServerOptions, route: GeneratingRoute, reply: FastifyReply): Promise<void> {
   const { request } = reply;
-  const decoded = await dialect.decode(request.body, options.store.archive(request.person.name), request.headers);
+  const decoded = await route.decode(apiRequestOf(options, request));
   if (decoded.ignored.length > 0) reply.header("x-caretgate-ignored", decoded.ignored.join(", "));
   const signal = whenClientLeaves(reply);
   const client: Client = {
@@ -21,7 +22,11 @@ export async function generate(options: ServerOptions, dialect: Dialect, reply: 
     },
   };
   try {
-    if (options.cluster && (await forwardToOwner(options.cluster, decoded.prompt.messages, reply, signal))) return;
+    if (
+      options.cluster &&
+      (await forwardToOwner(options.cluster, options.dialects, decoded.prompt.messages, reply, signal))
+    )
+      return;
     await options.team.admit(request.person);
     if (decoded.stream) {
       await stream(options, decoded, reply, client);

@@ -155,7 +155,7 @@ async function follow(
     for await (const event of sessions.follow(id, { after, signal: whenClientLeaves(reply) })) {
       // A stream can outlast the key that opened it.
       if (Date.now() - checkedAt > RECHECK_KEY_MS) {
-        await streaming.auth.identify(reply.request.headers);
+        await streaming.auth.identify(reply.request);
         checkedAt = Date.now();
       }
       await stream.write(`id: ${event.seq}\n${sse(event)}`);

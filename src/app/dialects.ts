@@ -1,0 +1,6 @@
+import type { Dialects } from "../core/dialect.ts";
+import { chat } from "../dialects/chat/index.ts";
+import { messages } from "../dialects/messages/index.ts";
+import { responses } from "../dialects/responses/index.ts";
+
+export const DIALECTS: Dialects = [chat, responses, messages];
