@@ -1,10 +1,10 @@
 import type { Delta, Model, ThinkingRequest } from "./backend.ts";
 import type { CaretgateError } from "./error.ts";
-import type { JsonObject, Tool, ToolCall, Transcript } from "./transcript.ts";
+import type { ClientPart, JsonObject, Tool, ToolCall, Transcript } from "./transcript.ts";
 import type { Usage } from "./usage.ts";
 
 /** A stateless request for the next assistant message, as the client gave it. */
-export interface Prompt extends Transcript, ThinkingRequest {
+export interface Prompt extends Transcript<ClientPart>, ThinkingRequest {
   /** A name, perhaps followed by parameters: `name[key=value,…]`. */
   readonly model: string;
   readonly tools: readonly Tool[];
@@ -13,7 +13,7 @@ export interface Prompt extends Transcript, ThinkingRequest {
   /** The answer must be JSON that this schema accepts. */
   readonly answerSchema?: JsonObject | undefined;
   readonly stop: readonly string[];
-  /** Limits the answer's text. Reasoning and calls are never cut. */
+  /** Limits the answer's text. Reasoning and calls are never cut. With 0, the model is not asked at all. */
   readonly maxTokens?: number | undefined;
 }
 
@@ -79,6 +79,8 @@ export interface ApiRequest {
   readonly headers: RequestHeaders;
   readonly archive: Archive;
   readonly models: Models;
+  /** A local estimate, in which a file counts as its text. Cursor has no way to count without running. */
+  estimateTokens(prompt: Prompt): Promise<number>;
 }
 
 export interface Models {

@@ -1,8 +1,9 @@
 import { isOwnCallId } from "./ids.ts";
 import {
   type AssistantMessage,
+  type ClientPart,
   type Message,
-  type Part,
+  type TextPart,
   type ToolCall,
   type ToolMessage,
   type Transcript,
@@ -11,18 +12,21 @@ import {
 } from "./transcript.ts";
 
 /** Stands in for a result that the client left out. Compared by identity. */
-export const NO_RESULT: readonly Part[] = [textPart("No result was given for this call.")];
+export const NO_RESULT: readonly TextPart[] = [textPart("No result was given for this call.")];
 
-const NO_MESSAGE: Message = { role: "user", content: [textPart("Follow your instructions.")] };
+const NO_MESSAGE: Message<TextPart> = { role: "user", content: [textPart("Follow your instructions.")] };
 
 /**
  * Brings a client's history into the one form that backends and digests rely on: leading system messages are the
  * system prompt, and each assistant message is followed at once by one result for each call, in call order.
  */
-export function normalise({ system, messages }: Transcript): Transcript {
+export function normalise<P extends ClientPart>({
+  system,
+  messages,
+}: Transcript<P | TextPart>): Transcript<P | TextPart> {
   const leading: string[] = [];
   for (const message of messages) {
-    if (message.role !== "system" || message.content.some((part) => part.type === "image")) break;
+    if (message.role !== "system" || message.content.some((part) => part.type !== "text")) break;
     leading.push(textOf(message.content));
   }
   const history = pairResults(joinReplies(messages.slice(leading.length)));
@@ -38,8 +42,8 @@ export function withoutReasoning(text: string): string {
 }
 
 /** Clients split one reply's text and calls into several messages, and send calls again that the history has already. */
-function joinReplies(messages: readonly Message[]): Message[] {
-  const joined: Message[] = [];
+function joinReplies<P>(messages: readonly Message<P>[]): Message<P>[] {
+  const joined: Message<P>[] = [];
   const ownIds = new Set<string>();
   const isNew = ({ id }: ToolCall): boolean => !isOwnCallId(id) || ownIds.size < ownIds.add(id).size;
   let reply: { role: "assistant"; text: string; calls: ToolCall[] } | undefined;
@@ -59,15 +63,15 @@ function joinReplies(messages: readonly Message[]): Message[] {
 }
 
 /** Where the results for one call id go. Other gateways reuse ids, even within a message, so there may be several. */
-interface Slots {
+interface Slots<P> {
   readonly owner: AssistantMessage;
-  readonly results: { role: "tool"; callId: string; content: readonly Part[]; isError: boolean }[];
+  readonly results: { role: "tool"; callId: string; content: readonly (P | TextPart)[]; isError: boolean }[];
   filled: number;
 }
 
-function pairResults(messages: readonly Message[]): Message[] {
-  const paired: Message[] = [];
-  const slotsById = new Map<string, Slots>();
+function pairResults<P>(messages: readonly Message<P>[]): Message<P | TextPart>[] {
+  const paired: Message<P | TextPart>[] = [];
+  const slotsById = new Map<string, Slots<P>>();
   for (const message of messages) {
     if (message.role === "tool") {
       const slots = slotsById.get(message.callId);
@@ -79,7 +83,7 @@ function pairResults(messages: readonly Message[]): Message[] {
       paired.push(message);
       for (const { id } of message.calls) {
         const earlier = slotsById.get(id);
-        const slots: Slots = earlier?.owner === message ? earlier : { owner: message, results: [], filled: 0 };
+        const slots: Slots<P> = earlier?.owner === message ? earlier : { owner: message, results: [], filled: 0 };
         const result = { role: "tool" as const, callId: id, content: NO_RESULT, isError: true };
         slots.results.push(result);
         slotsById.set(id, slots);
@@ -91,15 +95,15 @@ function pairResults(messages: readonly Message[]): Message[] {
 }
 
 /** A further result for a call that has one already adds to it. */
-function fill(slots: Slots, { content, isError }: ToolMessage): void {
+function fill<P>(slots: Slots<P>, { content, isError }: ToolMessage<P>): void {
   const result = slots.results[Math.min(slots.filled++, slots.results.length - 1)];
   if (!result) return;
   if (result.content === NO_RESULT) result.content = [...content];
-  else (result.content as Part[]).push(...content);
+  else (result.content as P[]).push(...content);
   result.isError = isError;
 }
 
 /** Compaction can drop a call and keep its result. */
-function strayResult({ callId, content }: ToolMessage): Message {
+function strayResult<P>({ callId, content }: ToolMessage<P>): Message<P | TextPart> {
   return { role: "user", content: [textPart(`Result of an earlier tool call (${callId}):`), ...content] };
 }

@@ -7,22 +7,21 @@ import type { Continuation, RebuildReason } from "../runs/continuation.ts";
 import { errorOf } from "../runs/run.ts";
 import type { Runs } from "../runs/runs.ts";
 import type { UsageRecorder } from "../runs/usage-recorder.ts";
+import type { AttachmentServices } from "./attachments/attachments.ts";
 import { answersTo } from "./history/answers.ts";
 import { findStart } from "./history/find-start.ts";
 import type { Claim, ClientRun, ParkedRuns } from "./history/parked-runs.ts";
 import { parkingOf } from "./history/parking.ts";
-import { ImageFetcher } from "./images.ts";
 import { filterCallsByPolicy } from "./reply/call-filter.ts";
 import { type DeltaListener, type Reading, readReply } from "./reply/read-reply.ts";
 import { digestTools, type Request } from "./request.ts";
 
-export interface GatewayServices {
+export interface GatewayServices extends AttachmentServices {
   readonly runs: Runs;
   readonly parked: ParkedRuns;
   readonly policy?: Policy | undefined;
   /** How long a run waits for a client's tool results. */
   readonly parkMs: number;
-  readonly allowPrivateImages: boolean;
 }
 
 /** The other end of one request. */
@@ -54,7 +53,6 @@ export class Exchange {
   readonly #request: Request;
   readonly #client: Client;
   readonly #recorder: UsageRecorder;
-  readonly #images: ImageFetcher;
   /** The run that this request holds, and must park or cancel. */
   #held: ClientRun | undefined;
 
@@ -70,7 +68,6 @@ export class Exchange {
     this.#request = request;
     this.#client = client;
     this.#recorder = recorder;
-    this.#images = new ImageFetcher(services.allowPrivateImages, client.signal);
   }
 
   async respond(): Promise<Reply> {
@@ -102,9 +99,9 @@ export class Exchange {
   }
 
   async #firstReply(): Promise<Replied> {
-    const { messages, firstNewIndex, constraints } = this.#request;
-    // Fetched before the claim, so that a bad link does not cost the run.
-    await this.#images.inline(messages.slice(firstNewIndex));
+    const { messages, firstNewIndex, constraints, attachments } = this.#request;
+    // Resolved before the claim, so that a refusal does not cost the run.
+    await attachments.forModel(messages.slice(firstNewIndex));
     this.#client.signal.throwIfAborted();
     const attempt = { notes: constraints.notes, tools: constraints.tools, canCheckpoint: true };
     const claim = this.#services.parked.claim(this.#request);
@@ -117,10 +114,10 @@ export class Exchange {
 
   async #goOnLive({ held, added }: Extract<Claim, { type: "claimed" }>): Promise<Reading> {
     const { run } = held;
-    const { messages, constraints } = this.#request;
+    const { messages, constraints, attachments } = this.#request;
     this.#held = held;
     run.unpark(this.#admission, this.#recorder);
-    await run.answer(answersTo(held.unshown, await this.#images.inline(added), constraints.notes), messages);
+    await run.answer(answersTo(held.unshown, await attachments.forModel(added), constraints.notes), messages);
     this.#recorder.announce(run.conversation, { way: "live" });
     this.#recorder.draft(run.steps.context);
     return this.#read(held);
@@ -129,7 +126,7 @@ export class Exchange {
   /** `notLive` says why the request could not use a parked run, if it named one. */
   async #startRun(notLive: RebuildReason | undefined, { notes, tools, canCheckpoint }: Attempt): Promise<Replied> {
     const { runs, parkMs } = this.#services;
-    const { system, messages, setup, constraints } = this.#request;
+    const { system, messages, setup, constraints, attachments } = this.#request;
     this.#release();
     const { length, ...start } = await findStart(this.#request, runs.checkpoints, notLive).catch((error: unknown) => {
       runs.sinks.onTrouble(error);
@@ -139,7 +136,7 @@ export class Exchange {
       ...start,
       system,
       tools,
-      messages: (checkpoint) => this.#images.inline([...messages.slice(checkpoint ? length : 0), ...notes]),
+      messages: (checkpoint) => attachments.forModel([...messages.slice(checkpoint ? length : 0), ...notes]),
       recent: messages,
       recorder: this.#recorder,
       parkMs,

@@ -1,6 +1,9 @@
 import type { Prompt, Reply } from "../core/dialect.ts";
 import { CaretgateError } from "../core/error.ts";
+import { estimatePrompt, NO_USAGE } from "../core/usage.ts";
 import { UsageRecorder } from "../runs/usage-recorder.ts";
+import { Attachments } from "./attachments/attachments.ts";
+import { PdfReader } from "./attachments/pdf.ts";
 import { type Client, Exchange, type GatewayServices } from "./exchange.ts";
 import { ParkedRuns } from "./history/parked-runs.ts";
 import { type Caller, prepare } from "./request.ts";
@@ -9,8 +12,8 @@ import { type Caller, prepare } from "./request.ts";
 export class Gateway {
   readonly #services: GatewayServices;
 
-  constructor(services: Omit<GatewayServices, "parked">) {
-    this.#services = { ...services, parked: new ParkedRuns() };
+  constructor(services: Omit<GatewayServices, "parked" | "pdfs">) {
+    this.#services = { ...services, parked: new ParkedRuns(), pdfs: new PdfReader() };
   }
 
   /** Rejects with a `CaretgateError` or, if the client has left, with its signal's reason. */
@@ -22,9 +25,16 @@ export class Gateway {
       const { model, thinking, effort } = prompt;
       const admission = await runs.admit({ model, thinking, effort, policy, context: { caller: caller.owner } });
       recorder.model = admission.choice.model.id;
-      const request = prepare(prompt, admission.choice, caller);
-      await admission.checkPrompt("The request", request);
-      const reply = await new Exchange(this.#services, admission, request, client, recorder).respond();
+      const attachments = new Attachments(this.#services, prompt.messages, client.signal);
+      const request = prepare(prompt, admission.choice, caller, attachments);
+      if (admission.judgesPrompts) {
+        const messages = await attachments.forReading(request.messages);
+        await admission.checkPrompt("The request", { system: request.system, messages });
+      }
+      const reply =
+        prompt.maxTokens === 0
+          ? emptyReply(await this.estimateTokens(prompt, client.signal))
+          : await new Exchange(this.#services, admission, request, client, recorder).respond();
       await recorder.close(reply.finish.reason);
       return reply;
     } catch (caught) {
@@ -32,4 +42,14 @@ export class Gateway {
       throw caught;
     }
   }
+
+  /** A local estimate, in which a file counts as its text. */
+  async estimateTokens({ system, messages, tools }: Prompt, signal = new AbortController().signal): Promise<number> {
+    const read = await new Attachments(this.#services, messages, signal).forReading(messages);
+    return estimatePrompt({ system, messages: read }, tools);
+  }
+}
+
+function emptyReply(input: number): Reply {
+  return { reasoning: "", text: "", calls: [], finish: { reason: "length" }, usage: { ...NO_USAGE, input } };
 }

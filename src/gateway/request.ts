@@ -4,8 +4,9 @@ import type { ModelChoice } from "../core/backend.ts";
 import type { Prompt } from "../core/dialect.ts";
 import { digestOf } from "../core/digest.ts";
 import { normalise } from "../core/normalise.ts";
-import type { Message, Tool } from "../core/transcript.ts";
+import type { ClientMessage, Tool } from "../core/transcript.ts";
 import type { Payer } from "../runs/usage-recorder.ts";
+import type { Attachments } from "./attachments/attachments.ts";
 import { HistoryDigest } from "./history/digest.ts";
 import { OutputConstraints } from "./reply/constraints.ts";
 
@@ -26,14 +27,20 @@ export interface Request {
   readonly prompt: Prompt;
   readonly constraints: OutputConstraints;
   readonly system: string;
-  readonly messages: readonly Message[];
+  readonly messages: readonly ClientMessage[];
+  readonly attachments: Attachments;
   /** Where the messages after the last assistant message begin. It is 0 in a new conversation. */
   readonly firstNewIndex: number;
   readonly digest: HistoryDigest;
   readonly setup: Setup;
 }
 
-export function prepare(prompt: Prompt, choice: ModelChoice, { owner, branch }: Caller): Request {
+export function prepare(
+  prompt: Prompt,
+  choice: ModelChoice,
+  { owner, branch }: Caller,
+  attachments: Attachments,
+): Request {
   const constraints = new OutputConstraints(prompt);
   const { messages, system: instructions } = normalise(prompt);
   const system = [instructions, constraints.rule].filter(Boolean).join("\n\n");
@@ -42,6 +49,7 @@ export function prepare(prompt: Prompt, choice: ModelChoice, { owner, branch }: 
     constraints,
     system,
     messages,
+    attachments,
     firstNewIndex: messages.findLastIndex(({ role }) => role === "assistant") + 1,
     digest: new HistoryDigest(owner, messages),
     setup: {

@@ -115,6 +115,7 @@ function policyOf(
     }
   }
   return {
+    judgesPrompts: sources.some((source) => "functions" in source && source.functions.beforeModel),
     holdsResponses: sources.some((source) => "functions" in source && source.functions.onResponse),
     beforeModel: (request, context) =>
       failingClosed(consult(sources, "beforeModel", { ...request, ...context }, options)),

@@ -46,6 +46,7 @@ export interface PolicyFunctions {
 
 /** Every rule and function that applies to one agent, or to the gateway. None of its methods rejects. */
 export interface Policy {
+  readonly judgesPrompts: boolean;
   readonly holdsResponses: boolean;
   beforeModel(request: Transcript & { readonly model: string }, context: PolicyContext): Promise<Verdict>;
   beforeTool(use: ToolUse, context: PolicyContext): Promise<Verdict>;

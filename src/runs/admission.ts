@@ -1,7 +1,7 @@
 import type { Account } from "../accounts/account.ts";
 import type { Backend, ModelChoice, ThinkingRequest } from "../core/backend.ts";
 import { CaretgateError, overflowError } from "../core/error.ts";
-import type { Message, Transcript } from "../core/transcript.ts";
+import type { ClientMessage, Transcript } from "../core/transcript.ts";
 import type { ContextWindow } from "../core/turn/driver.ts";
 import { enforce } from "../policy/enforce.ts";
 import type { Policy, PolicyContext } from "../policy/policy.ts";
@@ -41,6 +41,11 @@ export class Admission {
     return this.#applicant.policy?.holdsResponses ?? false;
   }
 
+  /** Whether `checkPrompt` reads what it is given. */
+  get judgesPrompts(): boolean {
+    return this.#applicant.policy?.judgesPrompts ?? false;
+  }
+
   async checkPrompt(subject: string, { system, messages }: Transcript): Promise<void> {
     const { policy, context } = this.#applicant;
     if (policy) await enforce(policy.beforeModel({ model: this.choice.model.id, system, messages }, context), subject);
@@ -61,7 +66,7 @@ export class Admission {
   }
 
   /** Comes before every step. `unrecorded` is the tokens that have been spent and are not in the ledger yet. */
-  async checkLimits(history: readonly Message[], unrecorded: number): Promise<void> {
+  async checkLimits(history: readonly ClientMessage[], unrecorded: number): Promise<void> {
     const { repeatedCalls, dailyTokens } = this.#account.breakers;
     // These messages hold no figures, because some clients retry any error whose text has 429 or 500 in it.
     if (repeatedCalls > 0 && endsInRepeats(history, repeatedCalls)) {

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import type { AssistantMessage, Message } from "../core/transcript.ts";
+import type { AssistantMessage, ClientMessage, ClientPart } from "../core/transcript.ts";
 
 /** A reply of the model's, and the results and messages that it got in return. */
 interface Round {
   readonly reply: AssistantMessage;
-  readonly response: readonly Message[];
+  readonly response: readonly ClientMessage[];
 }
 
 /** A loop may go round this many different steps before it comes back to the first. */
@@ -13,7 +13,7 @@ const LONGEST_CYCLE = 4;
 const PER_CALL_LINES = /^(Chunk ID|Wall time)\b.*/gm;
 
 /** Whether a history ends with the same step, or the same short cycle of steps, `count` times in a row. */
-export function endsInRepeats(messages: readonly Message[], count: number): boolean {
+export function endsInRepeats(messages: readonly ClientMessage[], count: number): boolean {
   const rounds = latestRounds(messages, count * LONGEST_CYCLE);
   for (let cycle = 1; cycle <= LONGEST_CYCLE && cycle * count <= rounds.length; cycle++) {
     const repeated = rounds.slice(cycle, cycle * count);
@@ -23,7 +23,7 @@ export function endsInRepeats(messages: readonly Message[], count: number): bool
 }
 
 /** Newest first. */
-function latestRounds(messages: readonly Message[], most: number): Round[] {
+function latestRounds(messages: readonly ClientMessage[], most: number): Round[] {
   const rounds: Round[] = [];
   for (let end = messages.length, at = end - 1; at >= 0 && rounds.length < most; at--) {
     const reply = messages[at];
@@ -47,6 +47,11 @@ function actionOf({ reply: { text, calls } }: Round): unknown {
 function responseOf({ response }: Round): unknown {
   return response
     .filter((message) => message.role === "tool" || message.role === "user")
-    .filter((message, at, all) => message.role === "tool" || !isDeepStrictEqual(message, all[at - 1]))
-    .map(({ content }) => content.map((part) => (part.type === "text" ? part.text.replace(PER_CALL_LINES, "") : part)));
+    .map(({ role, content }) => ({ role, content: content.map(comparable) }))
+    .filter((message, at, all) => message.role === "tool" || !isDeepStrictEqual(message, all[at - 1]));
+}
+
+/** A part without what differs each time round: lines that are made for each call, or its place in the request. */
+function comparable(part: ClientPart): unknown {
+  return part.type === "text" ? part.text.replace(PER_CALL_LINES, "") : { ...part, field: "" };
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Checkpoint, Resume, RunRequest } from "../core/backend.ts";
 import { CaretgateError, type ErrorCode } from "../core/error.ts";
-import type { Message, ToolResult } from "../core/transcript.ts";
+import type { ClientMessage, Message, ToolResult } from "../core/transcript.ts";
 import { TurnDriver, type TurnEnding, type TurnEvent } from "../core/turn/driver.ts";
 import type { Steps } from "../core/turn/steps.ts";
 import { estimateMessages, estimateParts, estimatePrompt } from "../core/usage.ts";
@@ -32,7 +32,7 @@ export interface RunPlan extends Pick<RunRequest, "system" | "tools" | "workspac
   /** The messages that follow this checkpoint or, given none, all of them. */
   messages(checkpoint: FoundCheckpoint | undefined): Promise<readonly Message[]>;
   /** The latest messages, in which a loop would show. */
-  readonly recent: readonly Message[];
+  readonly recent: readonly ClientMessage[];
   /** Names the conversation in the ledger and the store. By default it is the checkpoint's, or a new one. */
   readonly conversation?: string;
   readonly recorder: Recorder;
@@ -135,12 +135,12 @@ export class Run implements Member {
     this.activity = "working";
   }
 
-  checkLimits(recent: readonly Message[]): Promise<void> {
+  checkLimits(recent: readonly ClientMessage[]): Promise<void> {
     return this.#admission.checkLimits(recent, this.#recorder.unrecorded);
   }
 
   /** Answers calls, by their ids. Rejects, and answers none, if the results do not fit or a limit is reached. */
-  async answer(results: ReadonlyMap<string, ToolResult>, recent: readonly Message[]): Promise<void> {
+  async answer(results: ReadonlyMap<string, ToolResult>, recent: readonly ClientMessage[]): Promise<void> {
     await this.checkLimits(recent);
     this.#admission.checkFit(estimateParts([...results.values()].flatMap(({ content }) => content)));
     for (const [callId, result] of results) this.#driver.answer(callId, result);

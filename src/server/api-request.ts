@@ -7,7 +7,7 @@ import type { ServerOptions } from "./options.ts";
 /** The parts of a request that have arrived before it is routed. */
 export type RequestHead = Pick<FastifyRequest, "url" | "headers">;
 
-export function apiRequestOf({ store, team }: ServerOptions, request: FastifyRequest): ApiRequest {
+export function apiRequestOf({ store, team, gateway }: ServerOptions, request: FastifyRequest): ApiRequest {
   const { body, headers, person } = request;
   return {
     body,
@@ -16,6 +16,7 @@ export function apiRequestOf({ store, team }: ServerOptions, request: FastifyReq
     headers,
     archive: store.archive(person.name),
     models: modelsOf(team, person.name),
+    estimateTokens: (prompt) => gateway.estimateTokens(prompt),
   };
 }
 

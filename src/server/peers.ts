@@ -11,7 +11,7 @@ import type { Cluster, Peer } from "../cluster/nodes.ts";
 import type { Dialects } from "../core/dialect.ts";
 import { CaretgateError } from "../core/error.ts";
 import { nodeOfCall } from "../core/ids.ts";
-import type { Message } from "../core/transcript.ts";
+import type { ClientMessage } from "../core/transcript.ts";
 import { urlWithoutKey } from "./api-request.ts";
 import { CALLER_HEADERS } from "./http/caller.ts";
 
@@ -31,7 +31,7 @@ const RELAYED = /^(content-type|cache-control|retry-after|x-should-retry|x-accel
 export async function forwardToOwner(
   cluster: Cluster,
   dialects: Dialects,
-  messages: readonly Message[],
+  messages: readonly ClientMessage[],
   reply: FastifyReply,
   signal: AbortSignal,
 ): Promise<boolean> {

@@ -4,7 +4,7 @@ import { Channel } from "../../src/core/async/channel.ts";
 import { compileSchema } from "../../src/core/input/json-schema.ts";
 import { TurnDriver } from "../../src/core/turn/driver.ts";
 import { ThinkTags } from "../../src/core/turn/think-tags.ts";
-import { isPublicAddress } from "../../src/gateway/images.ts";
+import { isPublicAddress } from "../../src/gateway/attachments/links.ts";
 import { Cutoff } from "../../src/gateway/reply/cutoff.ts";
 
 const SEEDED = { seed: 1, numRuns: 300 };

@@ -1,5 +1,13 @@
 import type { Prompt } from "../../core/dialect.ts";
-import { type JsonObject, type Message, type Part, type Tool, textOf, textPart } from "../../core/transcript.ts";
+import {
+  type ClientMessage,
+  type ClientPart,
+  type JsonObject,
+  type Tool,
+  textOf,
+  textPart,
+} from "../../core/transcript.ts";
+import { isUnread, located, type Unread } from "../common/content.ts";
 import { decodeEffort } from "../common/effort.ts";
 import { freeFormTool } from "../common/free-form.ts";
 import { argumentsParser, checkTools, NO_ARGUMENTS } from "../common/parse.ts";
@@ -11,17 +19,25 @@ export function decodePrompt(request: ChatRequest): Prompt {
     model: request.model,
     ...decodeEffort(request.reasoning_effort),
     system: "",
-    messages: request.messages.map((message) => decodeMessage(message, parseArguments)),
+    messages: request.messages.map((message, index) =>
+      isUnread(message)
+        ? { role: "user", content: [located(message, "messages")] }
+        : decodeMessage(message, index, parseArguments),
+    ),
     ...decodeTools(request),
     parallelCalls: request.parallel_tool_calls ?? true,
     answerSchema: decodeFormat(request.response_format),
     stop: request.stop ?? [],
-    maxTokens: request.max_completion_tokens ?? request.max_tokens ?? undefined,
+    maxTokens: request.max_completion_tokens ?? request.max_tokens,
   };
 }
 
-function decodeMessage(message: ChatMessage, parseArguments: (text: string) => JsonObject): Message {
-  const content = decodeContent(message.content ?? "");
+function decodeMessage(
+  message: ChatMessage,
+  index: number,
+  parseArguments: (text: string) => JsonObject,
+): ClientMessage {
+  const content = decodeContent(message.content ?? "", index);
   switch (message.role) {
     case "system":
     case "developer":
@@ -34,28 +50,36 @@ function decodeMessage(message: ChatMessage, parseArguments: (text: string) => J
       return {
         role: "assistant",
         text: textOf(content),
-        calls: (message.tool_calls ?? []).map((call) =>
-          "function" in call
-            ? { id: call.id, name: call.function.name, input: parseArguments(call.function.arguments ?? "") }
-            : { id: call.id, name: call.custom.name, input: { input: call.custom.input } },
+        calls: (message.tool_calls ?? []).flatMap((call) =>
+          isUnread(call)
+            ? []
+            : "function" in call
+              ? { id: call.id, name: call.function.name, input: parseArguments(call.function.arguments ?? "") }
+              : { id: call.id, name: call.custom.name, input: { input: call.custom.input } },
         ),
       };
   }
 }
 
-function decodeContent(content: string | readonly ChatPart[]): Part[] {
-  return typeof content === "string" ? [textPart(content)] : content.map(decodePart);
-}
-
-function decodePart(part: ChatPart): Part {
-  switch (part.type) {
-    case "text":
-      return part;
-    case "refusal":
-      return textPart(part.refusal);
-    case "image_url":
-      return { type: "image", url: typeof part.image_url === "string" ? part.image_url : part.image_url.url };
-  }
+function decodeContent(content: string | readonly (ChatPart | Unread)[], messageIndex: number): ClientPart[] {
+  if (typeof content === "string") return [textPart(content)];
+  const list = `messages[${messageIndex}].content`;
+  return content.map((part, index): ClientPart => {
+    switch (part.type) {
+      case "text":
+        return part;
+      case "refusal":
+        return textPart(part.refusal);
+      case "image_url": {
+        const url = typeof part.image_url === "string" ? part.image_url : part.image_url.url;
+        return { type: "image", url, field: `${list}[${index}]` };
+      }
+      case "file":
+        return { type: "file", name: part.file.filename ?? "", ...part.file.file_data, field: `${list}[${index}]` };
+      default:
+        return located(part, list);
+    }
+  });
 }
 
 function decodeTools(request: ChatRequest): Pick<Prompt, "tools" | "toolChoice"> {

@@ -1,15 +1,6 @@
 import { z } from "zod";
-import {
-  callId,
-  imageUrl,
-  jsonObject,
-  kinds,
-  list,
-  name,
-  stopSequences,
-  textOrList,
-  toolList,
-} from "../common/parse.ts";
+import { fileData, lenientContent, lenientList } from "../common/content.ts";
+import { callId, imageUrl, jsonObject, kinds, name, stopSequences, tokenLimit, toolList } from "../common/parse.ts";
 
 const text = z.object({ type: z.literal("text"), text: z.string() });
 const refusal = z.object({ type: z.literal("refusal"), refusal: z.string() });
@@ -18,7 +9,13 @@ const image = z.object({
   image_url: z.union([imageUrl, z.object({ url: imageUrl })], "must be an object with a url"),
 });
 
-const richContent = textOrList(kinds(text, image));
+const file = z.object({
+  type: z.literal("file"),
+  file: z.object({ filename: z.string().nullish(), file_data: fileData }),
+});
+
+const part = kinds(text, refusal, image, file);
+const content = lenientContent(part);
 
 const call = z.union([
   z.object({ id: callId, function: z.object({ name: z.string(), arguments: z.string().nullish() }) }),
@@ -28,14 +25,14 @@ const call = z.union([
 const message = z.discriminatedUnion(
   "role",
   [
-    z.object({ role: z.enum(["system", "developer"]), content: textOrList(kinds(text)) }),
-    z.object({ role: z.literal("user"), content: richContent }),
+    z.object({ role: z.enum(["system", "developer"]), content }),
+    z.object({ role: z.literal("user"), content }),
     z.object({
       role: z.literal("assistant"),
-      content: textOrList(kinds(text, refusal)).nullish(),
-      tool_calls: list(call).nullish(),
+      content: content.nullish(),
+      tool_calls: lenientList(call).nullish(),
     }),
-    z.object({ role: z.literal("tool"), tool_call_id: callId, content: richContent.nullish() }),
+    z.object({ role: z.literal("tool"), tool_call_id: callId, content: content.nullish() }),
   ],
   "must be system, developer, user, assistant or tool",
 );
@@ -77,7 +74,7 @@ const responseFormat = z.discriminatedUnion("type", [
 export const chatRequest = z.compile(
   z.object({
     model: name,
-    messages: list(message).refine((messages) => messages.length > 0, "must not be empty"),
+    messages: lenientList(message).refine((messages) => messages.length > 0, "must not be empty"),
     stream: z.boolean().nullish(),
     stream_options: z.object({ include_usage: z.boolean().nullish() }).nullish(),
     tools: toolList(tool).nullish(),
@@ -86,8 +83,8 @@ export const chatRequest = z.compile(
     response_format: responseFormat.nullish(),
     reasoning_effort: name.nullish(),
     stop: z.preprocess((stop) => (typeof stop === "string" ? [stop] : stop), stopSequences.nullish()).optional(),
-    max_tokens: z.int().positive().nullish(),
-    max_completion_tokens: z.int().positive().nullish(),
+    max_tokens: tokenLimit,
+    max_completion_tokens: tokenLimit,
     n: z.literal(1, "must be 1, since Cursor makes one reply at a time").nullish(),
     audio: z.null("is not supported, since Cursor answers in text").optional(),
     functions: z.null("is not supported; use tools").optional(),
@@ -96,5 +93,5 @@ export const chatRequest = z.compile(
 
 export type ChatRequest = z.infer<typeof chatRequest>;
 export type ChatMessage = z.infer<typeof message>;
-export type ChatPart = z.infer<typeof text | typeof refusal | typeof image>;
+export type ChatPart = z.infer<typeof part>;
 export type ChatTool = z.infer<typeof tool>;

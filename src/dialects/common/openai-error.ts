@@ -21,7 +21,7 @@ const OPENAI_CODES: Partial<Record<ErrorCode, string>> = {
 /** The error shape that Chat Completions and Responses share. */
 export function openAiError(error: CaretgateError): { status: number; body: { error: OpenAiError } } {
   // These clients retry any 5xx, whatever its headers say.
-  const status = error.code === "upstream" && !error.retryable ? 400 : HTTP_STATUS[error.code];
+  const status = HTTP_STATUS[error.code] === 502 && !error.retryable ? 400 : HTTP_STATUS[error.code];
   const code = OPENAI_CODES[error.code] ?? error.code;
   return {
     status,

@@ -1,9 +1,10 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { invalidField } from "../../core/error.ts";
 import { MAX_DEPTH, MAX_VALUES, measureJson } from "../../core/input/json.ts";
-import { type JsonObject, MAX_IMAGE_MIB, type Tool } from "../../core/transcript.ts";
+import { isLink, type JsonObject, MAX_IMAGE_MIB, type Tool } from "../../core/transcript.ts";
 
-const MAX_MESSAGES = 20_000;
+export const MAX_MESSAGES = 20_000;
 const MAX_TOOLS = 1000;
 const MAX_TOOL_CHARACTERS = 4_000_000;
 /** How deeply a tool's schema may nest. As protobuf each level takes two, and parsers stop at a hundred. */
@@ -17,9 +18,13 @@ export const callId = z
 
 /**
  * An array that is refused for its length before any item is looked at, and for its first wrong item alone,
- * so that a huge body costs no more to refuse than to read.
+ * so that a huge body costs no more to refuse than to read. Given `replace`, a wrong item gives way to what that returns.
  */
-export function list<T>(item: z.ZodType<T>, max = MAX_MESSAGES): z.ZodType<T[]> {
+export function list<T>(
+  item: z.ZodType<T>,
+  max = MAX_MESSAGES,
+  replace?: (value: unknown, index: number, error: z.ZodError) => T,
+): z.ZodType<T[]> {
   const compiled = z.compile(item);
   return z.unknown().transform((values, context) => {
     if (!Array.isArray(values)) {
@@ -37,12 +42,13 @@ export function list<T>(item: z.ZodType<T>, max = MAX_MESSAGES): z.ZodType<T[]> 
     const items: T[] = [];
     for (const [index, value] of values.entries()) {
       const result = compiled.safeParse(value);
-      if (!result.success) {
+      if (result.success) items.push(result.data);
+      else if (replace) items.push(replace(value, index, result.error));
+      else {
         const issues = result.error.issues.map((issue) => ({ ...issue, path: [index, ...issue.path], input: value }));
         context.issues.push(...(issues as z.core.$ZodRawIssue[]));
         return z.NEVER;
       }
-      items.push(result.data);
     }
     return items;
   });
@@ -76,6 +82,14 @@ export const name: z.ZodString = z.string().min(1).max(256);
 /** The type of a tool that only its provider can run. It is quoted in a header, so it must be a plain word. */
 export const hostedToolType: z.ZodString = z.string().regex(/^[\w.-]{1,64}$/, "must be the name of a kind of tool");
 
+/** A limit on an answer's tokens. Some clients send a negative one to say that there is none. */
+export const tokenLimitOrZero = z
+  .int()
+  .nullish()
+  .transform((limit) => (typeof limit === "number" && limit >= 0 ? limit : undefined));
+
+export const tokenLimit = tokenLimitOrZero.refine((limit) => limit !== 0, "must not be 0");
+
 export const stopSequences: z.ZodType<string[]> = list(z.string().max(1000), 64);
 
 /** An image in base64, with room for the head of a data URL. */
@@ -87,7 +101,7 @@ const imageText = z.string().max(Math.ceil(MAX_IMAGE_MIB * 1024 * 1024 * (4 / 3)
 export const imageBase64: z.ZodType<string> = imageText.refine(isBase64, "must be base64");
 
 export const imageUrl: z.ZodType<string> = imageText.refine(
-  (url) => (url.startsWith("data:") ? isImageData(url) : /^https?:/i.test(url) && URL.canParse(url)),
+  (url) => (url.startsWith("data:") ? isImageData(url) : isWebLink(url)),
   "must be an http(s) URL, or a data URL of the form data:image/TYPE;base64,DATA",
 );
 
@@ -96,7 +110,11 @@ function isImageData(url: string): boolean {
   return header !== undefined && isBase64(url.slice(header.length));
 }
 
-function isBase64(data: string): boolean {
+export function isWebLink(url: string): boolean {
+  return isLink(url) && URL.canParse(url);
+}
+
+export function isBase64(data: string): boolean {
   return data.length > 0 && !/[^\w+/=\s-]/.test(data);
 }
 
@@ -129,15 +147,20 @@ export function argumentsParser(): (text: string) => JsonObject {
 
 export const NO_ARGUMENTS: JsonObject = { type: "object", properties: {} };
 
-/** Checks the tools of a request as a whole, wherever in it they were declared. */
-export function checkTools(tools: readonly Tool[]): readonly Tool[] {
-  if (tools.length > MAX_TOOLS) throw invalidField("tools", `there are ${tools.length}, and the limit is ${MAX_TOOLS}`);
-  const names = new Set<string>();
-  for (const { name, inputSchema } of tools) {
-    if (names.has(name)) throw invalidField("tools", `"${name}" is declared twice`);
-    checkSchema(name, inputSchema, 1);
-    names.add(name);
+/** Checks the tools of a request as a whole, wherever in it they were declared. One declared twice alike counts once. */
+export function checkTools(declared: readonly Tool[]): readonly Tool[] {
+  if (declared.length > MAX_TOOLS) {
+    throw invalidField("tools", `there are ${declared.length}, and the limit is ${MAX_TOOLS}`);
   }
+  const byName = new Map<string, Tool>();
+  for (const tool of declared) {
+    checkSchema(tool.name, tool.inputSchema, 1);
+    const earlier = byName.get(tool.name);
+    if (!earlier) byName.set(tool.name, tool);
+    else if (!isDeepStrictEqual(earlier, tool))
+      throw invalidField("tools", `"${tool.name}" is declared twice, differently`);
+  }
+  const tools = [...byName.values()];
   checkToolSize(JSON.stringify(tools).length);
   return tools;
 }

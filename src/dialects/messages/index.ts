@@ -1,6 +1,5 @@
 import type { ApiRequest, Decoded, Dialect } from "../../core/dialect.ts";
 import { parseBody } from "../../core/input/parse.ts";
-import { estimatePrompt } from "../../core/usage.ts";
 import { fieldsSet } from "../common/parse.ts";
 import { decodePrompt } from "./decode.ts";
 import { MessagesEncoder } from "./encode.ts";
@@ -36,8 +35,6 @@ function decode({ body, headers }: ApiRequest): Decoded {
   };
 }
 
-/** A local estimate: Cursor has no way to count without running. */
-function countTokens({ body }: ApiRequest): object {
-  const prompt = decodePrompt(parseBody(messagesRequest, body));
-  return { input_tokens: estimatePrompt(prompt, prompt.tools) };
+async function countTokens({ body, estimateTokens }: ApiRequest): Promise<object> {
+  return { input_tokens: await estimateTokens(decodePrompt(parseBody(messagesRequest, body))) };
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { fileData, fileLink, lenientContent, lenientList } from "../common/content.ts";
 import {
   callId,
   hostedToolType,
@@ -11,6 +12,7 @@ import {
   name,
   stopSequences,
   textOrList,
+  tokenLimitOrZero,
   toolList,
 } from "../common/parse.ts";
 
@@ -36,9 +38,11 @@ const document = z.object({
     "type",
     [
       z.object({ type: z.literal("text"), data: z.string() }),
-      z.object({ type: z.literal("content"), content: textOrList(kinds(text, image)) }),
+      z.object({ type: z.literal("content"), content: lenientContent(kinds(text, image)) }),
+      z.object({ type: z.literal("base64"), media_type: name.nullish(), data: fileData }),
+      z.object({ type: z.literal("url"), url: fileLink }),
     ],
-    "a PDF or file document cannot be sent to Cursor; send its text",
+    "must be base64, url, text or content, since Cursor has no store of files",
   ),
 });
 
@@ -56,34 +60,9 @@ const material = kinds(text, image, document, searchResult, toolReference);
 const toolResult = z.object({
   type: z.literal("tool_result"),
   tool_use_id: callId,
-  content: textOrList(material).nullish(),
+  content: lenientContent(material).nullish(),
   is_error: z.boolean().nullish(),
 });
-
-const assistantBlock = kinds(
-  text,
-  z.object({ type: z.literal("tool_use"), id: callId, name: z.string(), input: jsonObject }),
-  // Traces of reasoning, and of tools that another provider ran. They are accepted, and dropped.
-  z.object({
-    type: z.enum([
-      "thinking",
-      "redacted_thinking",
-      "server_tool_use",
-      "web_search_tool_result",
-      "web_fetch_tool_result",
-      "tool_search_tool_result",
-    ]),
-  }),
-);
-
-const message = z.discriminatedUnion(
-  "role",
-  [
-    z.object({ role: z.enum(["user", "system"]), content: textOrList(kinds(...material.options, toolResult)) }),
-    z.object({ role: z.literal("assistant"), content: textOrList(assistantBlock) }),
-  ],
-  "must be user, assistant or system",
-);
 
 /** A tool with a type of its own is defined by Anthropic, and has no schema that we could show the model. */
 const tool = z.preprocess(
@@ -97,6 +76,34 @@ const tool = z.preprocess(
     z.object({ type: z.literal("custom"), name, description: z.string().nullish(), input_schema: jsonObject }),
     z.object({ type: z.literal("hosted"), kind: hostedToolType, name: name.optional() }),
   ),
+);
+
+const changedTool = kinds(
+  z.object({ type: z.literal("tool_reference"), name }),
+  z.object({ type: z.literal("tool_definition"), definition: tool }),
+  // Tools that Anthropic's own MCP client would call.
+  z.object({ type: z.enum(["mcp_tool_reference", "mcp_toolset_reference"]) }),
+);
+
+const toolChange = z.object({ type: z.enum(["tool_addition", "tool_removal"]), tool: changedTool });
+
+const userBlock = kinds(...material.options, toolResult, toolChange);
+
+const assistantBlock = kinds(
+  text,
+  z.object({ type: z.literal("tool_use"), id: callId, name: z.string(), input: jsonObject }),
+  z.object({ type: z.literal("compaction"), content: z.string() }),
+  // Other kinds are dropped too. These are in most histories, and are listed so that they cost no failed parse.
+  z.object({ type: z.enum(["thinking", "redacted_thinking", "server_tool_use", "web_search_tool_result"]) }),
+);
+
+const message = z.discriminatedUnion(
+  "role",
+  [
+    z.object({ role: z.enum(["user", "system"]), content: lenientContent(userBlock) }),
+    z.object({ role: z.literal("assistant"), content: lenientContent(assistantBlock) }),
+  ],
+  "must be user, assistant or system",
 );
 
 const disableParallel = { disable_parallel_tool_use: z.boolean().nullish() };
@@ -113,9 +120,9 @@ export const messagesRequest = z.compile(
   z.object({
     model: name,
     system: textOrList(kinds(text)).nullish(),
-    messages: list(message).refine((messages) => messages.length > 0, "must not be empty"),
+    messages: lenientList(message).refine((messages) => messages.length > 0, "must not be empty"),
     stream: z.boolean().nullish(),
-    max_tokens: z.int().positive().nullish(),
+    max_tokens: tokenLimitOrZero,
     stop_sequences: stopSequences.nullish(),
     tools: toolList(tool).nullish(),
     tool_choice: toolChoice.nullish(),
@@ -127,4 +134,6 @@ export const messagesRequest = z.compile(
 
 export type MessagesRequest = z.infer<typeof messagesRequest>;
 export type WireMessage = z.infer<typeof message>;
-export type Material = z.infer<typeof material>;
+export type UserBlock = z.infer<typeof userBlock>;
+export type ToolChange = z.infer<typeof toolChange>;
+export type WireTool = z.infer<typeof tool>;

@@ -1,5 +1,13 @@
 import type { Prompt } from "../../core/dialect.ts";
-import { type JsonObject, type Message, type Part, type ToolCall, textOf, textPart } from "../../core/transcript.ts";
+import {
+  type ClientMessage,
+  type ClientPart,
+  type JsonObject,
+  type ToolCall,
+  textOf,
+  textPart,
+} from "../../core/transcript.ts";
+import { located } from "../common/content.ts";
 import { decodeEffort } from "../common/effort.ts";
 import { argumentsParser, checkTools, isJsonObject } from "../common/parse.ts";
 import type { Content, Item, NamedTool, ResponsesRequest } from "./schema.ts";
@@ -8,7 +16,11 @@ import { TOOL_SEARCH, type Toolbox } from "./toolbox.ts";
 /** `items` is the whole history. Tools are declared in it as well as beside it, and all go into `toolbox`. */
 export function decodePrompt(request: ResponsesRequest, items: readonly Item[], toolbox: Toolbox): Prompt {
   toolbox.declare(request.tools ?? []);
-  const messages = decodeItems(items, toolbox);
+  const messages = decodeItems(
+    items,
+    toolbox,
+    items.length - (Array.isArray(request.input) ? request.input.length : 0),
+  );
   const format = request.text?.format;
   return {
     model: request.model,
@@ -20,12 +32,13 @@ export function decodePrompt(request: ResponsesRequest, items: readonly Item[], 
     answerSchema:
       format?.type === "json_schema" ? format.schema : format?.type === "json_object" ? { type: "object" } : undefined,
     stop: [],
-    maxTokens: request.max_output_tokens ?? undefined,
+    maxTokens: request.max_output_tokens,
   };
 }
 
-function decodeItems(items: readonly Item[], toolbox: Toolbox): Message[] {
-  const messages: Message[] = [];
+/** The request's own items begin at `firstOwnIndex`. */
+function decodeItems(items: readonly Item[], toolbox: Toolbox, firstOwnIndex: number): ClientMessage[] {
+  const messages: ClientMessage[] = [];
   const parseArguments = argumentsParser();
   // One reply comes back as several items in a row, which become one message again.
   let reply: { role: "assistant"; text: string; calls: ToolCall[] } | undefined;
@@ -40,15 +53,22 @@ function decodeItems(items: readonly Item[], toolbox: Toolbox): Message[] {
   const addCall = (id: string, tool: { name: string; namespace?: string | null }, input: JsonObject): void =>
     addToReply("", { id, name: toolbox.nameOf(tool), input });
 
-  for (const item of items) {
+  let hasCallsWithoutId = false;
+  for (const [index, item] of items.entries()) {
+    const field = `input[${index - firstOwnIndex}]`;
+    if (item.type === "function_call" || item.type === "custom_tool_call") hasCallsWithoutId ||= !item.call_id;
     switch (item.type) {
       case "message":
-        if (item.role === "assistant") addToReply(textOf(decodeContent(item.content)));
-        else messages.push({ role: item.role === "user" ? "user" : "system", content: decodeContent(item.content) });
+        if (item.role === "assistant") addToReply(textOf(decodeContent(item.content, `${field}.content`)));
+        else
+          messages.push({
+            role: item.role === "user" ? "user" : "system",
+            content: decodeContent(item.content, `${field}.content`),
+          });
         break;
       case "agent_message": {
         const sender = textPart(`Message from agent ${item.author ?? "(unnamed)"}:`);
-        messages.push({ role: "user", content: [sender, ...decodeContent(item.content)] });
+        messages.push({ role: "user", content: [sender, ...decodeContent(item.content, `${field}.content`)] });
         break;
       }
       case "function_call":
@@ -62,9 +82,12 @@ function decodeItems(items: readonly Item[], toolbox: Toolbox): Message[] {
         if (item.call_id) addCall(item.call_id, TOOL_SEARCH, isJsonObject(item.arguments) ? item.arguments : {});
         break;
       case "function_call_output":
-      case "custom_tool_call_output":
-        messages.push({ role: "tool", callId: item.call_id, content: decodeContent(item.output), isError: false });
+      case "custom_tool_call_output": {
+        // An output that answers no call, such as a timer's, goes by the name of its tool.
+        const callId = item.call_id ?? (hasCallsWithoutId ? "" : (item.name ?? ""));
+        messages.push({ role: "tool", callId, content: decodeContent(item.output, `${field}.output`), isError: false });
         break;
+      }
       case "tool_search_output": {
         const found = toolbox.declare(item.tools);
         const text = found.length > 0 ? `These tools can now be called: ${found.join(", ")}` : "No tools were found.";
@@ -75,17 +98,38 @@ function decodeItems(items: readonly Item[], toolbox: Toolbox): Message[] {
       case "additional_tools":
         toolbox.declare(item.tools);
         break;
+      case "current_time_reminder":
+        messages.push({ role: "system", content: [textPart(`The time is now ${item.current_time}.`)] });
+        break;
+      case "item_reference":
+        messages.push({
+          role: "system",
+          content: [{ type: "unsupported", kind: item.type, field, problem: "is not stored" }],
+        });
+        break;
+      case "unsupported": {
+        // Only a message can be the user's own, and so be refused. Any other item was put there by the client.
+        const role = item.kind === "message" || item.kind === "unknown" ? "user" : "system";
+        messages.push({ role, content: [located(item, "input")] });
+        break;
+      }
     }
   }
   return messages;
 }
 
-function decodeContent(content: Content): Part[] {
+function decodeContent(content: Content, list: string): ClientPart[] {
   if (typeof content === "string") return [textPart(content)];
-  return content.map((part): Part => {
+  return content.map((part, index): ClientPart => {
     switch (part.type) {
       case "input_image":
-        return { type: "image", url: part.image_url };
+        return { type: "image", url: part.image_url, field: `${list}[${index}]` };
+      case "input_file": {
+        const source = part.file_data ?? { mediaType: "", data: part.file_url ?? "" };
+        return { type: "file", name: part.filename ?? "", ...source, field: `${list}[${index}]` };
+      }
+      case "unsupported":
+        return located(part, list);
       case "refusal":
         return textPart(part.refusal);
       case "encrypted_content":

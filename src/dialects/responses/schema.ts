@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { fileData, fileLink, lenientContent, lenientList, type Unread } from "../common/content.ts";
 import {
   callId,
   hostedToolType,
@@ -7,7 +8,7 @@ import {
   jsonObject,
   kinds,
   name,
-  textOrList,
+  tokenLimit,
   toolList,
 } from "../common/parse.ts";
 
@@ -43,14 +44,25 @@ const part = kinds(
   z.object({ type: z.enum(["input_text", "output_text", "text"]), text: z.string() }),
   z.object({ type: z.literal("refusal"), refusal: z.string() }),
   z.object({ type: z.literal("input_image"), image_url: imageUrl }),
+  z
+    .object({
+      type: z.literal("input_file"),
+      filename: z.string().nullish(),
+      file_data: fileData.nullish(),
+      file_url: fileLink.nullish(),
+    })
+    .refine(
+      (file) => file.file_data || file.file_url,
+      "must have file_data or file_url, since Cursor has no store of files",
+    ),
   // Behind a provider of the user's own, Codex's agents put plain text here.
   z.object({ type: z.literal("encrypted_content"), encrypted_content: z.string() }),
 );
 
-const content = textOrList(part);
+const content = lenientContent(part);
 const call = { call_id: callId, name: z.string(), namespace: z.string().nullish() };
 
-/** Traces of reasoning, and of tools that another provider ran. They are accepted, and dropped. */
+/** Traces of reasoning, of settings, and of tools that another provider ran. They are accepted, and dropped. */
 const DROPPED = [
   "reasoning",
   "web_search_call",
@@ -59,6 +71,8 @@ const DROPPED = [
   "code_interpreter_call",
   "mcp_list_tools",
   "mcp_call",
+  "configuration_update",
+  "reasoning_deadline",
 ] as const;
 
 export const item = z.preprocess(
@@ -71,7 +85,13 @@ export const item = z.preprocess(
     z.object({ type: z.literal("agent_message"), author: z.string().nullish(), content }),
     z.object({ type: z.literal("function_call"), ...call, arguments: z.string() }),
     z.object({ type: z.literal("custom_tool_call"), ...call, input: z.string() }),
-    z.object({ type: z.enum(["function_call_output", "custom_tool_call_output"]), call_id: callId, output: content }),
+    z.object({
+      type: z.enum(["function_call_output", "custom_tool_call_output"]),
+      call_id: z.string().nullish(),
+      name: z.string().nullish(),
+      output: content,
+    }),
+    z.object({ type: z.literal("current_time_reminder"), current_time: z.string() }),
     z.object({ type: z.literal("tool_search_call"), call_id: callId, arguments: z.unknown().optional() }),
     z.object({ type: z.literal("tool_search_output"), call_id: callId, tools: toolList(tool) }),
     z.object({ type: z.literal("additional_tools"), tools: toolList(tool) }),
@@ -101,7 +121,7 @@ export const responsesRequest = z.compile(
   z.object({
     model: name,
     instructions: z.string().nullish(),
-    input: textOrList(item).nullish(),
+    input: z.union([z.string(), lenientList(item)], "must be a string or an array").nullish(),
     previous_response_id: name.nullish(),
     store: z.boolean().nullish(),
     stream: z.boolean().nullish(),
@@ -110,7 +130,7 @@ export const responsesRequest = z.compile(
     parallel_tool_calls: z.boolean().nullish(),
     text: z.object({ format: format.nullish() }).nullish(),
     reasoning: z.object({ effort: name.nullish() }).nullish(),
-    max_output_tokens: z.int().positive().nullish(),
+    max_output_tokens: tokenLimit,
     background: z.literal(false, "is not supported").nullish(),
     conversation: z.null("is not supported; use previous_response_id").optional(),
     prompt: z.null("is not supported; send instructions").optional(),
@@ -118,7 +138,7 @@ export const responsesRequest = z.compile(
 );
 
 export type ResponsesRequest = z.infer<typeof responsesRequest>;
-export type Item = z.infer<typeof item>;
+export type Item = z.infer<typeof item> | Unread;
 export type Content = z.infer<typeof content>;
 export type DeclaredTool = z.infer<typeof clientTool>;
 export type NamedTool = z.infer<typeof namedTool>;

@@ -3,7 +3,7 @@ import type { Archive } from "../../core/dialect.ts";
 import { CaretgateError, invalidField } from "../../core/error.ts";
 import { parseBody } from "../../core/input/parse.ts";
 import type { Json, JsonObject } from "../../core/transcript.ts";
-import { list } from "../common/parse.ts";
+import { lenientList } from "../common/content.ts";
 import { type Item, item } from "./schema.ts";
 
 /** What the archive holds for a response, in this API's own shapes. `input` is only what that request added. */
@@ -14,7 +14,7 @@ export type StoredResponse = {
 
 const MAX_REFERENCED_CHARACTERS = 32_000_000;
 
-const storedItems = z.object({ previous_response_id: list(item) });
+const storedItems = z.object({ previous_response_id: lenientList(item) });
 
 /** An item's id holds its response's, so that a reference to it needs no index. */
 export function itemId(prefix: string, responseId: string, index: number): string {
@@ -26,6 +26,9 @@ export async function ownItems(archive: Archive, parsed: readonly Item[], raw: r
   const items = [...parsed];
   const input = [...raw];
   const responses = new Map<string, StoredResponse | undefined>();
+  const newestIndex = parsed.findLastIndex(
+    (one) => one.type.endsWith("_output") || (one.type === "message" && one.role === "user"),
+  );
   let characters = 0;
   for (const [index, reference] of parsed.entries()) {
     if (reference.type !== "item_reference") continue;
@@ -33,6 +36,8 @@ export async function ownItems(archive: Archive, parsed: readonly Item[], raw: r
     const id = `resp_${hex}`;
     if (!responses.has(id)) responses.set(id, (await archive.get(id)) as StoredResponse | undefined);
     const stored = responses.get(id)?.response.output[Number(position)];
+    // An item that has expired is in the past of every later request, so it is left for the decoder to note.
+    if (!stored && index < newestIndex) continue;
     if (!stored) throw invalidField(`input[${index}].id`, `no item "${reference.id}" is stored`);
     characters += JSON.stringify(stored).length;
     if (characters > MAX_REFERENCED_CHARACTERS)

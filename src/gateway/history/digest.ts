@@ -1,7 +1,7 @@
 import { digestOf } from "../../core/digest.ts";
 import { isOwnCallId } from "../../core/ids.ts";
 import { withoutReasoning } from "../../core/normalise.ts";
-import type { AssistantMessage, Message, Part, ToolCall } from "../../core/transcript.ts";
+import type { AssistantMessage, ClientMessage, ClientPart, ToolCall } from "../../core/transcript.ts";
 
 /** Identifies a history without what clients change from one request to the next: foreign call ids and reminders. */
 export interface Outline {
@@ -26,13 +26,13 @@ const REMINDER_DIGEST_LENGTH = 16;
  * id of ours. The digests are stored, so how a message is written here must never change.
  */
 export class HistoryDigest {
-  readonly #messages: readonly Message[];
+  readonly #messages: readonly ClientMessage[];
   /** By the length of the prefix. The exact ones are worked out on demand, from where the two begin to differ. */
   readonly #outlines: string[];
   readonly #exact: string[];
   readonly #reminders: { readonly index: number; readonly digest: string }[] = [];
 
-  constructor(owner: string, messages: readonly Message[]) {
+  constructor(owner: string, messages: readonly ClientMessage[]) {
     let digest = digestOf(owner);
     let isExact = true;
     this.#messages = messages;
@@ -76,10 +76,10 @@ export class HistoryDigest {
   }
 
   /** Gives the same object if nothing is left out, and nothing for a message that is only reminders. */
-  #outline(message: Message, index: number, before: string): Message | undefined {
+  #outline(message: ClientMessage, index: number, before: string): ClientMessage | undefined {
     if (message.role === "assistant") return withoutForeignIds(message);
     if (message.role !== "user" || !message.content.some(isReminder)) return message;
-    const content: Part[] = [];
+    const content: ClientPart[] = [];
     for (const part of message.content) {
       if (!isReminder(part)) content.push(part);
       else {
@@ -98,7 +98,7 @@ export function keepsTo({ reminders }: Outline, seen: readonly string[]): boolea
   return at === reminders.length;
 }
 
-function isReminder(part: Part): boolean {
+function isReminder(part: ClientPart): boolean {
   if (part.type !== "text" || !REMINDER.test(part.text)) return false;
   return part.text.indexOf(REMINDER_END) === part.text.trimEnd().length - REMINDER_END.length;
 }
@@ -109,7 +109,7 @@ function withoutForeignIds(message: AssistantMessage): AssistantMessage {
 }
 
 /** Every text is prefixed with its length, so that no two histories are written alike. */
-function serialise(message: Message): string {
+function serialise(message: ClientMessage): string {
   if (message.role === "assistant")
     return `assistant${field(message.text.trim())}${message.calls.map(serialiseCall).join("")};`;
   const role = message.role === "tool" && message.isError ? "error" : message.role;
@@ -120,8 +120,18 @@ function serialiseCall({ id, name, input }: ToolCall): string {
   return isOwnCallId(id) ? `o${field(id)}` : `f${field(id)}${field(name)}${field(JSON.stringify(input))}`;
 }
 
-function serialisePart(part: Part): string {
-  return part.type === "text" ? `t${field(part.text)}` : `i${field(part.url)}`;
+function serialisePart(part: ClientPart): string {
+  switch (part.type) {
+    case "text":
+      return `t${field(part.text)}`;
+    case "image":
+      return `i${field(part.url)}`;
+    // A file stands for itself, whatever was made of it.
+    case "file":
+      return `d${field(part.mediaType)}${field(part.name)}${field(part.data)}`;
+    case "unsupported":
+      return `u${field(part.kind)}`;
+  }
 }
 
 function field(text: string): string {

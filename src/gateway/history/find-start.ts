@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { isOwnCallId } from "../../core/ids.ts";
-import type { Message } from "../../core/transcript.ts";
+import type { ClientMessage } from "../../core/transcript.ts";
 import type { Continuation, RebuildReason } from "../../runs/continuation.ts";
 import type { CheckpointListing, Checkpoints, FoundCheckpoint } from "../../store/checkpoints.ts";
 import type { Request } from "../request.ts";
@@ -70,7 +70,7 @@ function choose(fitting: readonly CheckpointListing[], { outline }: HistoryKey):
  * The lengths at which an earlier turn may have ended, latest first. A turn ends with an answer or, if the model had
  * nothing to add, with the results of its last calls.
  */
-function turnEnds(messages: readonly Message[]): number[] {
+function turnEnds(messages: readonly ClientMessage[]): number[] {
   const lengths: number[] = [];
   for (let length = messages.length - 1; length > 0 && lengths.length < MAX_TURNS_BACK; length--) {
     const [last, next] = [messages[length - 1], messages[length]?.role];

@@ -1,4 +1,4 @@
-import type { Message, ToolCall } from "../../core/transcript.ts";
+import type { ClientMessage, ToolCall } from "../../core/transcript.ts";
 import type { RebuildReason } from "../../runs/continuation.ts";
 import type { Run } from "../../runs/run.ts";
 import type { Request, Setup } from "../request.ts";
@@ -16,7 +16,7 @@ export interface ClientRun {
 
 /** Whether a request goes on with a parked run. One that names none has no reason not to. */
 export type Claim =
-  | { readonly type: "claimed"; readonly held: ClientRun; readonly added: readonly Message[] }
+  | { readonly type: "claimed"; readonly held: ClientRun; readonly added: readonly ClientMessage[] }
   | { readonly type: "missed"; readonly reason?: RebuildReason | undefined };
 
 /** A client may send each call of one reply back in a message of its own. This many of those are looked through. */

@@ -4,7 +4,7 @@ import type { Reply } from "../../core/dialect.ts";
 import { digestOf } from "../../core/digest.ts";
 import { isOwnCallId } from "../../core/ids.ts";
 import { NO_RESULT, withoutReasoning } from "../../core/normalise.ts";
-import type { Message, ToolCall } from "../../core/transcript.ts";
+import type { ClientMessage, ToolCall } from "../../core/transcript.ts";
 import type { RebuildReason } from "../../runs/continuation.ts";
 import type { Request, Setup } from "../request.ts";
 import type { Outline } from "./digest.ts";
@@ -28,7 +28,7 @@ export function parkingOf({ messages, digest }: Request, { text, calls }: Reply)
  * If the request is the parked history and then its reply, gives what the client has added, with our own ids on the
  * results. A loop written by hand may leave out the reply's text, or put each call in a message of its own.
  */
-export function additionsTo({ before, text, calls }: Parking, request: Request): readonly Message[] | undefined {
+export function additionsTo({ before, text, calls }: Parking, request: Request): readonly ClientMessage[] | undefined {
   const length = request.digest.lengthOf(before);
   if (length < 0) return undefined;
   const echo = request.messages.slice(length, request.firstNewIndex);
@@ -55,7 +55,7 @@ export function additionsTo({ before, text, calls }: Parking, request: Request):
 }
 
 /** Says why a request that has made these additions cannot go on with a run, if it cannot. */
-export function mismatch(setup: Setup, added: readonly Message[], request: Request): RebuildReason | undefined {
+export function mismatch(setup: Setup, added: readonly ClientMessage[], request: Request): RebuildReason | undefined {
   if (!added.some((message) => message.role === "tool" && message.content !== NO_RESULT)) return "results_missing";
   if (setup.system !== request.setup.system) return "system_changed";
   if (setup.model !== request.setup.model) return "model_changed";

@@ -4,10 +4,17 @@ import http, { type IncomingMessage, type RequestOptions } from "node:http";
 import https from "node:https";
 import type { LookupFunction } from "node:net";
 import ipaddr from "ipaddr.js";
-import { CaretgateError } from "../core/error.ts";
-import { agentFor } from "../core/proxy/http1.ts";
-import { hostOf, proxyFor } from "../core/proxy/variables.ts";
-import { type ImagePart, inlineImage, MAX_IMAGE_MIB, type Message, type Part } from "../core/transcript.ts";
+import { CaretgateError } from "../../core/error.ts";
+import { agentFor } from "../../core/proxy/http1.ts";
+import { hostOf, proxyFor } from "../../core/proxy/variables.ts";
+import { MAX_FILE_MIB, MAX_IMAGE_MIB } from "../../core/transcript.ts";
+
+interface Download {
+  readonly mediaType: string;
+  readonly base64: string;
+}
+
+type Wanted = "image" | "file";
 
 const MIB = 1024 * 1024;
 const MAX_REQUEST_BYTES = 64 * MIB;
@@ -16,62 +23,60 @@ const MAX_REDIRECTS = 3;
 const TIMEOUT_MS = 20_000;
 const REMEDY = "(send it as a data URL, or set allowPrivateImages)";
 
-/** Fetches the linked images of one request, each at most once. */
-export class ImageFetcher {
+/** Fetches the linked images and files of one request, each at most once. */
+export class LinkFetcher {
   readonly #allowPrivate: boolean;
   readonly #signal: AbortSignal;
-  readonly #fetched = new Map<string, ImagePart>();
+  readonly #fetched = new Map<string, Promise<Download>>();
+  #bytes = 0;
 
   constructor(allowPrivate: boolean, signal: AbortSignal) {
     this.#allowPrivate = allowPrivate;
     this.#signal = signal;
   }
 
-  /** The same messages, with every link replaced by the image itself. */
-  async inline(messages: readonly Message[]): Promise<readonly Message[]> {
-    const links = messages.flatMap((message) => (message.role === "assistant" ? [] : message.content.filter(isLink)));
-    if (links.length === 0) return messages;
-    let bytes = 0;
-    for (const { url } of links) {
-      const image = this.#fetched.get(url) ?? (await this.#fetch(url));
-      this.#fetched.set(url, image);
-      bytes += image.url.length;
-      if (bytes > MAX_REQUEST_BYTES) {
-        throw new CaretgateError("too_large", `The linked images come to more than ${MAX_REQUEST_BYTES / MIB} MiB.`);
-      }
-    }
-    const replace = (part: Part): Part => (isLink(part) && this.#fetched.get(part.url)) || part;
-    return messages.map((message) =>
-      message.role !== "assistant" && message.content.some(isLink)
-        ? { ...message, content: message.content.map(replace) }
-        : message,
-    );
+  /** A link counts against the request's limit on size each time that it is asked for. */
+  async fetch(link: string, wanted: Wanted): Promise<Download> {
+    this.#checkSize();
+    const key = `${wanted} ${link}`;
+    const fetching = this.#fetched.get(key) ?? this.#download(new URL(link), wanted);
+    this.#fetched.set(key, fetching);
+    const download = await fetching;
+    this.#bytes += download.base64.length;
+    this.#checkSize();
+    return download;
   }
 
-  async #fetch(link: string): Promise<ImagePart> {
-    const url = new URL(link);
+  #checkSize(): void {
+    if (this.#bytes > MAX_REQUEST_BYTES) {
+      throw new CaretgateError("too_large", `the request's links come to more than ${MAX_REQUEST_BYTES / MIB} MiB`);
+    }
+  }
+
+  async #download(url: URL, wanted: Wanted): Promise<Download> {
     const signal = AbortSignal.any([this.#signal, AbortSignal.timeout(TIMEOUT_MS)]);
+    const isImage = wanted === "image";
     let response: IncomingMessage | undefined;
     try {
-      if (this.#fetched.size === MAX_LINKS) throw new Error(`a request may link to ${MAX_LINKS} images at most`);
-      response = await this.#get(url, signal, MAX_REDIRECTS);
+      if (this.#fetched.size >= MAX_LINKS) throw new Error(`a request may have ${MAX_LINKS} links at most`);
+      response = await this.#get(url, isImage ? "image/*" : "*/*", signal, MAX_REDIRECTS);
       if (response.statusCode !== 200) throw new Error(`the server answered ${response.statusCode}`);
-      const mediaType = /^image\/[\w.+-]+/.exec(response.headers["content-type"]?.toLowerCase() ?? "")?.[0];
-      if (!mediaType) throw new Error("the server did not send an image");
-      return inlineImage(mediaType, (await read(response)).toString("base64"));
+      const mediaType = /^[\w.+/-]*/.exec(response.headers["content-type"]?.toLowerCase() ?? "")?.[0] ?? "";
+      if (isImage && !mediaType.startsWith("image/")) throw new Error("the server did not send an image");
+      return { mediaType, base64: (await read(response, isImage ? MAX_IMAGE_MIB : MAX_FILE_MIB)).toString("base64") };
     } catch (caught) {
       const why = signal.aborted
         ? `it took more than ${TIMEOUT_MS / 1000} s`
         : (caught as Error).message.replace(/\.$/, "");
       // The query is left out, since it often holds a signature.
-      throw new CaretgateError("invalid_request", `The image at ${url.origin}${url.pathname} was not fetched: ${why}.`);
+      throw new CaretgateError("invalid_request", `${url.origin}${url.pathname} was not fetched: ${why}`);
     } finally {
       response?.destroy();
     }
   }
 
-  async #get(url: URL, signal: AbortSignal, redirectsLeft: number): Promise<IncomingMessage> {
-    const options = { ...(await this.#route(url)), signal, headers: { accept: "image/*" } };
+  async #get(url: URL, accept: string, signal: AbortSignal, redirectsLeft: number): Promise<IncomingMessage> {
+    const options = { ...(await this.#route(url)), signal, headers: { accept } };
     const request = (url.protocol === "https:" ? https : http).get(url, options);
     // A later failure also ends the response's stream, and is reported from there.
     request.on("error", () => {});
@@ -80,7 +85,7 @@ export class ImageFetcher {
     if (statusCode < 300 || statusCode >= 400 || !headers.location) return response;
     response.destroy();
     if (redirectsLeft === 0) throw new Error("it redirects too often");
-    return this.#get(new URL(headers.location, url), signal, redirectsLeft - 1);
+    return this.#get(new URL(headers.location, url), accept, signal, redirectsLeft - 1);
   }
 
   /** How to connect: to the very addresses that were checked, since a second look-up could answer differently. */
@@ -102,12 +107,12 @@ export class ImageFetcher {
   }
 }
 
-async function read(response: AsyncIterable<Buffer>): Promise<Buffer> {
+async function read(response: AsyncIterable<Buffer>, maxMib: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of response) {
     bytes += chunk.length;
-    if (bytes > MAX_IMAGE_MIB * MIB) throw new Error(`it is larger than ${MAX_IMAGE_MIB} MiB`);
+    if (bytes > maxMib * MIB) throw new Error(`it is larger than ${maxMib} MiB`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
@@ -115,8 +120,4 @@ async function read(response: AsyncIterable<Buffer>): Promise<Buffer> {
 
 export function isPublicAddress(address: string): boolean {
   return ipaddr.process(address).range() === "unicast";
-}
-
-function isLink(part: Part): part is ImagePart {
-  return part.type === "image" && !part.url.startsWith("data:");
 }
