@@ -44,7 +44,10 @@ export class Gateway {
   }
 
   /** A local estimate, in which a file counts as its text. */
-  async estimateTokens({ system, messages, tools }: Prompt, signal = new AbortController().signal): Promise<number> {
+  async estimateTokens(
+    { system, messages, tools }: Prompt,
+    signal: AbortSignal = new AbortController().signal,
+  ): Promise<number> {
     const read = await new Attachments(this.#services, messages, signal).forReading(messages);
     return estimatePrompt({ system, messages: read }, tools);
   }

@@ -1,6 +1,6 @@
 import cors from "@fastify/cors";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest, LogController } from "fastify";
-import { CaretgateError, databaseDown, shuttingDown } from "../core/error.ts";
+import { databaseDown, shuttingDown } from "../core/error.ts";
 import { isId, newId } from "../core/ids.ts";
 import { dialectOf, pathOf } from "./api-request.ts";
 import { Auth } from "./auth.ts";
@@ -9,6 +9,7 @@ import { consoleRoutes } from "./console/routes.ts";
 import { readBodies } from "./http/bodies.ts";
 import { reportError, sendError } from "./http/errors.ts";
 import type { ServerOptions } from "./options.ts";
+import { noSuchRoute, urlMender } from "./paths.ts";
 import { acceptPeer, PEER_HEADER, peerRequestId } from "./peers.ts";
 import { gatewayRoutes } from "./routes/gateway.ts";
 import { metricsRoute } from "./routes/metrics.ts";
@@ -25,7 +26,9 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   const onError = (caught: unknown, request: FastifyRequest, reply: FastifyReply): void => {
     sendError(reply, dialectOf(dialects, request), reportError(request, caught));
   };
+  const mend = urlMender(dialects);
   const app = Fastify({
+    rewriteUrl: ({ url = "" }) => mend(url),
     bodyLimit: MAX_BODY_BYTES,
     requestTimeout: REQUEST_TIMEOUT_MS,
     frameworkErrors: onError,
@@ -59,7 +62,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   app.addHook("onResponse", async (request, reply) => logResponse(request, reply));
   app.setErrorHandler(onError);
   app.setNotFoundHandler(({ method, url }) => {
-    throw new CaretgateError("not_found", `There is no route ${method} ${pathOf(url)}. The API is under /v1.`);
+    throw noSuchRoute(method, pathOf(url));
   });
 
   app.get("/healthz", { logLevel: "silent", config: { isPublic: true } }, async () => {

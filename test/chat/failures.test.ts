@@ -52,10 +52,10 @@ describe("a bad request", () => {
     ["messages[0].content[0].image_url.url", part({ type: "image_url", image_url: { url: "file:///etc/hosts" } })],
     ["messages[0].tool_call_id", { messages: [{ role: "tool", tool_call_id: 7, content: "" }] }],
     ["tools[0].function.name", { tools: [{ type: "function", function: {} }] }],
-    ["tools", { tools: [tool("twice"), tool("twice")] }],
+    ["tools", { tools: [tool("twice"), { type: "custom", custom: { name: "twice" } }] }],
     ["tool_choice", { tools: TOOLS, tool_choice: { type: "function", function: { name: "absent" } } }],
     ["tool_choice", { tool_choice: "sometimes" }],
-    ["max_tokens", { max_tokens: -1 }],
+    ["max_tokens", { max_tokens: 0 }],
     ["n", { n: 2 }],
   ])("gets a 400 that names %s", async (field, extra) => {
     const error = await failure(await post(extra));

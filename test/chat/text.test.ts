@@ -137,7 +137,7 @@ describe("images", () => {
       else
         response
           .writeHead(200, { "content-type": "image/png" })
-          .end(request.url === "/a.png" ? PNG : Buffer.alloc((request.url === "/huge" ? 21 : 1) << 20));
+          .end(request.url === "/a.png" ? PNG : Buffer.alloc((request.url === "/huge" ? 21 : 1) << 20, PNG));
     });
     await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
     onTestFinished(() => void server.close());
@@ -157,8 +157,8 @@ describe("images", () => {
 
   test("a link counts against the request's limit each time that it appears", async () => {
     await gate.restart({ allowPrivateImages: true });
-    const [message] = withImage(`${(await imageServer()).url}/large`);
-    await expect(ask(Array(70).fill(message))).rejects.toThrow(/413.*64 MiB/);
+    const [{ content }] = withImage(`${(await imageServer()).url}/large`);
+    await expect(ask([user(Array(70).fill(content[1]))])).rejects.toThrow(/413.*64 MiB/);
   });
 
   test("a private address is refused without being contacted, however it is written", async () => {
@@ -201,10 +201,10 @@ describe("response_format", () => {
     expect(sim.runs[1].shown).toContain("value/age must be integer");
   });
 
-  test("a second wrong answer fails, with a status even when streamed", async () => {
+  test("a second wrong answer fails, with a status that Codex does not retry, even when streamed", async () => {
     answers("Sure!", "[]");
     const response = await streamed({ response_format: { type: "json_object" } });
-    expect(response.status).toBe(502);
+    expect(response.status).toBe(400);
     expect((await response.json()).error).toMatchObject({ code: "invalid_output" });
     expect(sim.runs).toHaveLength(2);
   });

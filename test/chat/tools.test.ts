@@ -266,7 +266,7 @@ describe("tool_choice", () => {
 
   test("a model that twice will not call fails the request", async () => {
     await expect(ask("Go", { ...tools, tool_choice: "required" })).rejects.toThrow(
-      /502.*did not call one of the tools/,
+      /400.*did not call one of the tools/,
     );
     expect(sim.runs).toHaveLength(2);
   });

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { serveScript } from "../support/command.ts";
 import { PNG } from "../support/gateway.ts";
+import { pdfOf } from "../support/pdf.ts";
 import { claude } from "./claude.ts";
 import { turns, workspaceWith } from "./client.ts";
 
@@ -50,6 +51,21 @@ test("an image and a haiku subagent leave Claude Code on one run, and a tool tha
   expect(await claude(gateway, workspace, { env: { ENABLE_TOOL_SEARCH: "true" } })("Go")).toContain("Found it.");
   // The subagent's notice can come after the answer, and then makes a turn of its own.
   expect(turns(gateway).slice(0, 3)).toEqual(["cancelled", "finished", "finished"]);
+});
+
+test("Claude Code reads a PDF, and goes on from it in later turns", async () => {
+  const workspace = workspaceWith({ "door.pdf": pdfOf(["Doors.", "The code is plum."]) });
+  const gateway = await serveScript(async (run) => {
+    if (run.shown.includes("Say it again")) return run.text(`Still ${/The code is (\w+)/.exec(run.shown)[1]}.`);
+    const [{ text }] = await run.call([claude.read(join(workspace, "door.pdf"))]);
+    await run.text(`It is ${/Page 2 of 2]\nThe code is (\w+)/.exec(text)[1]}.`);
+  });
+
+  const ask = claude(gateway, workspace);
+  expect(await ask("Find the code")).toBe("It is plum.");
+  expect(await ask(...claude.resume, "Say it again")).toBe("Still plum.");
+  expect(turns(gateway)).toEqual(["finished", "finished"]);
+  expect(gateway.simulator.runs.at(-1).prompt.text).not.toContain("plum");
 });
 
 test("another provider, key or model in the user's environment and settings does not divert Claude Code", async () => {

@@ -1,6 +1,8 @@
+import { brotliCompressSync, gzipSync, zstdCompressSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
+import { RAW_DIALECTS, send } from "../support/blocks.ts";
 import { DIALECTS, result, speak, TOOLS, user } from "../support/dialects.ts";
-import { eventsOf, PNG, PNG_URL, until, useGateway } from "../support/gateway.ts";
+import { eventsOf, KEY, PNG, PNG_URL, until, useGateway } from "../support/gateway.ts";
 
 const gate = await useGateway();
 const { sim } = gate;
@@ -104,6 +106,17 @@ describe.each(DIALECTS)("$name", (dialect) => {
     await until(() => expect(sim.runs[0].state).toBe("cancelled"));
   });
 
+  test("a negative token limit is no limit, and a tool declared twice alike is one tool", async () => {
+    const reply = await client.ask([user("Go")], { maxTokens: -1, tools: [TOOLS[0], TOOLS[0]] });
+    expect([reply.text, sim.runs[0].tools.length]).toEqual(["Hello.", 1]);
+  });
+
+  test("a base URL may lack /v1, or have it twice", async () => {
+    for (const path of [dialect.path.slice("/v1".length), `/v1${dialect.path}`]) {
+      expect((await gate.post(path, { model: "sim-plain", ...dialect.body([user("Go")], {}) })).status).toBe(200);
+    }
+  });
+
   test("too many messages are refused", async () => {
     const response = await client.post(Array(20_001).fill(user("Hi")));
     expect([response.status, (await response.json()).error.message]).toEqual([400, expect.stringContaining("20000")]);
@@ -130,4 +143,112 @@ test.each([
     if ((await keepAlives()).length > 2) heard.resolve();
   }
   expect(text).toContain("Done.");
+});
+
+describe("what is accepted", () => {
+  const [chat, responses, messages] = RAW_DIALECTS;
+  const shown = () => sim.runs.at(-1).shown;
+
+  test.each([
+    [["\nOnce ", "upon", " a time"], " a time"],
+    [["Once ", "more"], "Once more"],
+    [["Once"], "Once"],
+  ])("after the prefill 'Once upon', %j is shown as %j", async (pieces, text) => {
+    sim.script = async (run) => {
+      for (const piece of pieces) run.text(piece);
+    };
+    const history = [user("A tale"), { role: "assistant", text: "Once upon" }];
+    expect((await speak(gate, DIALECTS[2]).stream(history)).text).toBe(text);
+  });
+
+  test("a tool's output may answer no call", async () => {
+    const output = { type: "function_call_output", name: "timer", output: "tick" };
+    await send(gate, responses, [output]);
+    await send(gate, responses, [
+      ...responses.assistant("Hi."),
+      { ...output, call_id: null },
+      ...responses.user("So?"),
+    ]);
+    expect(sim.runs.map((run) => /timer.*tick/s.test(run.shown))).toEqual([true, true]);
+  });
+
+  test("an unknown or expired item is noted, and its response can be continued", async () => {
+    const items = [{ type: "item_reference", id: "msg_0_0" }, ...responses.user("Go"), { type: "hologram_call" }];
+    const { body } = await send(gate, responses, items);
+    expect(shown()).toMatch(/Left out.*item_reference.*Go.*Left out.*hologram_call/s);
+    expect((await send(gate, responses, "And?", { previous_response_id: body.id })).way).toBe("checkpoint");
+  });
+
+  test("what another provider's tools left in a reply is dropped", async () => {
+    await send(gate, messages, messages.user("Go"));
+    const reply = [{ type: "bash_code_execution_tool_result", content: { stdout: "4" } }, messages.text("Hello.")];
+    const history = [...messages.user("Go"), ...messages.assistant(reply), ...messages.user("And?")];
+    expect((await send(gate, messages, history)).way).toBe("checkpoint");
+  });
+
+  test("the limit on unknown blocks is for each request", async () => {
+    const withUnknown = async (count) => {
+      const reply = messages.assistant(Array(count).fill({ type: "hologram" }));
+      return (await send(gate, messages, [...reply, ...reply, ...messages.user("Go")])).status;
+    };
+    expect([await withUnknown(10_001), await withUnknown(1)]).toEqual([400, 200]);
+  });
+
+  test("tool_addition and tool_removal change the tools on offer", async () => {
+    const declare = (name) => ({ name, input_schema: { type: "object" } });
+    const change = (type, name) => ({ type, tool: { type: "tool_reference", name } });
+    const content = [
+      change("tool_removal", "old"),
+      change("tool_removal", "back"),
+      change("tool_addition", "back"),
+      { type: "tool_addition", tool: { type: "tool_definition", definition: declare("inline") } },
+    ];
+    await send(gate, messages, [...messages.user("Go"), { role: "system", content }], {
+      tools: ["old", "back"].map(declare),
+    });
+    expect(sim.runs[0].tools.map(({ name }) => name)).toEqual(["back", "inline"]);
+    expect(shown()).toMatch(/old can no longer be called.*inline can now be called/s);
+  });
+
+  test.each(["ask", "stream"])(
+    "max_tokens of 0 gets an empty message, and asks nothing of Cursor (%s)",
+    async (how) => {
+      expect(await speak(gate, DIALECTS[2])[how]([user("Warm")], { maxTokens: 0 })).toMatchObject({
+        text: "",
+        isCut: true,
+      });
+      expect((await send(gate, messages, messages.user("Warm"), { max_tokens: 0 })).body.content).toEqual([]);
+      expect(sim.runs).toEqual([]);
+    },
+  );
+
+  const postEncoded = async (encoding, body) => {
+    const headers = { authorization: `Bearer ${KEY}`, "content-encoding": encoding };
+    const response = await fetch(gate.url + chat.path, { method: "POST", headers, body });
+    return [response.status, (await response.json()).error?.message];
+  };
+
+  test.each([
+    ["gzip", gzipSync],
+    ["br", brotliCompressSync],
+    ["zstd", zstdCompressSync],
+  ])("a body may be compressed with %s", async (encoding, compress) => {
+    const body = JSON.stringify({ model: "sim-plain", messages: chat.user("Ping") });
+    expect(await postEncoded(encoding, compress(body))).toEqual([200, undefined]);
+    expect(await postEncoded(encoding, body)).toEqual([400, expect.stringContaining(`not valid ${encoding}`)]);
+  });
+
+  test("a body that grows past the limit, or has an unknown encoding, is refused", async () => {
+    expect(await postEncoded("zstd", zstdCompressSync(Buffer.alloc(65 << 20)))).toEqual([
+      413,
+      expect.stringContaining("64 MiB"),
+    ]);
+    expect(await postEncoded("lzma", "{}")).toEqual([400, expect.stringContaining('"lzma"')]);
+  });
+
+  test("a route for what Cursor lacks says so", async () => {
+    await expect(gate.openai.embeddings.create({ model: "any", input: "Hi" })).rejects.toThrow(
+      /404.*Cursor has no embedding/,
+    );
+  });
 });

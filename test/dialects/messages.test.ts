@@ -151,7 +151,7 @@ test("a text document reaches the model, and a server tool is named as ignored",
 test.each([
   [
     { type: "document", source: { type: "base64", media_type: "application/pdf", data: "AA==" } },
-    /source\.type: a PDF/,
+    /content\[0\]: .*not a PDF/,
   ],
   [{ type: "container_upload", file_id: "f" }, /content\[0\]\.type: "container_upload"/],
   [{ ...image, source: { ...image.source, data: "%" } }, /source\.data: must be base64/],

@@ -195,9 +195,9 @@ describe("stored responses", () => {
 test.each([
   [
     { input: [{ role: "user", content: [{ type: "input_file", file_id: "f" }] }] },
-    'input[0].content[0].type: "input_file"',
+    "input[0].content[0]: must have file_data",
   ],
-  [{ input: [{ type: "compaction" }] }, 'input[0].type: "compaction"'],
+  [{ input: [{ role: "robot", content: "Hi" }] }, "input[0].role"],
   [{ input: [] }, "input: must not be empty"],
   [{ tools: [{ type: "a\r\nb" }] }, "tools[0]"],
   [

@@ -5,7 +5,7 @@ import { randomFor, times } from "./random.ts";
 import { PLAIN_REPLY } from "./words.ts";
 
 const nested = (depth) => `${'{"a":'.repeat(depth)}1${"}".repeat(depth)}`;
-const image = (bytes) => `data:image/png;base64,${"A".repeat(bytes)}`;
+const image = (bytes) => `data:image/png;base64,iVBORw0K${"A".repeat(bytes)}`;
 const MB = 1_000_000;
 
 /** As JSON text. None is a link, so no request makes the gateway fetch anything. */

@@ -50,13 +50,13 @@ function decodeMessage(
       return {
         role: "assistant",
         text: textOf(content),
-        calls: (message.tool_calls ?? []).flatMap((call) =>
-          isUnread(call)
-            ? []
-            : "function" in call
+        calls: (message.tool_calls ?? [])
+          .filter((call) => "id" in call)
+          .map((call) =>
+            "function" in call
               ? { id: call.id, name: call.function.name, input: parseArguments(call.function.arguments ?? "") }
               : { id: call.id, name: call.custom.name, input: { input: call.custom.input } },
-        ),
+          ),
       };
   }
 }

@@ -1,5 +1,6 @@
-// Reads the content of a history without ever failing. What is wrong is kept, for the gateway to refuse or to note.
+// Reads the content of a history leniently. What is wrong is kept, for the gateway to refuse or to note.
 import { z } from "zod";
+import { CaretgateError } from "../../core/error.ts";
 import { firstProblem } from "../../core/input/parse.ts";
 import type { FilePart, UnsupportedPart } from "../../core/transcript.ts";
 import { isBase64, isJsonObject, isWebLink, list, MAX_MESSAGES } from "./parse.ts";
@@ -7,9 +8,21 @@ import { isBase64, isJsonObject, isWebLink, list, MAX_MESSAGES } from "./parse.t
 /** A block, item or message of an unknown kind, or a malformed one. Its `field` is relative to the list that held it. */
 export type Unread = UnsupportedPart;
 
+/** A failed parse is slow, so a body of nothing but wrong blocks would hold the thread for seconds. */
+const MAX_UNREAD = 20_000;
+/** How many the current body has had. A body is parsed in one go, so the count starts again with the next task. */
+let unreadCount = 0;
+
 /** Like `list`, but a wrong item is kept as `Unread`. */
 export function lenientList<T>(item: z.ZodType<T>): z.ZodType<(T | Unread)[]> {
   return list<T | Unread>(item, MAX_MESSAGES, (value, index, error) => {
+    if (unreadCount++ === 0)
+      queueMicrotask(() => {
+        unreadCount = 0;
+      });
+    if (unreadCount > MAX_UNREAD) {
+      throw new CaretgateError("invalid_request", `The body has more than ${MAX_UNREAD} unknown or malformed blocks.`);
+    }
     const { path, message } = firstProblem(error.issues);
     return unread(kindOf(value), z.core.toDotPath([index, ...path]), message);
   });

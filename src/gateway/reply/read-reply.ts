@@ -8,6 +8,7 @@ import type { ClientRun } from "../history/parked-runs.ts";
 import type { Request } from "../request.ts";
 import type { CallFilter } from "./call-filter.ts";
 import { Cutoff } from "./cutoff.ts";
+import { PrefillTrimmer } from "./prefill.ts";
 
 /** Returns a promise only when the reader should wait for the client to catch up. */
 export type DeltaListener = (delta: Delta) => Promise<void> | undefined;
@@ -28,6 +29,7 @@ export async function readReply(
   const { run, unshown } = held;
   const { prompt, constraints } = request;
   let cutoff = new Cutoff(prompt.stop, prompt.maxTokens);
+  const prefill = new PrefillTrimmer(request);
   const said = { text: "", reasoning: "" };
   /** Whether the next delta of each type is the first of its step. */
   const opensStep = { text: false, reasoning: false };
@@ -48,7 +50,7 @@ export async function readReply(
   };
 
   const finish = async (calls: readonly ToolCall[], checkpoint?: Checkpoint): Promise<Reading> => {
-    await say("text", cutoff.flush());
+    await say("text", cutoff.push(prefill.flush()) + cutoff.flush());
     const ending: Finish = calls.length > 0 ? { reason: "calls" } : (cutoff.finish ?? { reason: "done" });
     if (cutoff.finish) held.canCheckpoint = false;
     const usage = run.steps.read();
@@ -71,7 +73,7 @@ export async function readReply(
       case "reasoning":
       case "text": {
         const text = apart(event);
-        const backlog = say(event.type, event.type === "text" ? cutoff.push(text) : text);
+        const backlog = say(event.type, event.type === "text" ? cutoff.push(prefill.push(text)) : text);
         if (backlog) await backlog;
         if (cutoff.finish && !constraints.requiredTools && !run.hasOpenCalls) return finish([]);
         break;

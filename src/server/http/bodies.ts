@@ -3,6 +3,7 @@ import { getHeapStatistics } from "node:v8";
 import type { FastifyInstance } from "fastify";
 import { CaretgateError } from "../../core/error.ts";
 import { parseJson } from "../../core/input/json.ts";
+import { decompress } from "./encodings.ts";
 
 /** The size from which a body counts against the shared budget. Smaller ones are always accepted. */
 const LARGE_BYTES = 1024 * 1024;
@@ -11,11 +12,15 @@ const LARGE_BYTES = 1024 * 1024;
  */
 const SHARE_OF_HEAP = 1 / 8;
 
-/** Reads every body as JSON, whatever it is labelled: `curl -d` calls it a form. Large ones share a budget. */
+/** Reads every body as JSON, whatever it is labelled: `curl -d` calls it a form. Limits apply once it is decompressed. */
 export function readBodies(app: FastifyInstance, budget = getHeapStatistics().heap_size_limit * SHARE_OF_HEAP): void {
   let held = 0;
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, bytes, done) => done(null, bytes));
+  app.addContentTypeParser("*", { parseAs: "buffer" }, (request, bytes: Buffer, done) => {
+    const encoding = request.headers["content-encoding"]?.toLowerCase();
+    if (!encoding || encoding === "identity" || bytes.length === 0) return done(null, bytes);
+    decompress(bytes, encoding, request.routeOptions.bodyLimit).then((plain) => done(null, plain), done);
+  });
   app.addHook("preValidation", (request, reply, done) => {
     const bytes = request.body as Buffer | undefined;
     const size = bytes?.length ?? 0;

@@ -1,0 +1,47 @@
+// What is done for a request whose path is not quite a route.
+import type { Dialects } from "../core/dialect.ts";
+import { CaretgateError } from "../core/error.ts";
+
+const VERSION_BEFORE_ANOTHER = /^\/v\d\w*(?=\/v\d\w*\/)/;
+
+/** Parts of the vendors' APIs that Cursor has nothing for, by the first segment after the version. */
+const ABSENT = new Map([
+  ["embeddings", "embedding models"],
+  ["rerank", "reranking models"],
+  ["moderations", "moderation models"],
+  ["completions", "plain completions; use /v1/chat/completions"],
+  ["images", "API for making images"],
+  ["videos", "API for making videos"],
+  ["audio", "speech or transcription"],
+  ["realtime", "realtime API"],
+  ["files", "store of files; send a file's data in the message"],
+  ["uploads", "store of files; send a file's data in the message"],
+  ["vector_stores", "vector stores"],
+  ["batches", "batch API"],
+  ["fine_tuning", "fine-tuning"],
+]);
+
+/** Makes a function that mends the URL of a client whose base URL has `/v1` missing or doubled. */
+export function urlMender(dialects: Dialects): (url: string) => string {
+  const paths = dialects.flatMap(({ routes }) => routes.map(({ path }) => path));
+  const underV1 = new Set([
+    "models",
+    ...ABSENT.keys(),
+    ...paths.filter((path) => path.startsWith("/v1/")).map(resourceOf),
+  ]);
+  return (url) => (underV1.has(firstSegmentOf(url)) ? `/v1${url}` : url.replace(VERSION_BEFORE_ANOTHER, ""));
+}
+
+export function noSuchRoute(method: string, path: string): CaretgateError {
+  const absent = ABSENT.get(resourceOf(path));
+  const why = absent ? `Cursor has no ${absent}.` : "The API is under /v1.";
+  return new CaretgateError("not_found", `There is no route ${method} ${path}. ${why}`);
+}
+
+function resourceOf(path: string): string {
+  return firstSegmentOf(path.replace(/^\/v1/, ""));
+}
+
+function firstSegmentOf(url: string): string {
+  return /^\/([^/?]*)/.exec(url)?.[1] ?? "";
+}
