@@ -4,7 +4,7 @@ import http from "node:http";
 import { join } from "node:path";
 import { execa } from "execa";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { ImageFetcher } from "../../src/gateway/images.ts";
+import { LinkFetcher } from "../../src/gateway/attachments/links.ts";
 import { type SimulatorOptions, startSimulator } from "../../src/simulator/index.ts";
 import { sessionsClient } from "../support/agents.ts";
 import { caretgate, isolated, printed, ROOT, scratchDir, serve } from "../support/command.ts";
@@ -17,7 +17,7 @@ vi.mock("node:dns/promises", () => ({ lookup: async () => [{ address: "127.0.0.1
 const SITE = certificate("DNS:cursor.test,DNS:agent.cursor.test,DNS:pictures.test,IP:0.0.0.0");
 /** Reaches this machine's own listeners, yet is no loopback address. A connection that goes round the proxy arrives. */
 const REACHABLE = "0.0.0.0";
-const PIXELS = "not really a picture";
+const PIXELS = "GIF89a, but not really a picture";
 
 async function company({ host = "cursor.test", ...options }: SimulatorOptions & { host?: string } = {}) {
   const simulator = await startSimulator({ script: (run) => run.text("Hello."), ...options });
@@ -290,9 +290,8 @@ describe("linked images", () => {
       range.mockRestore();
       vi.unstubAllEnvs();
     });
-    const content = [{ type: "image", url: `http://pictures.test:${port}/a.png` }] as const;
-    const messages = await new ImageFetcher(false, new AbortController().signal).inline([{ role: "user", content }]);
-    expect(messages).toMatchObject([{ content: [{ url: `data:image/png;base64,${btoa(PIXELS)}` }] }]);
+    const links = new LinkFetcher(false, new AbortController().signal);
+    expect((await links.fetch(`http://pictures.test:${port}/a.png`, "image")).base64).toBe(btoa(PIXELS));
     expect(proxy.asked).toEqual([`127.0.0.1:${port}`]);
   });
 });
