@@ -36,8 +36,12 @@ export type RequestHeaders = Readonly<Record<string, string | readonly string[] 
 /** One client-facing API. Names of headers are in lower case. */
 export interface Dialect {
   readonly routes: readonly Route[];
+  /** Its own answers to `GET /v1/models` and `/v1/models/*`, if its clients cannot read the common ones. */
+  readonly sharedModelRoutes?: Readonly<Record<"list" | "get", PlainRoute["answer"]>>;
   /** A request whose path begins so gets this dialect's errors, even if it matches no route. */
   readonly basePath: string;
+  /** The same for a path and query that match this. */
+  readonly otherUrls?: RegExp;
   /** A header that only its clients send. It tells them apart on any other path. */
   readonly signatureHeader?: string;
   /** Where its clients put their key, if not in a bearer token. */
@@ -122,6 +126,8 @@ export interface Archive {
  * archive the response before the client hears of it. If `finish` rejects, `fail` follows.
  */
 export interface Encoder {
+  /** The media type of a stream that is not made of server-sent events. */
+  readonly contentType?: string | undefined;
   open(): string;
   delta(delta: Delta): string;
   keepAlive(): string;

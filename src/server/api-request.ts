@@ -23,7 +23,7 @@ export function apiRequestOf({ store, team, gateway }: ServerOptions, request: F
 /** The dialect that a request is in: by its path, or else by its headers. */
 export function dialectOf(dialects: Dialects, { url, headers }: RequestHead): Dialect {
   return (
-    dialects.find(({ basePath }) => url.startsWith(basePath)) ??
+    dialects.find((dialect) => owns(dialect, url)) ??
     dialects.find(({ signatureHeader }) => signatureHeader && headers[signatureHeader]) ??
     dialects[0]
   );
@@ -32,9 +32,9 @@ export function dialectOf(dialects: Dialects, { url, headers }: RequestHead): Di
 /** Whatever a request offers as a key. A header counts on any route, and the query only under its dialect's path. */
 export function offeredKeys(dialects: Dialects, { url, headers }: RequestHead): string[] {
   const bearer = /^bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1];
-  const others = dialects.flatMap(({ basePath, keyHeader, keyParameter }) => [
-    keyHeader && headers[keyHeader],
-    keyParameter && url.startsWith(basePath) && queryOf(url).get(keyParameter),
+  const others = dialects.flatMap((dialect) => [
+    dialect.keyHeader && headers[dialect.keyHeader],
+    dialect.keyParameter && owns(dialect, url) && queryOf(url).get(dialect.keyParameter),
   ]);
   return [bearer, ...others].filter((value) => typeof value === "string");
 }
@@ -44,6 +44,10 @@ export function urlWithoutKey(dialects: Dialects, url: string): string {
   const query = queryOf(url);
   for (const { keyParameter } of dialects) if (keyParameter) query.delete(keyParameter);
   return query.size > 0 ? `${pathOf(url)}?${query}` : pathOf(url);
+}
+
+function owns({ basePath, otherUrls }: Dialect, url: string): boolean {
+  return url.startsWith(basePath) || (otherUrls?.test(url) ?? false);
 }
 
 export function pathOf(url: string): string {

@@ -70,7 +70,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     return { status: "ok" };
   });
   metricsRoute(app, options);
-  modelRoutes(app, team);
+  modelRoutes(app, options);
   gatewayRoutes(app, options);
   sessionRoutes(app, options, auth);
   consoleRoutes(app, options, auth);

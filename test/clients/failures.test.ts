@@ -3,9 +3,10 @@ import { serveScript } from "../support/command.ts";
 import { claude } from "./claude.ts";
 import { turns, workspaceWith } from "./client.ts";
 import { codex } from "./codex.ts";
+import { gemini } from "./gemini.ts";
 import { opencode } from "./opencode.ts";
 
-const DRIVERS = { codex, claude, opencode };
+const DRIVERS = { codex, claude, gemini, opencode };
 /** Each is a fault of the account, or what the run fails with, and then the words that the user must see. */
 const FAILURES = {
   "a spent quota": ["usageLimit", /raise the limit/],

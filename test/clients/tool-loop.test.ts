@@ -6,6 +6,7 @@ import { serveScript } from "../support/command.ts";
 import { claude } from "./claude.ts";
 import { turns, workspaceWith } from "./client.ts";
 import { codex } from "./codex.ts";
+import { gemini } from "./gemini.ts";
 import { opencode } from "./opencode.ts";
 
 const BLANK = "Once there was a BLANK.";
@@ -15,6 +16,7 @@ test.for([
   ["Codex on direct", codex, {}, "direct"],
   ["Codex on acp", codex, {}, "acp"],
   ["Claude Code", claude, {}],
+  ["Gemini CLI", gemini, {}],
   ["opencode on Chat Completions", opencode, {}],
   ["opencode on Responses", opencode, { npm: "@ai-sdk/openai" }],
   ["opencode on Messages", opencode, { npm: "@ai-sdk/anthropic" }],
@@ -53,5 +55,7 @@ test.for([
 
     expect(await ask(...driver.resume, "Which animal was it?")).toContain("It was a heron.");
     expect(turns(gateway)).toEqual(["finished", "finished"]);
+    // Without a rebuild, the second turn sends nothing of the first.
+    if (driver === gemini) expect(gateway.simulator.runs.at(-1).prompt.text).toBe("Which animal was it?");
   },
 );

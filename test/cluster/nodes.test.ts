@@ -104,6 +104,15 @@ test("with requests alternating, a ten-round loop stays on one run, and stored s
   expect(sim.runs.at(-1).history.map(({ text }) => text)).toEqual(["One \0", "Done.", "Two", "Done."]);
 });
 
+test("a request whose model and method are in its URL reaches the node that holds its run", async () => {
+  const { sim, nodes } = await startCluster();
+  const [a, b] = nodes.map((node) => speak(node, DIALECTS[3]));
+  const history = [user("Go")];
+  expect(await rounds(history, 3, [a, b])).toEqual(["new", "live", "live"]);
+  expect((await b.stream(history, tools)).calls).toHaveLength(1);
+  expect(sim.runs).toHaveLength(1);
+});
+
 test("a node checks who passes it a request, and whose run that is for", async () => {
   const { sim, nodes, users } = await startCluster();
   const [a, b] = nodes;

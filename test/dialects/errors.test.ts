@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { CaretgateError } from "../../src/core/error.ts";
 import { chat } from "../../src/dialects/chat/index.ts";
+import { gemini } from "../../src/dialects/gemini/index.ts";
 import { messages } from "../../src/dialects/messages/index.ts";
 import { responses } from "../../src/dialects/responses/index.ts";
 
@@ -8,6 +9,7 @@ test.for([
   ["Chat Completions", chat, 400],
   ["Responses", responses, 400],
   ["Messages", messages, 403],
+  ["Gemini", gemini, 400],
 ])("in %s, a breaker has neither a status nor a figure that makes clients retry", ([, dialect, final]) => {
   const message = "Stopped after 500 calls and 14290 tokens.";
   const { status, body } = dialect.error(new CaretgateError("breaker", message));

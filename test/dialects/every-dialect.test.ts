@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { RAW_DIALECTS, send } from "../support/blocks.ts";
 import { DIALECTS, result, speak, TOOLS, user } from "../support/dialects.ts";
 import { eventsOf, KEY, PNG, PNG_URL, until, useGateway } from "../support/gateway.ts";
+import { geminiTests } from "./gemini.ts";
 
 const gate = await useGateway();
 const { sim } = gate;
@@ -38,7 +39,8 @@ describe.each(DIALECTS)("$name", (dialect) => {
   test("a required tool and one call at a time are honoured", async () => {
     sim.script = async (run) =>
       void (sim.runs.length === 1 ? run.text("No.") : await run.call([lookup("a"), lookup("b")]));
-    expect((await client.stream([user("Go")], { ...tools, required: true, parallel: false })).calls).toHaveLength(1);
+    const { calls } = await client.stream([user("Go")], { ...tools, required: true, parallel: false });
+    expect(calls).toHaveLength(dialect.isAlwaysParallel ? 2 : 1);
   });
 
   test("an answer is held to its schema", async () => {
@@ -127,6 +129,7 @@ test.each([
   [DIALECTS[0], (event) => JSON.stringify(event.choices?.[0].delta) === "{}"],
   [DIALECTS[1], (event) => event.type === "response.in_progress"],
   [DIALECTS[2], (event) => event.delta?.thinking === ""],
+  [DIALECTS[3], (event) => event.candidates[0].content.parts[0].thought],
 ])("a keep-alive is an event that clients count as life (%#)", async (dialect, isKeepAlive) => {
   await gate.restart({ server: { streamTiming: { holdMs: 1, keepAliveMs: 5 } } });
   const heard = Promise.withResolvers();
@@ -252,3 +255,5 @@ describe("what is accepted", () => {
     );
   });
 });
+
+describe("gemini alone", () => geminiTests(gate));

@@ -1,5 +1,5 @@
 import { DatabaseSync } from "node:sqlite";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { DIALECTS, result, speak, TOOLS, user } from "../support/dialects.ts";
 import { until, useGateway } from "../support/gateway.ts";
 
@@ -125,12 +125,16 @@ describe("the breakers", () => {
     async (dialect) => {
       await gate.restart({ breakers: { dailyTokens: 0, repeatedCalls: 3 } });
       steps(10);
+      // Google's library keeps no headers with an error.
+      const fetching = vi.spyOn(globalThis, "fetch");
+      onTestFinished(() => fetching.mockRestore());
       const error = await loop(speak(gate, dialect).ask).catch((error) => error);
+      const headers = error.headers ?? fetching.mock.settledResults.at(-1).value.headers;
       expect(error).toMatchObject({
         status: dialect.name === "messages" ? 403 : 400,
         message: expect.stringContaining("loop"),
       });
-      expect(error.headers.get("x-should-retry")).toBe("false");
+      expect(headers.get("x-should-retry")).toBe("false");
       expect((await entries()).map(({ outcome }) => outcome)).toEqual(["calls", "calls", "calls", "breaker"]);
       await until(() => expect(sim.runs[0].state).toBe("cancelled"));
     },

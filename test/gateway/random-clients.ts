@@ -117,7 +117,7 @@ const habits = fc.record({
   thinks: fc.boolean(),
   reminds: fc.boolean(),
 });
-const round = fc.record({ moves: fc.tuple(move, move, move), restart: fc.nat(9).map((n) => n === 0) });
+const round = fc.record({ moves: fc.tuple(...DIALECTS.map(() => move)), restart: fc.nat(9).map((n) => n === 0) });
 
 /**
  * Checks that the model is shown exactly each request's history, that a chat which only goes on is never rebuilt, and
@@ -129,7 +129,7 @@ export async function playRandomClients(gate, numRuns, { bytes = 0, isLoaded = b
   await fc.assert(
     fc.asyncProperty(
       fc.array(round, { minLength: 8, maxLength: 12 }),
-      fc.tuple(habits, habits, habits),
+      fc.tuple(...DIALECTS.map(() => habits)),
       async (rounds, habits) => {
         sim.script = model;
         const opening = [user(`U${mark()}`)];

@@ -46,7 +46,7 @@ test.for(Object.keys(BACKENDS))("%s: tool loops, follow-ups, a cancel and a rest
     ]);
     histories.push(history);
   }
-  expect(simulator.runs.map(({ state }) => state)).toEqual(Array(6).fill("finished"));
+  expect(simulator.runs.map(({ state }) => state)).toEqual(Array(2 * DIALECTS.length).fill("finished"));
 
   const leave = new AbortController();
   const openai = new OpenAI({ baseURL: first.baseUrl, apiKey: first.apiKey });

@@ -20,6 +20,7 @@ export function ask(
     fetch: (url, init) => fetch(url, { ...init, signal }),
   };
   const gate = {
+    signal,
     openai: new OpenAI({ ...options, baseURL: `${rig.url}/v1` }),
     anthropic: new Anthropic({ ...options, baseURL: rig.url }),
   };
@@ -28,7 +29,11 @@ export function ask(
 
 /** The code or type of an error that the gateway sent on purpose. Anything else is thrown on. */
 export function typeOfError(error) {
-  const body = error.error?.error ?? error.error;
+  // Google's library gives the body only as text.
+  const google = error.name === "ApiError" && JSON.parse(error.message.slice(error.message.indexOf("{"))).error;
+  const body = google
+    ? { ...google, code: google.details[0].reason.toLowerCase() }
+    : (error.error?.error ?? error.error);
   if (!body?.message || !(body.code ?? body.type) || /unexpectedly/.test(body.message)) throw error;
   return body.code ?? body.type;
 }
@@ -95,7 +100,9 @@ export class Chat {
 
 /** A tool loop in each dialect, streamed and not, in which nothing may fail. */
 export function everyKindOfChat(rig) {
-  return Promise.all(times(6, (n) => new Chat(rig, DIALECTS[n % 3]).finish({ stream: n < 3 })));
+  return Promise.all(
+    DIALECTS.flatMap((dialect) => [true, false].map((stream) => new Chat(rig, dialect).finish({ stream }))),
+  );
 }
 
 /** Does something beside a parked run, which must then go on as if nothing had happened. */

@@ -1,7 +1,8 @@
-// One way to talk in all three dialects, through their official libraries.
+// One way to talk in every dialect, through their official libraries.
 //
 // A history is a list of { role: "user" | "system", text, image?, reminder? }, { role: "assistant", text, calls }
 // and { role: "tool", id, text }. A reply is such an assistant message, with more beside it.
+import { GoogleGenAI } from "@google/genai";
 
 const SCHEMA = { type: "object", properties: { q: { type: "string" } } };
 
@@ -129,7 +130,74 @@ const messages = {
   }),
 };
 
-export const DIALECTS = [chat, responses, messages];
+const geminiPath = (model, method) => `/v1beta/models/${model}:${method}`;
+
+/** Google's library takes a request's fields in one flat `config`. */
+function viaGoogle(gate, method, { model, contents, generationConfig, ...rest }, headers = undefined) {
+  const { baseURL, apiKey } = gate.openai;
+  const { models } = new GoogleGenAI({ apiKey, vertexai: false, httpOptions: { baseUrl: new URL(baseURL).origin } });
+  return models[method]({
+    model,
+    contents,
+    config: { ...rest, ...generationConfig, abortSignal: gate.signal, httpOptions: { headers } },
+  });
+}
+
+const gemini = {
+  name: "gemini",
+  path: geminiPath("sim-plain", "generateContent"),
+  streamPath: (model) => geminiPath(model, "streamGenerateContent?alt=sse"),
+  /** The API has no way to ask for one call at a time. */
+  isAlwaysParallel: true,
+  body(history, { system, tools, required, schema, maxTokens }) {
+    const names = new Map(history.flatMap(({ calls = [] }) => calls.map(({ id, name }) => [id, name])));
+    const partsOf = ({ role, text, image, reminder, calls = [], id }) =>
+      role === "tool"
+        ? [{ functionResponse: { id, name: names.get(id), response: { output: text } } }]
+        : [
+            ...[text, reminder && reminderPart(reminder)].filter(Boolean).map((text) => ({ text })),
+            ...(image ? [{ inlineData: { mimeType: "image/png", data: image.split(",")[1] } }] : []),
+            ...calls.map(({ id, name, input }) => ({ functionCall: { id, name, args: input } })),
+          ];
+    return {
+      systemInstruction: system && { parts: [{ text: system }] },
+      contents: history.map((message) => ({
+        role: message.role === "assistant" ? "model" : "user",
+        parts: partsOf(message),
+      })),
+      tools: tools && [{ functionDeclarations: tools.map((tool) => ({ ...tool, parametersJsonSchema: SCHEMA })) }],
+      toolConfig: required && { functionCallingConfig: { mode: "ANY" } },
+      generationConfig: {
+        responseMimeType: schema && "application/json",
+        responseJsonSchema: schema,
+        maxOutputTokens: maxTokens,
+        thinkingConfig: { includeThoughts: true },
+      },
+    };
+  },
+  create: (gate, body, { headers }) => ({
+    async withResponse() {
+      const data = await viaGoogle(gate, "generateContent", body, headers);
+      return { data, response: { headers: new Headers(data.sdkHttpResponse.headers) } };
+    },
+  }),
+  async stream(gate, body) {
+    const chunks = await Array.fromAsync(await viaGoogle(gate, "generateContentStream", body));
+    const parts = chunks.flatMap(({ candidates }) => candidates[0].content.parts);
+    const { candidates, usageMetadata } = chunks.at(-1);
+    return { candidates: [{ ...candidates[0], content: { parts } }], usageMetadata };
+  },
+  read: ({ candidates: [{ content, finishReason }], usageMetadata }) => ({
+    text: content.parts.map(({ text, thought }) => (thought ? "" : (text ?? ""))).join(""),
+    calls: content.parts.flatMap(({ functionCall: call }) =>
+      call ? { id: call.id, name: call.name, input: call.args } : [],
+    ),
+    isCut: finishReason === "MAX_TOKENS",
+    context: usageMetadata.promptTokenCount,
+  }),
+};
+
+export const DIALECTS = [chat, responses, messages, gemini];
 
 /** Such as `live`, or `rebuilt: run_gone`. */
 export function wayOf({ headers }) {
@@ -152,7 +220,8 @@ export function speak(gate, dialect) {
     },
     /** The raw response to a streamed request. */
     post(history, options = {}) {
-      return gate.post(dialect.path, { ...bodyOf(history, options), stream: true }, options);
+      const body = bodyOf(history, options);
+      return gate.post(dialect.streamPath?.(body.model) ?? dialect.path, { ...body, stream: true }, options);
     },
   };
 }

@@ -8,6 +8,7 @@ import {
   textPart,
 } from "../../core/transcript.ts";
 import { isUnread, located, type Unread } from "../common/content.ts";
+import { effortOfBudget } from "../common/effort.ts";
 import { checkTools } from "../common/parse.ts";
 import type { MessagesRequest, ToolChange, UserBlock, WireMessage, WireTool } from "./schema.ts";
 
@@ -53,9 +54,7 @@ function decodeChoice({ tool_choice: choice, tools }: MessagesRequest): Prompt["
 
 function effortOf(thinking: MessagesRequest["thinking"]): string | undefined {
   const budget = thinking?.type === "disabled" ? undefined : thinking?.budget_tokens;
-  if (!budget) return undefined;
-  if (budget < 4096) return "low";
-  return budget < 16_000 ? "medium" : "high";
+  return budget ? effortOfBudget(budget) : undefined;
 }
 
 /** The declared tools, as the history's additions and removals leave them. */

@@ -1,6 +1,7 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import type { Dialect } from "../../core/dialect.ts";
 import { CaretgateError } from "../../core/error.ts";
+import { pathOf } from "../api-request.ts";
 
 const MIB = 1024 * 1024;
 /** Codex retries a 429 only if it is told when. */
@@ -42,5 +43,7 @@ function fromFastify(request: FastifyRequest, caught: unknown): CaretgateError |
       `The body is larger than ${bytes < MIB ? `${bytes} bytes` : `${bytes / MIB} MiB`}.`,
     );
   }
-  return statusCode < 500 ? new CaretgateError("invalid_request", message) : undefined;
+  if (statusCode >= 500) return undefined;
+  // Fastify quotes a malformed URL whole, and its query may hold a key.
+  return new CaretgateError("invalid_request", message.split(request.url).join(pathOf(request.url)));
 }

@@ -10,6 +10,7 @@ export interface StreamTiming {
 const STREAM_TIMING: StreamTiming = { holdMs: 60_000, keepAliveMs: 10_000 };
 
 export interface Frames {
+  readonly contentType?: string | undefined;
   open(): string;
   keepAlive(): string;
 }
@@ -41,7 +42,7 @@ export class EventStream {
     const { raw } = this.#reply.hijack();
     raw.writeHead(200, {
       ...(this.#reply.getHeaders() as OutgoingHttpHeaders),
-      "content-type": "text/event-stream; charset=utf-8",
+      "content-type": `${this.#frames.contentType ?? "text/event-stream"}; charset=utf-8`,
       "cache-control": "no-cache",
       "x-accel-buffering": "no",
     });

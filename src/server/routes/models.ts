@@ -1,7 +1,7 @@
-import type { FastifyInstance } from "fastify";
-import type { Team } from "../../accounts/team.ts";
-import type { NamedModel } from "../../core/dialect.ts";
-import { modelsOf } from "../models.ts";
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { ApiRequest, NamedModel } from "../../core/dialect.ts";
+import { apiRequestOf, dialectOf } from "../api-request.ts";
+import type { ServerOptions } from "../options.ts";
 
 interface ModelEntry {
   readonly id: string;
@@ -9,15 +9,21 @@ interface ModelEntry {
 }
 
 /** One listing has the fields of both OpenAI's and Anthropic's. Cursor gives no dates. */
-export function modelRoutes(app: FastifyInstance, team: Team): void {
-  app.get("/v1/models", async ({ person }) => {
-    const data = (await modelsOf(team, person.name).list()).map(entry);
+const COMMON = {
+  async list({ models }: ApiRequest): Promise<object> {
+    const data = (await models.list()).map(entry);
     return { object: "list", data, has_more: false, first_id: data[0]?.id, last_id: data.at(-1)?.id };
-  });
+  },
+  async get({ models, params }: ApiRequest): Promise<object> {
+    return entry(await models.describe(params["*"] ?? ""));
+  },
+};
 
-  app.get<{ Params: { "*": string } }>("/v1/models/*", async ({ params: { "*": name }, person }) => {
-    return entry(await modelsOf(team, person.name).describe(name));
-  });
+export function modelRoutes(app: FastifyInstance, options: ServerOptions): void {
+  const answer = (route: keyof typeof COMMON) => async (request: FastifyRequest) =>
+    (dialectOf(options.dialects, request).sharedModelRoutes ?? COMMON)[route](apiRequestOf(options, request));
+  app.get("/v1/models", answer("list"));
+  app.get("/v1/models/*", answer("get"));
 }
 
 function entry(model: NamedModel): ModelEntry {
