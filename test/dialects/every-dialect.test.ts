@@ -114,7 +114,7 @@ describe.each(DIALECTS)("$name", (dialect) => {
   });
 
   test("a base URL may lack /v1, or have it twice", async () => {
-    for (const path of [dialect.path.slice("/v1".length), `/v1${dialect.path}`]) {
+    for (const path of [dialect.path.replace(/^\/v1\w*/, ""), `/v1${dialect.path}`]) {
       expect((await gate.post(path, { model: "sim-plain", ...dialect.body([user("Go")], {}) })).status).toBe(200);
     }
   });

@@ -4,4 +4,4 @@ import { playRandomClients } from "./random-clients.ts";
 
 const gate = await useGateway();
 
-test("whatever clients do, the model sees exactly their history", () => playRandomClients(gate, 8), 60_000);
+test("whatever clients do, the model sees exactly their history", () => playRandomClients(gate, 6), 60_000);

@@ -41,7 +41,7 @@ async function serve(files) {
 }
 
 describe.each(RAW_DIALECTS)("$name", (dialect) => {
-  const { user, assistant, toolRound, text, image, file, list } = dialect;
+  const { user, assistant, toolRound, text, image, file, list, blocks = "content" } = dialect;
   const ask = (...turns) => send(gate, dialect, turns.flat());
 
   test("a PDF is read by page, and the next turn goes on from the checkpoint", async () => {
@@ -71,17 +71,21 @@ describe.each(RAW_DIALECTS)("$name", (dialect) => {
   });
 
   test.each([
-    ["an unknown block", { type: "hologram" }, '"hologram"'],
+    ["an unknown block", dialect.unknown ?? { type: "hologram" }, '"hologram"'],
     ["a malformed block", { ...text(""), text: 7 }, "expected string"],
-    ["an SVG image", image(`data:image/svg+xml;base64,${btoa("<svg/>")}`), "not a PNG"],
-    ["a mislabelled image", image(`data:image/png;base64,${btoa("BM1234")}`), "not a PNG"],
+    ...(dialect.imagesAreFiles
+      ? []
+      : [
+          ["an SVG image", image(`data:image/svg+xml;base64,${btoa("<svg/>")}`), "not a PNG"],
+          ["a mislabelled image", image(`data:image/png;base64,${btoa("BM1234")}`), "not a PNG"],
+        ]),
     ["a binary file", file("a.zip", "application/zip", "PK\0\0"), "application/zip"],
     ["a damaged PDF", file("a.pdf", PDF, "%PDF-1.4\n"), "damaged"],
     ["a link that is not fetched", image("http://127.0.0.1:1/a.png"), "private"],
   ])("%s is refused by its field when new, and noted anywhere else", async (_what, block, why) => {
     const attached = user([text("See."), block]);
     const { status, body } = await ask(user("Hi"), assistant("Hello."), attached);
-    expect([status, body.error.message]).toEqual([400, expect.stringContaining(`${list}[2].content[1]`)]);
+    expect([status, body.error.message]).toEqual([400, expect.stringContaining(`${list}[2].${blocks}[1]`)]);
     expect(body.error.message).toContain(why);
     expect(sim.runs).toEqual([]);
 

@@ -61,7 +61,33 @@ const messages = {
   ],
 };
 
-export const RAW_DIALECTS = [chat, responses, messages];
+const asParts = (content) => (typeof content === "string" ? [{ text: content }] : content);
+const inline = (mimeType, data, displayName = undefined) => ({ inlineData: { mimeType, data, displayName } });
+
+const gemini = {
+  name: "gemini",
+  path: "/v1beta/models/sim-plain:generateContent",
+  list: "contents",
+  blocks: "parts",
+  /** There is no kind of part for images, so a file that is labelled as one is read for what it is. */
+  imagesAreFiles: true,
+  user: (content) => [{ role: "user", parts: asParts(content) }],
+  assistant: (content) => [{ role: "model", parts: asParts(content) }],
+  toolRound: (content) => [
+    { role: "model", parts: [{ functionCall: { name: "read", args: {} }, thoughtSignature: "c2ln" }] },
+    {
+      role: "user",
+      parts: [{ functionResponse: { name: "read", response: { output: "" }, parts: asParts(content) } }],
+    },
+  ],
+  text: (text) => ({ text }),
+  image: (fileUri) => (fileUri ? { fileData: { fileUri } } : inline("image/png", PNG.toString("base64"))),
+  file: (name, type, bytes) => inline(type, Buffer.from(bytes).toString("base64"), name),
+  unknown: { hologram: {} },
+  others: [{ text: "Hmm.", thought: true }, { executableCode: { code: "1" } }, { fileData: { fileUri: "files/a" } }],
+};
+
+export const RAW_DIALECTS = [chat, responses, messages, gemini];
 
 /** Posts a history, and gives the status, the way that it continued, and the body. */
 export async function send(gate, { path, list }, history, settings = {}) {
