@@ -15,6 +15,8 @@ export interface Prompt extends Transcript<ClientPart>, ThinkingRequest {
   readonly stop: readonly string[];
   /** Limits the answer's text. Reasoning and calls are never cut. With 0, the model is not asked at all. */
   readonly maxTokens?: number | undefined;
+  /** Asks for a summary that can stand in for the history, instead of the next message. It comes whole, with no deltas. */
+  readonly summarise?: boolean | undefined;
 }
 
 export type Finish =
@@ -38,6 +40,7 @@ export interface Dialect {
   readonly routes: readonly Route[];
   /** Its own answers to `GET /v1/models` and `/v1/models/*`, if its clients cannot read the common ones. */
   readonly sharedModelRoutes?: Readonly<Record<"list" | "get", PlainRoute["answer"]>>;
+  readonly sockets?: readonly SocketRoute[];
   /** A request whose path begins so gets this dialect's errors, even if it matches no route. */
   readonly basePath: string;
   /** The same for a path and query that match this. */
@@ -49,7 +52,7 @@ export interface Dialect {
   readonly keyParameter?: string;
   /** The headers that its routes read. A request that is passed to another node keeps them. */
   readonly headers?: readonly string[];
-  error(error: CaretgateError): { readonly status: number; readonly body: object };
+  error(error: CaretgateError, requestId: string): { readonly status: number; readonly body: object };
 }
 
 /** The first also stands for any request that none of them recognises. */
@@ -70,13 +73,44 @@ export interface GeneratingRoute {
 export interface PlainRoute {
   readonly method: "GET" | "POST" | "DELETE";
   readonly path: string;
-  /** 200 by default. */
-  readonly status?: number;
   answer(request: ApiRequest): object | Promise<object>;
+}
+
+/** A path that takes WebSockets. */
+export interface SocketRoute {
+  readonly path: string;
+  connect(): SocketProtocol;
+}
+
+/** One connection's side of a dialect. What it and its encoders return are messages to send, one to a line. */
+export interface SocketProtocol {
+  /** After this long the connection is closed, between two responses. */
+  readonly lifetimeMs: number;
+  /** Reads a message, which is the request's body. It gives what to answer or, as a string, the answer itself. */
+  receive(request: ApiRequest): Promise<SocketRequest | string>;
+  /** For a failure before a response has begun. */
+  error(error: SocketError): string;
+  /** The last words on a connection whose lifetime is over. */
+  expired(): string;
+  close(): void;
+}
+
+export interface SocketRequest {
+  /** Without one, no model is asked, and the reply is empty. */
+  readonly prompt: Prompt | undefined;
+  readonly encoder: Encoder;
+}
+
+/** An error, with the status and headers that it would have over HTTP. */
+export interface SocketError {
+  readonly error: CaretgateError;
+  readonly status: number;
+  readonly headers: Readonly<Record<string, string>>;
 }
 
 /** An authenticated request, with what its sender may look up. */
 export interface ApiRequest {
+  readonly id: string;
   readonly body: unknown;
   readonly params: Readonly<Record<string, string>>;
   readonly query: Readonly<Record<string, string | readonly string[] | undefined>>;
@@ -112,10 +146,10 @@ export interface Decoded {
 export interface Archive {
   /** If false, storage is switched off and `put` does nothing. */
   readonly accepts: boolean;
-  get(id: string): Promise<JsonObject | undefined>;
+  get(id: string): Promise<object | undefined>;
   /** The record and all that it follows from, oldest first, or nothing if any of them is gone. */
-  chain(id: string): Promise<readonly JsonObject[] | undefined>;
-  put(id: string, previousId: string | undefined, record: JsonObject): Promise<void>;
+  chain(id: string): Promise<readonly object[] | undefined>;
+  put(id: string, previousId: string | undefined, record: object): Promise<void>;
   /** Says whether there was such a record. */
   delete(id: string): Promise<boolean>;
 }

@@ -6,7 +6,8 @@ import { Attachments } from "./attachments/attachments.ts";
 import { PdfReader } from "./attachments/pdf.ts";
 import { type Client, Exchange, type GatewayServices } from "./exchange.ts";
 import { ParkedRuns } from "./history/parked-runs.ts";
-import { type Caller, prepare } from "./request.ts";
+import { type Caller, prepare, type Request } from "./request.ts";
+import { summarise, summaryPrompt } from "./summary.ts";
 
 /** Serves stateless prompts from an upstream that keeps runs open. */
 export class Gateway {
@@ -25,16 +26,22 @@ export class Gateway {
       const { model, thinking, effort } = prompt;
       const admission = await runs.admit({ model, thinking, effort, policy, context: { caller: caller.owner } });
       recorder.model = admission.choice.model.id;
-      const attachments = new Attachments(this.#services, prompt.messages, client.signal);
-      const request = prepare(prompt, admission.choice, caller, attachments);
+      const asked = prompt.summarise ? summaryPrompt(prompt) : prompt;
+      const attachments = new Attachments(this.#services, asked.messages, client.signal);
+      const request = prepare(asked, admission.choice, caller, attachments);
       if (admission.judgesPrompts) {
         const messages = await attachments.forReading(request.messages);
         await admission.checkPrompt("The request", { system: request.system, messages });
       }
-      const reply =
-        prompt.maxTokens === 0
-          ? emptyReply(await this.estimateTokens(prompt, client.signal))
-          : await new Exchange(this.#services, admission, request, client, recorder).respond();
+      const exchange = (one: Request, to: Client): Promise<Reply> =>
+        new Exchange(this.#services, admission, one, to, recorder).respond();
+      const askQuietly = (next: Prompt): Promise<Reply> =>
+        exchange(prepare(next, admission.choice, caller, attachments), { ...client, onDelta: undefined });
+
+      let reply: Reply;
+      if (prompt.summarise) reply = await summarise(request, admission.window.limit, askQuietly);
+      else if (prompt.maxTokens === 0) reply = emptyReply(await this.estimateTokens(prompt, client.signal));
+      else reply = await exchange(request, client);
       await recorder.close(reply.finish.reason);
       return reply;
     } catch (caught) {

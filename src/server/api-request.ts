@@ -8,8 +8,9 @@ import type { ServerOptions } from "./options.ts";
 export type RequestHead = Pick<FastifyRequest, "url" | "headers">;
 
 export function apiRequestOf({ store, team, gateway }: ServerOptions, request: FastifyRequest): ApiRequest {
-  const { body, headers, person } = request;
+  const { id, body, headers, person } = request;
   return {
+    id,
     body,
     params: request.params as ApiRequest["params"],
     query: request.query as ApiRequest["query"],

@@ -6,7 +6,7 @@ import type { Dialects } from "../core/dialect.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Runs } from "../runs/runs.ts";
 import type { Store } from "../store/store.ts";
-import type { StreamTiming } from "./http/event-stream.ts";
+import type { StreamTiming } from "./http/stream.ts";
 import type { Traffic } from "./http/traffic.ts";
 import type { Metrics } from "./metrics.ts";
 

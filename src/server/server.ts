@@ -15,6 +15,7 @@ import { gatewayRoutes } from "./routes/gateway.ts";
 import { metricsRoute } from "./routes/metrics.ts";
 import { modelRoutes } from "./routes/models.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
+import { socketRoutes } from "./routes/sockets.ts";
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
 /** How long a client may take to send its request. */
@@ -37,7 +38,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     genReqId: ({ headers }) => [peerRequestId(headers) ?? ""].find(isId) ?? newId("req_"),
   });
 
-  readBodies(app);
+  const hold = readBodies(app);
 
   if (corsOrigins.length > 0) {
     const origin = corsOrigins.includes("*") ? "*" : [...corsOrigins];
@@ -72,6 +73,14 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   metricsRoute(app, options);
   modelRoutes(app, options);
   gatewayRoutes(app, options);
+  socketRoutes(app, options, {
+    maxBytes: MAX_BODY_BYTES,
+    hold,
+    async identify(request) {
+      checkReady();
+      return (await auth.identify(request)).person;
+    },
+  });
   sessionRoutes(app, options, auth);
   consoleRoutes(app, options, auth);
   await app.register(consoleFiles);

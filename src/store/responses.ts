@@ -39,7 +39,7 @@ export class ResponseArchive implements Archive {
     return rows[0]?.previous_id === null ? rows.map(({ record }) => JSON.parse(record)) : undefined;
   }
 
-  async put(id: string, previousId: string | undefined, value: JsonObject): Promise<void> {
+  async put(id: string, previousId: string | undefined, value: object): Promise<void> {
     if (!this.accepts) return;
     const thread_id = (previousId && (await this.#groupOf(previousId))) || id;
     const record = JSON.stringify(value);

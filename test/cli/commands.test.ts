@@ -1,8 +1,8 @@
-import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { startSimulator } from "../../src/simulator/index.ts";
-import { caretgate, printed, scratchDir } from "../support/command.ts";
+import { caretgate, printed, ROOT, scratchDir } from "../support/command.ts";
 
 const modeOf = (path) => statSync(path).mode & 0o777;
 
@@ -11,6 +11,20 @@ test("help lists the commands without loading the SDK, the server or the simulat
   expect(stdout).toMatch(/serve.*demo.*key.*login.*logout.*models/s);
   expect(stderr).toContain("node_modules/commander/");
   expect(stderr.match(/@cursor\/sdk|node_modules\/fastify|dist\/simulator/)?.[0]).toBeUndefined();
+});
+
+test("the library's types need no package that is only for development", () => {
+  const files = new Set([join(ROOT, "dist/index.d.ts")]);
+  const packages = new Set();
+  for (const file of files) {
+    for (const [, name] of readFileSync(file, "utf8").matchAll(/(?:from |import\()"([^"]+)"/g)) {
+      if (name.startsWith(".")) files.add(join(dirname(file), name.replace(/\.[jt]s$/, ".d.ts")));
+      else packages.add(/^(@[^/]+\/)?[^/]+/.exec(name)[0]);
+    }
+  }
+  const { devDependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+  expect(packages).toContain("zod");
+  expect([...packages].filter((name) => name in devDependencies || `@types/${name}` in devDependencies)).toEqual([]);
 });
 
 test("a bad setting gets one line and status 1", async () => {

@@ -23,11 +23,17 @@ codex.edit = (path, line, newLine) => ({
 });
 
 /** Set up in config.toml, without `launch`, so that Codex's own catalog decides which tools `model` gets. */
-export function codexByHand({ baseUrl, apiKey }, workspace, model) {
-  const config = `${CONFIG}
+export function codexByHand({ baseUrl, apiKey }, workspace, model, { name = "Caretgate", more = "" } = {}) {
+  const config = `${CONFIG}${more}
 model = "${model}"
 model_provider = "caretgate"
-model_providers.caretgate = { name = "Caretgate", base_url = "${baseUrl}", env_key = "CARETGATE_API_KEY" }
+model_providers.caretgate = { name = "${name}", base_url = "${baseUrl}", env_key = "CARETGATE_API_KEY" }
 `;
   return client(EXEC, workspace, { HOME: workspaceWith({ ".codex/config.toml": config }), CARETGATE_API_KEY: apiKey });
+}
+
+/** Codex's built-in provider, pointed at the gateway. It uses a WebSocket, and has the server compact. */
+export function codexAsOpenAi({ baseUrl, apiKey }, workspace, more = "") {
+  const config = `${CONFIG}\nmodel = "auto"\nopenai_base_url = "${baseUrl}"\n${more}`;
+  return client(EXEC, workspace, { HOME: workspaceWith({ ".codex/config.toml": config }), CODEX_API_KEY: apiKey });
 }

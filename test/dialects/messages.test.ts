@@ -177,3 +177,32 @@ test("the models, and their errors, come in Anthropic's shape", async () => {
     error: { error: { type: "not_found_error" } },
   });
 });
+
+test("messages, events, errors and models have every field that Anthropic requires", async () => {
+  gate.sim.script = async (run) => {
+    run.text("Looking.");
+    await run.call([{ name: "lookup", args: {} }]);
+  };
+  const tools = [{ name: "lookup", input_schema: { type: "object" } }];
+  const body = { model: "auto", max_tokens: 99, tools, messages: [{ role: "user", content: "Go" }] };
+  const { messages, models } = gate.anthropic;
+  for (const message of [await messages.create(body), await messages.stream(body).finalMessage()]) {
+    expect(message).toMatchObject({
+      container: null,
+      stop_details: null,
+      diagnostics: null,
+      content: [{ citations: null }, { caller: { type: "direct" } }],
+      usage: {
+        cache_creation: null,
+        inference_geo: null,
+        server_tool_use: null,
+        service_tier: null,
+        speed: null,
+        output_tokens_details: { thinking_tokens: 0 },
+      },
+    });
+  }
+  const refusal = await gate.post("/v1/messages", {});
+  expect((await refusal.json()).request_id).toBe(refusal.headers.get("request-id"));
+  expect(await models.retrieve("auto")).toMatchObject({ lifecycle: "active", capabilities: null, max_tokens: null });
+});

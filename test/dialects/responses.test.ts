@@ -1,8 +1,8 @@
-import { get } from "node:http";
 import { Agent, tool as agentTool, OpenAIResponsesModel, Runner } from "@openai/agents";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { eventsOf, KEY, occurrences, PNG_URL, useGateway } from "../support/gateway.ts";
+import { eventsOf, occurrences, PNG_URL, useGateway } from "../support/gateway.ts";
+import { connect } from "../support/socket.ts";
 
 const gate = await useGateway();
 const { sim } = gate;
@@ -209,8 +209,185 @@ test.each([
   await expect(create(body)).rejects.toThrow(`400 ${cause}`);
 });
 
-test("a WebSocket upgrade gets 426", async () => {
-  const headers = { authorization: `Bearer ${KEY}`, connection: "Upgrade", upgrade: "websocket" };
-  const response = await new Promise((resolve) => get(`${gate.url}/v1/responses`, { headers }, resolve));
-  expect(response.resume().statusCode).toBe(426);
+describe("required fields", () => {
+  const LEFT_OUT = {
+    object: "response",
+    status: "completed",
+    error: null,
+    incomplete_details: null,
+    access_programs: null,
+    instructions: null,
+    previous_response_id: null,
+    max_output_tokens: null,
+    max_tool_calls: null,
+    safety_identifier: null,
+    prompt_cache_key: null,
+    reasoning: null,
+    parallel_tool_calls: true,
+    tool_choice: "auto",
+    tools: [],
+    text: { format: { type: "text" } },
+    temperature: 1,
+    top_p: 1,
+    presence_penalty: 0,
+    frequency_penalty: 0,
+    top_logprobs: 0,
+    truncation: "disabled",
+    background: false,
+    service_tier: "default",
+    metadata: {},
+    store: true,
+  };
+  const count = expect.any(Number);
+
+  test("are all in a response: whole, fetched, and in each event that holds one", async () => {
+    const body = { model: "auto", input: "Go", temperature: "warm" };
+    const whole = await (await gate.post("/v1/responses", body)).json();
+    expect(whole).toEqual({
+      ...LEFT_OUT,
+      id: expect.any(String),
+      model: "auto",
+      created_at: count,
+      completed_at: count,
+      output: [expect.objectContaining({ id: expect.any(String), status: "completed", role: "assistant" })],
+      usage: {
+        input_tokens: count,
+        input_tokens_details: { cached_tokens: count, cache_write_tokens: count },
+        output_tokens: count,
+        output_tokens_details: { reasoning_tokens: count },
+        total_tokens: count,
+      },
+    });
+    expect(await gate.openai.responses.retrieve(whole.id)).toEqual({ ...whole, output_text: "Hello." });
+    const events = await eventsOf(await gate.post("/v1/responses", { ...body, stream: true }));
+    const copies = events.flatMap(({ response }) => (response ? [Object.keys(response).sort()] : []));
+    expect(copies).toEqual(Array(3).fill(Object.keys(whole).sort()));
+  });
+
+  test("are filled in where a setting is repeated", async () => {
+    sim.script = (run) => run.text("{}");
+    const format = { type: "json_schema", name: "any", schema: { type: "object" } };
+    const given = { top_p: 0.5, truncation: "auto", prompt_cache_key: "k", metadata: { a: "b" } };
+    const tools = [{ type: "function", name: "bare" }];
+    expect(await create({ ...given, tools, reasoning: { summary: "auto" }, text: { format } })).toMatchObject({
+      ...given,
+      tools: [{ name: "bare", description: null, parameters: null, strict: null }],
+      reasoning: { effort: null, summary: "auto" },
+      text: { format: { ...format, description: "", strict: false } },
+    });
+  });
+
+  const tooLong = ["resource_exhausted", "Error", { error: 29, title: "Conversation too long", detail: "" }];
+  test.for([
+    ["a script", ["internal", "Broken"], "server_error"],
+    ["a script", ["resource_exhausted", "Error"], "rate_limit_exceeded"],
+    ["a script", tooLong, "invalid_prompt"],
+    ["codex_exec/1.0", tooLong, "context_length_exceeded"],
+  ])("include a code for a failure that %s knows (%#)", async ([client, failure, code]) => {
+    sim.script = async (run) => {
+      await run.text("Partly");
+      run.fail(...failure);
+    };
+    const headers = { "user-agent": client };
+    const response = await gate.post("/v1/responses", { model: "auto", input: "Go", stream: true }, { headers });
+    expect((await eventsOf(response)).at(-1).response.error.code).toBe(code);
+  });
+});
+
+describe("compaction", () => {
+  const history = [
+    { role: "developer", content: "Be brief." },
+    { role: "user", content: "The locker is number 88." },
+    { role: "assistant", content: "Noted." },
+  ];
+  const trigger = { type: "compaction_trigger" };
+  const compact = (body) => gate.openai.responses.compact({ model: "auto", ...body }).withResponse();
+  const wayOf = ({ response }) => response.headers.get("x-caretgate-continuation");
+
+  test("continues from the checkpoint, and its output stands for the history after all data is lost", async () => {
+    sim.script = (run) => run.text(run.resumed ? "Locker 88 ✓" : "Noted.");
+    await create({ input: history.slice(0, 2) });
+    const compacted = await compact({ input: history });
+    expect(wayOf(compacted)).toBe("checkpoint");
+    expect(compacted.data).toMatchObject({
+      object: "response.compaction",
+      output: [{ role: "developer", content: [{ text: "Be brief." }] }, { type: "compaction" }],
+    });
+    expect(await gate.store.ledger.latest({}, 9)).toHaveLength(2);
+
+    gate.loseData();
+    await gate.restart();
+    await create({ input: [...compacted.data.output, go] });
+    expect(sim.runs.at(-1).shown).toContain("Locker 88 ✓");
+    expect(sim.runs.at(-1).shown).not.toContain("number 88");
+  });
+
+  test("by a trigger streams one item, from which a chain starts again", async () => {
+    sim.script = (run) => run.text("Locker 88");
+    const body = { model: "auto", input: [...history, trigger], stream: true, max_output_tokens: 1 };
+    const events = await eventsOf(await gate.post("/v1/responses", body));
+    expect(events.slice(2).map(({ type }) => type)).toEqual([
+      "response.output_item.added",
+      "response.output_item.done",
+      "response.completed",
+    ]);
+    const { id, output } = events.at(-1).response;
+    expect(output).toMatchObject([{ type: "compaction" }]);
+    await create({ previous_response_id: id });
+    expect(sim.runs[1].shown).toContain("Locker 88");
+    expect(sim.runs[1].shown).not.toContain("number 88");
+  });
+
+  test("in a tool loop stays on the run, and takes the tools from a model that keeps calling them", async () => {
+    sim.script = async (run) => {
+      while (run.tools.length > 0) await run.call([{ name: "lookup", args: {} }]);
+      run.text("Looked it up.");
+    };
+    const tools = [fn("lookup")];
+    const [call] = (await create({ tools })).output;
+    const input = [go, call, { type: "function_call_output", call_id: call.call_id, output: "heron" }, trigger];
+    expect((await create({ tools, input })).output).toMatchObject([{ type: "compaction" }]);
+    expect(sim.runs.map((run) => [run.tools.length, run.shown.includes("Write a summary")])).toEqual([
+      [1, true],
+      [0, true],
+    ]);
+  });
+
+  test.for([
+    [
+      "many messages",
+      Array.from({ length: 8 }, (_, n) => ({ role: n % 2 ? "assistant" : "user", content: "word ".repeat(500) })),
+    ],
+    ["one message", [{ role: "user", content: "word ".repeat(4000) }]],
+  ])("works when the window is overflowed by %s", async ([, input]) => {
+    await gate.restart({ models: { contextWindows: { "sim-plain": 4000 } } });
+    await expect(create({ model: "sim-plain", input })).rejects.toThrow("prompt is too long");
+    expect((await compact({ model: "sim-plain", input })).data.output).toMatchObject([{ type: "compaction" }]);
+  });
+
+  test("fails if the model writes no summary", async () => {
+    sim.script = (run) => run.text(" ");
+    await expect(compact({ input: history })).rejects.toThrow("no summary");
+  });
+
+  test("by another provider becomes a note", async () => {
+    await create({ input: [{ type: "compaction", encrypted_content: "gAAAAopaque" }, go] });
+    expect(sim.runs[0].shown).toContain("compacted by another provider");
+    expect(sim.runs[0].shown).not.toContain("opaque");
+  });
+});
+
+test("a WebSocket carries a warm-up and a tool loop on one run, and stores nothing", async () => {
+  callTool("lookup");
+  const { ask } = await connect(gate.url);
+  const tools = [fn("lookup")];
+  const warm = await ask({ tools, input: [{ role: "user", content: "Find the heron" }], generate: false });
+  expect([warm.status, warm.output, sim.runs]).toEqual(["completed", [], []]);
+  const { id, output } = await ask({ tools, previous_response_id: warm.id, input: [] });
+  const input = [{ type: "function_call_output", call_id: output[0].call_id, output: "it" }];
+  const last = await ask({ tools, previous_response_id: id, input });
+  expect(last.output[0].content[0].text).toBe("Got it");
+  expect(sim.runs[0].shown).toContain("Find the heron");
+  expect((await gate.store.ledger.latest({}, 9)).map(({ way }) => way).sort()).toEqual(["live", "new"]);
+  await expect(gate.openai.responses.retrieve(last.id)).rejects.toThrow("404");
 });

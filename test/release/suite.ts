@@ -70,7 +70,18 @@ export function releaseSuite(engine: Engine) {
       for (const { name, person, cursorKey, path, followUp, history, responses = [] } of conversations) {
         const label = `${name}, of ${person}`;
         for (const stored of responses) {
-          expect.soft(await as(person).get(`${path}/${stored.id}`), label).toMatchObject(stored);
+          // What the release left out, or null where a number is required, is filled in.
+          expect.soft(await as(person).get(`${path}/${stored.id}`), label).toMatchObject({
+            ...stored,
+            temperature: stored.temperature ?? 1,
+            top_p: stored.top_p ?? 1,
+            completed_at: expect.any(Number),
+            truncation: "disabled",
+            usage: {
+              ...stored.usage,
+              input_tokens_details: { ...stored.usage.input_tokens_details, cache_write_tokens: 0 },
+            },
+          });
         }
         const { way, body } = await as(person).ask(path, followUp);
         const run = simulator.runs.at(-1);

@@ -93,7 +93,7 @@ export function storeSuite(newPlace) {
     await checkpoints.save("a", saved("d1"), { state: Uint8Array.of(1), blobs: new Map([["b", bytes]]) });
     await checkpoints.save("a", saved("d2"), { state: bytes, blobs: new Map() });
     const { resume, ...found } = await checkpoints.find(saved("d2"));
-    expect(found).toEqual(saved("d2"));
+    expect(found).toEqual({ ...saved("d2"), upstreamId: null });
     expect(await checkpoints.find(saved("d3"))).toBeUndefined();
     expect(await checkpoints.find({ digest: "d2", system: "t" })).toBe("other_system");
     expect([[...resume.state], [...(await resume.blob("b"))], await resume.blob("c")]).toEqual([

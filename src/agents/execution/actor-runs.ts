@@ -1,3 +1,4 @@
+import { compact } from "../../core/compaction.ts";
 import { CaretgateError, type ErrorCode, overflowError } from "../../core/error.ts";
 import type { Message } from "../../core/transcript.ts";
 import type { TurnEnding } from "../../core/turn/driver.ts";
@@ -10,7 +11,6 @@ import { type EntryOutcome, totalOf } from "../../runs/usage-recorder.ts";
 import type { FoundCheckpoint } from "../../store/checkpoints.ts";
 import { TurnIsOver } from "../sessions/journal.ts";
 import type { ActorLog } from "./actor-log.ts";
-import { compact } from "./compaction.ts";
 import type { Actor, TurnContext } from "./context.ts";
 import type { Past } from "./past.ts";
 import { toolsOf } from "./tool-calls.ts";

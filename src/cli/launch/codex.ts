@@ -16,7 +16,7 @@ export const codex: Client = {
   conflicts: /^(CODEX_(API_KEY|ACCESS_TOKEN)|OPENAI_BASE_URL)$/i,
   setup(target, folder) {
     const catalog = join(folder, "codex-models.json");
-    // A provider of our own, because the built-in one expects WebSockets and compaction on the server.
+    // A provider of our own, so that the built-in one and its login are left alone.
     const settings = {
       model: target.model,
       model_context_window: target.contextWindow,

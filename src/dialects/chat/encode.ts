@@ -1,3 +1,10 @@
+import type {
+  ChatCompletion,
+  ChatCompletionChunk,
+  ChatCompletionMessage,
+  ChatCompletionMessageToolCall,
+} from "openai/resources/chat/completions";
+import type { CompletionUsage } from "openai/resources/completions";
 import type { Delta } from "../../core/backend.ts";
 import type { Encoder, Finish, Reply } from "../../core/dialect.ts";
 import type { CaretgateError } from "../../core/error.ts";
@@ -9,7 +16,20 @@ import { openAiError } from "../common/openai-error.ts";
 import { sse, unixTime } from "../common/wire.ts";
 import type { ChatRequest } from "./schema.ts";
 
-const FINISH_REASONS: Readonly<Record<Finish["reason"], string>> = {
+/** The field in which compatible servers send reasoning. OpenAI has none. */
+interface Reasoned {
+  readonly reasoning_content?: string | undefined;
+}
+
+/** OpenAI's type for a chunk has no place for a call to a custom tool, so that goes as it does in a whole message. */
+interface ChunkDelta extends Omit<ChatCompletionChunk.Choice.Delta, "tool_calls">, Reasoned {
+  readonly tool_calls?: readonly (ChatCompletionMessageToolCall & { readonly index: number })[];
+}
+
+type ChunkChoice = Omit<ChatCompletionChunk.Choice, "delta"> & { readonly delta: ChunkDelta };
+type Chunk = Omit<ChatCompletionChunk, "choices"> & { readonly choices: readonly ChunkChoice[] };
+
+const FINISH_REASONS: Readonly<Record<Finish["reason"], ChatCompletion.Choice["finish_reason"]>> = {
   done: "stop",
   stop: "stop",
   calls: "tool_calls",
@@ -54,8 +74,8 @@ export class ChatEncoder implements Encoder {
     return sse(openAiError(error).body);
   }
 
-  whole({ text, reasoning, calls, finish, usage }: Reply): object {
-    const message = {
+  whole({ text, reasoning, calls, finish, usage }: Reply): ChatCompletion {
+    const message: ChatCompletionMessage & Reasoned = {
       role: "assistant",
       content: text === "" && calls.length > 0 ? null : text,
       refusal: null,
@@ -63,36 +83,39 @@ export class ChatEncoder implements Encoder {
       tool_calls: calls.length > 0 ? calls.map((call) => this.#call(call)) : undefined,
     };
     const choice = { index: 0, message, logprobs: null, finish_reason: FINISH_REASONS[finish.reason] };
-    return this.#envelope("chat.completion", [choice], usage);
+    return {
+      id: this.#id,
+      object: "chat.completion",
+      created: this.#created,
+      model: this.#model,
+      choices: [choice],
+      usage: encodeUsage(usage),
+    };
   }
 
-  #call({ id, name, input }: ToolCall): object {
+  #call({ id, name, input }: ToolCall): ChatCompletionMessageToolCall {
     return this.#freeForm.has(name)
       ? { id, type: "custom", custom: { name, input: freeFormInput(input) } }
       : { id, type: "function", function: { name, arguments: JSON.stringify(input) } };
   }
 
-  #chunk(delta: object): string {
+  #chunk(delta: ChunkDelta): string {
     return this.#event([{ index: 0, delta, logprobs: null, finish_reason: null }]);
   }
 
-  #event(choices: readonly object[], usage?: Usage): string {
-    return sse(this.#envelope("chat.completion.chunk", choices, usage));
-  }
-
-  #envelope(object: string, choices: readonly object[], usage: Usage | undefined): object {
-    return {
+  #event(choices: readonly ChunkChoice[], usage?: Usage): string {
+    return sse({
       id: this.#id,
-      object,
+      object: "chat.completion.chunk",
       created: this.#created,
       model: this.#model,
       choices,
       usage: usage && encodeUsage(usage),
-    };
+    } satisfies Chunk);
   }
 }
 
-function encodeUsage({ input, output, cacheRead, reasoning }: Usage): object {
+function encodeUsage({ input, output, cacheRead, reasoning }: Usage): CompletionUsage {
   return {
     prompt_tokens: input,
     completion_tokens: output,

@@ -1,13 +1,7 @@
+import type { ErrorObject } from "openai/resources/shared";
 import type { CaretgateError, ErrorCode } from "../../core/error.ts";
 import { HTTP_STATUS } from "./status.ts";
 import { wording } from "./wording.ts";
-
-export interface OpenAiError {
-  readonly message: string;
-  readonly type: string;
-  readonly code: string;
-  readonly param: string | null;
-}
 
 /** The codes that OpenAI's clients act on. Other errors keep our own. */
 const OPENAI_CODES: Partial<Record<ErrorCode, string>> = {
@@ -19,7 +13,7 @@ const OPENAI_CODES: Partial<Record<ErrorCode, string>> = {
 };
 
 /** The error shape that Chat Completions and Responses share. */
-export function openAiError(error: CaretgateError): { status: number; body: { error: OpenAiError } } {
+export function openAiError(error: CaretgateError): { status: number; body: { error: ErrorObject } } {
   // These clients retry any 5xx, whatever its headers say.
   const status = HTTP_STATUS[error.code] === 502 && !error.retryable ? 400 : HTTP_STATUS[error.code];
   const code = OPENAI_CODES[error.code] ?? error.code;

@@ -1,3 +1,15 @@
+import type {
+  ContentBlock,
+  Message,
+  Usage as MessageUsage,
+  RawContentBlockDelta,
+  RawMessageDeltaEvent,
+  RawMessageStreamEvent,
+  StopReason,
+  TextBlock,
+  ThinkingBlock,
+  ToolUseBlock,
+} from "@anthropic-ai/sdk/resources/messages";
 import type { Delta } from "../../core/backend.ts";
 import type { Encoder, Finish, Reply } from "../../core/dialect.ts";
 import type { CaretgateError } from "../../core/error.ts";
@@ -8,7 +20,7 @@ import { sse } from "../common/wire.ts";
 import { anthropicError } from "./error.ts";
 import type { MessagesRequest } from "./schema.ts";
 
-const STOP_REASONS: Readonly<Record<Finish["reason"], string>> = {
+const STOP_REASONS: Readonly<Record<Finish["reason"], StopReason>> = {
   done: "end_turn",
   calls: "tool_use",
   length: "max_tokens",
@@ -20,20 +32,21 @@ const SIGNATURE = btoa("caretgate");
 
 export class MessagesEncoder implements Encoder {
   readonly #id = newId("msg_");
+  readonly #requestId: string;
   readonly #model: string;
   readonly #showsThinking: boolean;
   /** The kind of the block at `#index`, while it is open. */
   #open: Delta["type"] | undefined;
   #index = -1;
 
-  constructor(request: MessagesRequest) {
+  constructor(request: MessagesRequest, requestId: string) {
+    this.#requestId = requestId;
     this.#model = request.model;
     this.#showsThinking = request.thinking?.type !== "disabled";
   }
 
   open(): string {
-    const unfinished = { stop_reason: null, stop_sequence: null };
-    return event("message_start", { message: this.#message([], unfinished, NO_USAGE) });
+    return event({ type: "message_start", message: this.#message([], undefined, NO_USAGE) });
   }
 
   delta({ type, text }: Delta): string {
@@ -41,7 +54,7 @@ export class MessagesEncoder implements Encoder {
     let before = "";
     if (this.#open !== type) {
       before = this.#closeText();
-      before += this.#start(type === "text" ? { type, text: "" } : { type: "thinking", thinking: "", signature: "" });
+      before += this.#start(type === "text" ? textBlock("") : thinkingBlock("", ""));
       this.#open = type;
     }
     return (
@@ -51,46 +64,47 @@ export class MessagesEncoder implements Encoder {
 
   /** A ping and an empty delta. On pings alone, Claude Code gives up after ten minutes. */
   keepAlive(): string {
-    return event("ping", {}) + this.delta({ type: this.#open ?? "reasoning", text: "" });
+    return event({ type: "ping" }) + this.delta({ type: this.#open ?? "reasoning", text: "" });
   }
 
   finish({ calls, finish, usage }: Reply): string {
     return [
       this.#closeText(),
       ...calls.map((call) => this.#call(call)),
-      event("message_delta", { delta: encodeFinish(finish), usage: encodeUsage(usage) }),
-      event("message_stop", {}),
+      event({ type: "message_delta", delta: encodeFinish(finish), usage: encodeUsage(usage) }),
+      event({ type: "message_stop" }),
     ].join("");
   }
 
   fail(error: CaretgateError): string {
-    return sse(anthropicError(error).body, "error");
+    return sse(anthropicError(error, this.#requestId).body, "error");
   }
 
-  whole({ reasoning, text, calls, finish, usage }: Reply): object {
+  whole({ reasoning, text, calls, finish, usage }: Reply): Message {
     const content = [
-      ...(reasoning && this.#showsThinking ? [{ type: "thinking", thinking: reasoning, signature: SIGNATURE }] : []),
-      ...(text ? [{ type: "text", text }] : []),
-      ...calls.map((call) => ({ type: "tool_use", ...call })),
+      ...(reasoning && this.#showsThinking ? [thinkingBlock(reasoning, SIGNATURE)] : []),
+      ...(text ? [textBlock(text)] : []),
+      ...calls.map(toolUseBlock),
     ];
-    return this.#message(content, encodeFinish(finish), usage);
+    return this.#message(content, finish, usage);
   }
 
-  #message(content: readonly object[], finish: object, usage: Usage): object {
+  #message(content: ContentBlock[], finish: Finish | undefined, usage: Usage): Message {
     return {
       id: this.#id,
       type: "message",
       role: "assistant",
       model: this.#model,
       content,
-      ...finish,
+      ...encodeFinish(finish),
+      diagnostics: null,
       usage: encodeUsage(usage),
     };
   }
 
   #call(call: ToolCall): string {
     return (
-      this.#start({ type: "tool_use", ...call, input: {} }) +
+      this.#start(toolUseBlock({ ...call, input: {} })) +
       this.#delta({ type: "input_json_delta", partial_json: JSON.stringify(call.input) }) +
       this.#stop()
     );
@@ -103,32 +117,55 @@ export class MessagesEncoder implements Encoder {
     return (open === "reasoning" ? this.#delta({ type: "signature_delta", signature: SIGNATURE }) : "") + this.#stop();
   }
 
-  #start(block: object): string {
-    return event("content_block_start", { index: ++this.#index, content_block: block });
+  #start(block: TextBlock | ThinkingBlock | ToolUseBlock): string {
+    return event({ type: "content_block_start", index: ++this.#index, content_block: block });
   }
 
-  #delta(delta: object): string {
-    return event("content_block_delta", { index: this.#index, delta });
+  #delta(delta: RawContentBlockDelta): string {
+    return event({ type: "content_block_delta", index: this.#index, delta });
   }
 
   #stop(): string {
-    return event("content_block_stop", { index: this.#index });
+    return event({ type: "content_block_stop", index: this.#index });
   }
 }
 
-function event(type: string, fields: object): string {
-  return sse({ type, ...fields }, type);
+function event(data: RawMessageStreamEvent | { readonly type: "ping" }): string {
+  return sse(data, data.type);
 }
 
-function encodeFinish(finish: Finish): object {
-  return { stop_reason: STOP_REASONS[finish.reason], stop_sequence: finish.reason === "stop" ? finish.sequence : null };
+function textBlock(text: string): TextBlock {
+  return { type: "text", text, citations: null };
 }
 
-function encodeUsage({ input, output, cacheRead, cacheWrite }: Usage): object {
+function thinkingBlock(thinking: string, signature: string): ThinkingBlock {
+  return { type: "thinking", thinking, signature };
+}
+
+function toolUseBlock({ id, name, input }: ToolCall): ToolUseBlock {
+  return { type: "tool_use", id, name, input, caller: { type: "direct" } };
+}
+
+function encodeFinish(finish: Finish | undefined): RawMessageDeltaEvent.Delta {
+  return {
+    stop_reason: finish ? STOP_REASONS[finish.reason] : null,
+    stop_sequence: finish?.reason === "stop" ? finish.sequence : null,
+    stop_details: null,
+    container: null,
+  };
+}
+
+function encodeUsage({ input, output, cacheRead, cacheWrite, reasoning }: Usage): MessageUsage {
   return {
     input_tokens: input - cacheRead - cacheWrite,
     cache_read_input_tokens: cacheRead,
     cache_creation_input_tokens: cacheWrite,
     output_tokens: output,
+    output_tokens_details: { thinking_tokens: reasoning },
+    cache_creation: null,
+    inference_geo: null,
+    server_tool_use: null,
+    service_tier: null,
+    speed: null,
   };
 }

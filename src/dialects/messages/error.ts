@@ -1,8 +1,13 @@
+import type { ErrorObject, ErrorResponse } from "@anthropic-ai/sdk/resources/shared";
 import type { CaretgateError } from "../../core/error.ts";
 import { HTTP_STATUS } from "../common/status.ts";
 import { wording } from "../common/wording.ts";
 
-const TYPES: Readonly<Record<number, string>> = {
+/** Anthropic documents `request_too_large`, and its library's types leave it out. */
+type ErrorType = ErrorObject["type"] | "request_too_large";
+type ErrorBody = Omit<ErrorResponse, "error"> & { readonly error: Omit<ErrorObject, "type"> & { type: ErrorType } };
+
+const TYPES: Readonly<Record<number, ErrorType>> = {
   400: "invalid_request_error",
   401: "authentication_error",
   403: "permission_error",
@@ -13,10 +18,10 @@ const TYPES: Readonly<Record<number, string>> = {
   504: "timeout_error",
 };
 
-export function anthropicError(error: CaretgateError): { status: number; body: object } {
+export function anthropicError(error: CaretgateError, requestId: string): { status: number; body: ErrorBody } {
   const { code } = error;
   // Claude Code answers a 400 by trying again with fewer features, and stops at a 403.
   const status = code === "breaker" ? 403 : HTTP_STATUS[code];
   const type = code === "quota" ? "billing_error" : (TYPES[status] ?? "api_error");
-  return { status, body: { type: "error", error: { type, message: wording(error) } } };
+  return { status, body: { type: "error", error: { type, message: wording(error) }, request_id: requestId } };
 }

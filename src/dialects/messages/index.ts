@@ -1,3 +1,4 @@
+import type { MessageTokensCount } from "@anthropic-ai/sdk/resources/messages";
 import type { ApiRequest, Decoded, Dialect } from "../../core/dialect.ts";
 import { parseBody } from "../../core/input/parse.ts";
 import { fieldsSet } from "../common/parse.ts";
@@ -22,7 +23,7 @@ export const messages: Dialect = {
   error: anthropicError,
 };
 
-function decode({ body, headers }: ApiRequest): Decoded {
+function decode({ id, body, headers }: ApiRequest): Decoded {
   const request = parseBody(messagesRequest, body);
   const hosted = (request.tools ?? []).flatMap((tool) => (tool.type === "hosted" ? [tool.kind] : []));
   // Claude Code takes `[1m]` off a model's name, and sends this beta in its place.
@@ -31,10 +32,10 @@ function decode({ body, headers }: ApiRequest): Decoded {
     prompt: { ...decodePrompt(request), model: request.model + suffix },
     stream: request.stream ?? false,
     ignored: [...fieldsSet(body, IGNORED), ...new Set(hosted)],
-    encoder: new MessagesEncoder(request),
+    encoder: new MessagesEncoder(request, id),
   };
 }
 
-async function countTokens({ body, estimateTokens }: ApiRequest): Promise<object> {
+async function countTokens({ body, estimateTokens }: ApiRequest): Promise<MessageTokensCount> {
   return { input_tokens: await estimateTokens(decodePrompt(parseBody(messagesRequest, body))) };
 }

@@ -2,26 +2,30 @@ import type { Delta } from "../../core/backend.ts";
 import type { Encoder, Reply } from "../../core/dialect.ts";
 import type { CaretgateError } from "../../core/error.ts";
 import { newId } from "../../core/ids.ts";
-import type { JsonObject, ToolCall } from "../../core/transcript.ts";
-import type { Usage } from "../../core/usage.ts";
 import { openAiError } from "../common/openai-error.ts";
-import { sse, unixTime } from "../common/wire.ts";
-import { callItem, type Status, TEXT_KINDS } from "./items.ts";
-import { itemId, type StoredResponse } from "./stored.ts";
+import { unixTime } from "../common/wire.ts";
+import { compactionItem } from "./compaction.ts";
+import { type Address, callItem, type Status, TEXT_KINDS, type WholeItem } from "./items.ts";
+import type { Settings } from "./settings.ts";
+import { itemId } from "./stored.ts";
 import type { Toolbox } from "./toolbox.ts";
+import { encodeUsage, type Outcome, type OutputItem, type ResponseBody, type StreamEvent } from "./wire.ts";
 
-interface EncoderOptions {
-  /** The request's settings, which every copy of the response repeats. */
-  readonly echo: JsonObject;
+export interface EncoderOptions {
+  readonly settings: Settings;
   readonly toolbox: Toolbox;
+  readonly isCodex: boolean;
+  /** The reply is a summary, and goes out as one `compaction` item. */
+  readonly summarise: boolean;
+  /** Writes one event as its transport carries it. */
+  frame(event: object, name: string): string;
   /** Is given the finished response, before the client is. */
-  keep(id: string, response: StoredResponse["response"]): Promise<void>;
+  keep(response: ResponseBody): Promise<void>;
 }
 
 interface OpenText {
   readonly type: Delta["type"];
-  readonly id: string;
-  readonly address: JsonObject;
+  readonly address: Address;
   text: string;
 }
 
@@ -30,7 +34,7 @@ export class ResponsesEncoder implements Encoder {
   readonly #createdAt = unixTime();
   readonly #options: EncoderOptions;
   /** The items that are done. The one being written, if any, comes after them. */
-  readonly #output: JsonObject[] = [];
+  readonly #output: OutputItem[] = [];
   #open: OpenText | undefined;
   #sequence = 0;
 
@@ -39,138 +43,138 @@ export class ResponsesEncoder implements Encoder {
   }
 
   open(): string {
-    return this.#event("response.created", { response: this.#response("in_progress") }) + this.keepAlive();
+    return this.#event({ type: "response.created", response: this.#response("in_progress") }) + this.keepAlive();
   }
 
   delta({ type, text }: Delta): string {
+    const kind = TEXT_KINDS[type];
     let before = "";
-    if (this.#open?.type !== type) before = this.#closeText("completed") + this.#openText(type);
-    const open = this.#open as OpenText;
-    const { textEvent, extras } = TEXT_KINDS[type];
-    open.text += text;
-    return before + this.#event(`${textEvent}.delta`, { ...open.address, delta: text, ...extras });
+    if (this.#open?.type !== type) {
+      before = this.#closeText("completed");
+      const address = this.#nextAddress(kind.idPrefix);
+      this.#open = { type, address, text: "" };
+      before += this.#added(kind.item(address.item_id, "in_progress", [])) + this.#event(kind.start(address));
+    }
+    this.#open.text += text;
+    return before + this.#event(kind.delta(this.#open.address, text));
   }
 
   /** Repeats `response.in_progress`. Codex times out on SSE comments, and other clients reject unknown events. */
   keepAlive(): string {
-    return this.#event("response.in_progress", { response: this.#response("in_progress") });
+    return this.#event({ type: "response.in_progress", response: this.#response("in_progress") });
   }
 
   async finish(reply: Reply): Promise<string> {
     const firstSequence = this.#sequence;
     const { events, response } = this.#complete(reply);
-    await this.#options.keep(this.#id, response).catch((caught: unknown) => {
+    await this.#options.keep(response).catch((caught: unknown) => {
       this.#sequence = firstSequence;
       throw caught;
     });
-    return events + this.#event(`response.${response.status}`, { response });
+    const type = response.status === "completed" ? "response.completed" : "response.incomplete";
+    return events + this.#event({ type, response });
   }
 
   /** Sends both failure events: OpenAI's libraries throw only on `error`, and Codex reads only `response.failed`. */
   fail(failure: CaretgateError): string {
     const { error } = openAiError(failure).body;
-    // Codex retries any code but a few of OpenAI's own.
-    const isKnownToBeFinal = failure.code === "overflow" || failure.code === "quota";
-    const code = failure.retryable || isKnownToBeFinal ? error.code : "invalid_prompt";
-    const response = this.#response("failed", { error: { code, message: error.message } });
+    const { message, param } = error;
+    const isNamed = failure.retryable || failure.code === "overflow" || failure.code === "quota";
+    const code = isNamed ? error.code : "invalid_prompt";
+    const response = this.#response("failed", { error: { code: failedCode(failure, this.#options.isCodex), message } });
     return (
-      this.#event("error", { code, message: error.message, param: error.param, error: { ...error, code } }) +
-      this.#event("response.failed", { response })
+      this.#event({ type: "error", code, message, param, error: { ...error, code } }) +
+      this.#event({ type: "response.failed", response })
     );
   }
 
-  async whole(reply: Reply): Promise<object> {
-    for (const type of ["reasoning", "text"] as const) if (reply[type]) this.delta({ type, text: reply[type] });
+  async whole(reply: Reply): Promise<ResponseBody> {
+    for (const type of ["reasoning", "text"] as const) {
+      if (reply[type] && !this.#options.summarise) this.delta({ type, text: reply[type] });
+    }
     const { response } = this.#complete(reply);
-    await this.#options.keep(this.#id, response);
+    await this.#options.keep(response);
     return response;
   }
 
-  #complete({ calls, finish, usage }: Reply): { events: string; response: StoredResponse["response"] } {
+  #complete({ text, calls, finish, usage }: Reply): { events: string; response: ResponseBody } {
     const isCut = finish.reason === "length";
     const status = isCut ? "incomplete" : "completed";
-    const events = this.#closeText(status) + calls.map((call) => this.#call(call)).join("");
-    const details = isCut ? { reason: "max_output_tokens" } : null;
-    return { events, response: this.#response(status, { incomplete_details: details, usage: encodeUsage(usage) }) };
+    let events = this.#closeText(status);
+    if (this.#options.summarise) {
+      const item = compactionItem(this.#nextAddress("cmp").item_id, text);
+      events += this.#wholeItem({ added: item, events: [], done: item });
+    }
+    for (const call of calls) {
+      events += this.#wholeItem(callItem(call, this.#options.toolbox.originOf(call.name), this.#nextAddress));
+    }
+    const response = this.#response(status, {
+      completed_at: isCut ? null : unixTime(),
+      incomplete_details: isCut ? { reason: "max_output_tokens" } : null,
+      usage: encodeUsage(usage),
+    });
+    return { events, response };
   }
 
-  #openText(type: Delta["type"]): string {
-    const kind = TEXT_KINDS[type];
+  readonly #nextAddress = (idPrefix: string): Address => {
     const output_index = this.#output.length;
-    const id = itemId(kind.idPrefix, this.#id, output_index);
-    const address = { item_id: id, output_index, ...kind.position };
-    this.#open = { type, id, address, text: "" };
-    return (
-      this.#added({ id, status: "in_progress", ...kind.item([]) }) +
-      this.#event(`${kind.partEvent}.added`, { ...address, part: kind.part("") })
-    );
-  }
+    return { item_id: itemId(idPrefix, this.#id, output_index), output_index };
+  };
 
   #closeText(status: Status): string {
     const open = this.#open;
     if (!open) return "";
-    const { address, text } = open;
-    const kind = TEXT_KINDS[open.type];
     this.#open = undefined;
-    return (
-      this.#event(`${kind.textEvent}.done`, { ...address, text, ...kind.extras }) +
-      this.#event(`${kind.partEvent}.done`, { ...address, part: kind.part(text) }) +
-      this.#done(textItem(open, status))
-    );
+    return this.#events(TEXT_KINDS[open.type].end(open.address, open.text)) + this.#done(textItem(open, status));
   }
 
-  #call(call: ToolCall): string {
-    const { idPrefix, item, streamed } = callItem(call, this.#options.toolbox.originOf(call.name));
-    const output_index = this.#output.length;
-    const id = itemId(idPrefix, this.#id, output_index);
-    let events = this.#added({ id, status: "in_progress", ...item, ...(streamed && { [streamed.field]: "" }) });
-    if (streamed) {
-      const { event, field, text } = streamed;
-      events += this.#event(`${event}.delta`, { item_id: id, output_index, delta: text });
-      events += this.#event(`${event}.done`, { item_id: id, output_index, name: item.name, [field]: text });
-    }
-    return events + this.#done({ id, status: "completed", ...item });
+  #wholeItem({ added, events, done }: WholeItem): string {
+    return this.#added(added) + this.#events(events) + this.#done(done);
   }
 
-  #added(item: JsonObject): string {
-    return this.#event("response.output_item.added", { output_index: this.#output.length, item });
+  #added(item: OutputItem): string {
+    return this.#event({ type: "response.output_item.added", output_index: this.#output.length, item });
   }
 
-  #done(item: JsonObject): string {
-    return this.#event("response.output_item.done", { output_index: this.#output.push(item) - 1, item });
+  #done(item: OutputItem): string {
+    return this.#event({ type: "response.output_item.done", output_index: this.#output.push(item) - 1, item });
   }
 
-  #response(status: Status | "failed", outcome: JsonObject = {}): StoredResponse["response"] {
+  #response(status: Outcome["status"], outcome: Partial<Outcome> = {}): ResponseBody {
     return {
       id: this.#id,
       object: "response",
       created_at: this.#createdAt,
+      completed_at: null,
       status,
       error: null,
       incomplete_details: null,
       usage: null,
+      access_programs: null,
       ...outcome,
       output: this.#open ? [...this.#output, textItem(this.#open, "in_progress")] : this.#output,
-      ...this.#options.echo,
+      ...this.#options.settings,
     };
   }
 
-  #event(type: string, fields: object): string {
-    return sse({ type, sequence_number: this.#sequence++, ...fields }, type);
+  #events(events: readonly StreamEvent[]): string {
+    return events.map((event) => this.#event(event)).join("");
+  }
+
+  #event(event: StreamEvent & { sequence_number?: number }): string {
+    event.sequence_number = this.#sequence++;
+    return this.#options.frame(event, event.type);
   }
 }
 
-function textItem({ id, type, text }: OpenText, status: Status): JsonObject {
-  const kind = TEXT_KINDS[type];
-  return { id, status, ...kind.item([kind.part(text)]) };
+function textItem({ type, address, text }: OpenText, status: Status): OutputItem {
+  return TEXT_KINDS[type].item(address.item_id, status, [text]);
 }
 
-function encodeUsage({ input, output, cacheRead, reasoning }: Usage): JsonObject {
-  return {
-    input_tokens: input,
-    input_tokens_details: { cached_tokens: cacheRead },
-    output_tokens: output,
-    output_tokens_details: { reasoning_tokens: reasoning },
-    total_tokens: input + output,
-  };
+/** Of the codes in OpenAI's list, `invalid_prompt` is the one that Codex does not retry. */
+function failedCode({ code, retryable }: CaretgateError, isCodex: boolean): NonNullable<Outcome["error"]>["code"] {
+  if (isCodex && code === "overflow") return "context_length_exceeded";
+  if (isCodex && code === "quota") return "insufficient_quota";
+  if (!retryable) return "invalid_prompt";
+  return code === "rate_limited" || code === "exhausted" ? "rate_limit_exceeded" : "server_error";
 }

@@ -1,69 +1,116 @@
 // The output items of a response, and the events that stream each of them.
+import type { ResponseOutputText, ResponseReasoningItem } from "openai/resources/responses/responses";
 import type { Delta } from "../../core/backend.ts";
-import type { JsonObject, ToolCall } from "../../core/transcript.ts";
+import type { ToolCall } from "../../core/transcript.ts";
 import { freeFormInput } from "../common/free-form.ts";
 import type { Origin } from "./toolbox.ts";
+import type { OutputItem, StreamEvent } from "./wire.ts";
 
 export type Status = "in_progress" | "completed" | "incomplete";
 
-/** An item that holds one part of text, and what its events are called. */
+/** Which item an event is about. */
+export interface Address {
+  readonly item_id: string;
+  readonly output_index: number;
+}
+
+/** An item that holds one part of text, and the events between its `added` and its `done`. */
 interface TextKind {
   readonly idPrefix: string;
-  readonly partEvent: string;
-  readonly textEvent: string;
-  readonly position: JsonObject;
-  /** Further fields that the text's events must have. */
-  readonly extras: JsonObject;
-  part(text: string): JsonObject;
-  item(parts: readonly JsonObject[]): JsonObject;
+  item(id: string, status: Status, texts: readonly string[]): OutputItem;
+  start(at: Address): StreamEvent;
+  delta(at: Address, text: string): StreamEvent;
+  end(at: Address, text: string): readonly StreamEvent[];
 }
 
 export const TEXT_KINDS: Readonly<Record<Delta["type"], TextKind>> = {
   text: {
     idPrefix: "msg",
-    partEvent: "response.content_part",
-    textEvent: "response.output_text",
-    position: { content_index: 0 },
-    extras: { logprobs: [] },
-    part: (text) => ({ type: "output_text", text, annotations: [], logprobs: [] }),
-    item: (content) => ({ type: "message", role: "assistant", content }),
+    item: (id, status, texts) => ({ id, status, type: "message", role: "assistant", content: texts.map(outputText) }),
+    start: (at) => ({ type: "response.content_part.added", ...at, content_index: 0, part: outputText("") }),
+    delta: ({ item_id, output_index }, delta) => ({
+      type: "response.output_text.delta",
+      item_id,
+      output_index,
+      content_index: 0,
+      delta,
+      logprobs: [],
+    }),
+    end: (at, text) => [
+      { type: "response.output_text.done", ...at, content_index: 0, text, logprobs: [] },
+      { type: "response.content_part.done", ...at, content_index: 0, part: outputText(text) },
+    ],
   },
   reasoning: {
     idPrefix: "rs",
-    partEvent: "response.reasoning_summary_part",
-    textEvent: "response.reasoning_summary_text",
-    position: { summary_index: 0 },
-    extras: {},
-    part: (text) => ({ type: "summary_text", text }),
-    // Clients that store nothing drop reasoning that has no encrypted content. Ours holds nothing.
-    item: (summary) => ({ type: "reasoning", summary, encrypted_content: "caretgate" }),
+    item: (id, status, texts) => ({
+      id,
+      status,
+      type: "reasoning",
+      summary: texts.map(summaryText),
+      // Clients that store nothing drop reasoning that has no encrypted content. Ours holds nothing.
+      encrypted_content: "caretgate",
+    }),
+    start: (at) => ({ type: "response.reasoning_summary_part.added", ...at, summary_index: 0, part: summaryText("") }),
+    delta: ({ item_id, output_index }, delta) => ({
+      type: "response.reasoning_summary_text.delta",
+      item_id,
+      output_index,
+      summary_index: 0,
+      delta,
+    }),
+    end: (at, text) => [
+      { type: "response.reasoning_summary_text.done", ...at, summary_index: 0, text },
+      { type: "response.reasoning_summary_part.done", ...at, summary_index: 0, part: summaryText(text) },
+    ],
   },
 };
 
-interface CallItem {
-  readonly idPrefix: string;
-  readonly item: JsonObject;
-  /** The field that is streamed, if the item has one. */
-  readonly streamed?: { readonly event: string; readonly field: string; readonly text: string };
+function outputText(text: string): Required<ResponseOutputText> {
+  return { type: "output_text", text, annotations: [], logprobs: [] };
 }
 
-export function callItem({ id, input }: ToolCall, { type, name, namespace }: Origin): CallItem {
+function summaryText(text: string): ResponseReasoningItem.Summary {
+  return { type: "summary_text", text };
+}
+
+/** An item that is known whole before any of it is sent: as it starts, the events that fill it, and as it ends. */
+export interface WholeItem {
+  readonly added: OutputItem;
+  readonly events: readonly StreamEvent[];
+  readonly done: OutputItem;
+}
+
+export function callItem(
+  { id: call_id, input }: ToolCall,
+  { type, name, namespace }: Origin,
+  addressOf: (idPrefix: string) => Address,
+): WholeItem {
   if (type === "tool_search") {
-    return { idPrefix: "ts", item: { type: "tool_search_call", call_id: id, execution: "client", arguments: input } };
+    const { item_id: id } = addressOf("ts");
+    const item = { id, type: "tool_search_call", call_id, execution: "client", arguments: input } as const;
+    return { added: { ...item, status: "in_progress" }, events: [], done: { ...item, status: "completed" } };
   }
-  const call = { call_id: id, name, ...(namespace ? { namespace } : {}) };
+  const at = addressOf(type === "custom" ? "ctc" : "fc");
+  const call = { id: at.item_id, call_id, name, ...(namespace ? { namespace } : {}) };
   if (type === "custom") {
     const text = freeFormInput(input);
     return {
-      idPrefix: "ctc",
-      item: { type: "custom_tool_call", ...call, input: text },
-      streamed: { event: "response.custom_tool_call_input", field: "input", text },
+      added: { type: "custom_tool_call", ...call, status: "in_progress", input: "" },
+      events: [
+        { type: "response.custom_tool_call_input.delta", ...at, delta: text },
+        { type: "response.custom_tool_call_input.done", ...at, name, input: text },
+      ],
+      done: { type: "custom_tool_call", ...call, status: "completed", input: text },
     };
   }
   const text = JSON.stringify(input);
   return {
-    idPrefix: "fc",
-    item: { type: "function_call", ...call, arguments: text },
-    streamed: { event: "response.function_call_arguments", field: "arguments", text },
+    added: { type: "function_call", ...call, status: "in_progress", arguments: "" },
+    events: [
+      { type: "response.function_call_arguments.delta", ...at, delta: text },
+      { type: "response.function_call_arguments.done", ...at, name, arguments: text },
+    ],
+    done: { type: "function_call", ...call, status: "completed", arguments: text },
   };
 }

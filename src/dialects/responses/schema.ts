@@ -95,6 +95,8 @@ export const item = z.preprocess(
     z.object({ type: z.literal("tool_search_call"), call_id: callId, arguments: z.unknown().optional() }),
     z.object({ type: z.literal("tool_search_output"), call_id: callId, tools: toolList(tool) }),
     z.object({ type: z.literal("additional_tools"), tools: toolList(tool) }),
+    z.object({ type: z.literal("compaction"), encrypted_content: z.string().nullish() }),
+    z.object({ type: z.literal("compaction_trigger") }),
     z.object({ type: z.literal("item_reference"), id: name }),
     z.object({ type: z.enum(DROPPED) }),
   ),

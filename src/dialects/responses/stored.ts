@@ -2,15 +2,39 @@ import { z } from "zod";
 import type { Archive } from "../../core/dialect.ts";
 import { CaretgateError, invalidField } from "../../core/error.ts";
 import { parseBody } from "../../core/input/parse.ts";
-import type { Json, JsonObject } from "../../core/transcript.ts";
 import { lenientList } from "../common/content.ts";
 import { type Item, item } from "./schema.ts";
+import { settingsOf } from "./settings.ts";
+import type { Outcome, ResponseBody } from "./wire.ts";
 
 /** What the archive holds for a response, in this API's own shapes. `input` is only what that request added. */
 export type StoredResponse = {
-  readonly input: readonly Json[];
-  readonly response: JsonObject & { readonly output: readonly Json[] };
+  readonly input: readonly unknown[];
+  /** Those stored by release 0.1.0 lack some fields. */
+  readonly response: Omit<Outcome, "completed_at" | "access_programs"> & Partial<ResponseBody>;
 };
+
+/** The part of a stored response that a later one goes on from. */
+export interface Turn extends Pick<StoredResponse, "input"> {
+  readonly response: Pick<Outcome, "id" | "output">;
+}
+
+export function wholeResponse({ response }: StoredResponse): ResponseBody {
+  const { usage, status, created_at } = response;
+  return {
+    completed_at: status === "completed" ? created_at : null,
+    access_programs: null,
+    ...response,
+    ...settingsOf(response, true),
+    usage: usage && {
+      ...usage,
+      input_tokens_details: {
+        ...usage.input_tokens_details,
+        cache_write_tokens: usage.input_tokens_details.cache_write_tokens ?? 0,
+      },
+    },
+  };
+}
 
 const MAX_REFERENCED_CHARACTERS = 32_000_000;
 
@@ -22,10 +46,10 @@ export function itemId(prefix: string, responseId: string, index: number): strin
 }
 
 /** The request's own items as it sent them, with stored items in place of references to them. */
-export async function ownItems(archive: Archive, parsed: readonly Item[], raw: readonly Json[]): Promise<Resolved> {
+export async function ownItems(archive: Archive, parsed: readonly Item[], raw: readonly unknown[]): Promise<Resolved> {
   const items = [...parsed];
   const input = [...raw];
-  const responses = new Map<string, StoredResponse | undefined>();
+  const responses = new Map<string, Turn | undefined>();
   const newestIndex = parsed.findLastIndex(
     (one) => one.type.endsWith("_output") || (one.type === "message" && one.role === "user"),
   );
@@ -34,7 +58,7 @@ export async function ownItems(archive: Archive, parsed: readonly Item[], raw: r
     if (reference.type !== "item_reference") continue;
     const [, hex, position] = reference.id.split("_");
     const id = `resp_${hex}`;
-    if (!responses.has(id)) responses.set(id, (await archive.get(id)) as StoredResponse | undefined);
+    if (!responses.has(id)) responses.set(id, (await archive.get(id)) as Turn | undefined);
     const stored = responses.get(id)?.response.output[Number(position)];
     // An item that has expired is in the past of every later request, so it is left for the decoder to note.
     if (!stored && index < newestIndex) continue;
@@ -50,12 +74,12 @@ export async function ownItems(archive: Archive, parsed: readonly Item[], raw: r
 
 interface Resolved {
   readonly items: readonly Item[];
-  readonly input: readonly Json[];
+  readonly input: readonly unknown[];
 }
 
 /** Everything said up to and including an earlier response. */
 export async function earlierItems(archive: Archive, id: string): Promise<readonly Item[]> {
-  const chain = (await archive.chain(id)) as readonly StoredResponse[] | undefined;
+  const chain = (await archive.chain(id)) as readonly Turn[] | undefined;
   if (!chain) throw notStored(id, "previous_response_id");
   const items = chain.flatMap(({ input, response }) => [...input, ...response.output]);
   return parseBody(storedItems, { previous_response_id: items }).previous_response_id;

@@ -12,9 +12,28 @@ const LARGE_BYTES = 1024 * 1024;
  */
 const SHARE_OF_HEAP = 1 / 8;
 
-/** Reads every body as JSON, whatever it is labelled: `curl -d` calls it a form. Limits apply once it is decompressed. */
-export function readBodies(app: FastifyInstance, budget = getHeapStatistics().heap_size_limit * SHARE_OF_HEAP): void {
+/** Takes room in the budget for a body of this size, and returns what gives it back. Throws if there is none. */
+export type HoldBody = (bytes: number) => () => void;
+
+/**
+ * Reads every body as JSON, whatever it is labelled: `curl -d` calls it a form. Limits apply once it is decompressed,
+ * and large ones share a budget.
+ */
+export function readBodies(
+  app: FastifyInstance,
+  budget = getHeapStatistics().heap_size_limit * SHARE_OF_HEAP,
+): HoldBody {
   let held = 0;
+  const hold: HoldBody = (size) => {
+    if (size < LARGE_BYTES) return () => {};
+    if (held > 0 && held + size > budget) {
+      throw new CaretgateError("rate_limited", "Too many large requests are under way.", { retryAfterSeconds: 2 });
+    }
+    held += size;
+    return () => {
+      held -= size;
+    };
+  };
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, (request, bytes: Buffer, done) => {
     const encoding = request.headers["content-encoding"]?.toLowerCase();
@@ -24,16 +43,9 @@ export function readBodies(app: FastifyInstance, budget = getHeapStatistics().he
   app.addHook("preValidation", (request, reply, done) => {
     const bytes = request.body as Buffer | undefined;
     const size = bytes?.length ?? 0;
-    if (size >= LARGE_BYTES) {
-      if (held > 0 && held + size > budget) {
-        throw new CaretgateError("rate_limited", "Too many large requests are under way.", { retryAfterSeconds: 2 });
-      }
-      held += size;
-      finished(reply.raw, () => {
-        held -= size;
-      });
-    }
+    if (size >= LARGE_BYTES) finished(reply.raw, hold(size));
     request.body = size === 0 ? undefined : parseJson(new TextDecoder().decode(bytes));
     done();
   });
+  return hold;
 }

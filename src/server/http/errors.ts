@@ -16,13 +16,23 @@ export function reportError(request: FastifyRequest, caught: unknown): Caretgate
 }
 
 export function sendError(reply: FastifyReply, dialect: Pick<Dialect, "error">, error: CaretgateError): FastifyReply {
-  const { status, body } = dialect.error(error);
-  const retryAfter = error.retryAfterSeconds ?? (status === 429 ? DEFAULT_RETRY_AFTER_SECONDS : undefined);
-  if (!error.retryable) reply.header("x-should-retry", "false");
-  else if (retryAfter !== undefined) reply.header("retry-after", Math.ceil(retryAfter));
+  const { status, headers, body } = errorResponse(reply.request, dialect, error);
   // Hanging up on a client that is still sending would show it a broken pipe, and it would send the body again.
   if (error.code === "too_large") reply.removeHeader("connection");
-  return reply.code(statusFor(reply.request.headers["user-agent"] ?? "", error) ?? status).send(body);
+  return reply.code(status).headers(headers).send(body);
+}
+
+export function errorResponse(
+  request: FastifyRequest,
+  dialect: Pick<Dialect, "error">,
+  error: CaretgateError,
+): { status: number; headers: Record<string, string>; body: object } {
+  const { status, body } = dialect.error(error, request.id);
+  const retryAfter = error.retryAfterSeconds ?? (status === 429 ? DEFAULT_RETRY_AFTER_SECONDS : undefined);
+  const headers: Record<string, string> = {};
+  if (!error.retryable) headers["x-should-retry"] = "false";
+  else if (retryAfter !== undefined) headers["retry-after"] = String(Math.ceil(retryAfter));
+  return { status: statusFor(request.headers["user-agent"] ?? "", error) ?? status, headers, body };
 }
 
 /** The status that makes one client stop and show the remedy, where the usual one does not. */

@@ -1,62 +1,31 @@
 import type { OutgoingHttpHeaders } from "node:http";
 import type { FastifyReply } from "fastify";
+import { type Frames, Stream, type StreamTiming } from "./stream.ts";
 
-export interface StreamTiming {
-  /** How long the headers may wait for the first output. */
-  readonly holdMs: number;
-  readonly keepAliveMs: number;
-}
-
-const STREAM_TIMING: StreamTiming = { holdMs: 60_000, keepAliveMs: 10_000 };
-
-export interface Frames {
-  readonly contentType?: string | undefined;
-  open(): string;
-  keepAlive(): string;
-}
-
-/** A stream of server-sent events that begins as late as it can, so that an early failure keeps its HTTP status. */
-export class EventStream {
+/** A stream of server-sent events. */
+export class EventStream extends Stream {
   readonly #reply: FastifyReply;
-  readonly #frames: Frames;
-  readonly #keepAliveMs: number;
-  #timer: NodeJS.Timeout;
-  #begun = false;
   #unsent = "";
 
-  constructor(reply: FastifyReply, frames: Frames, { holdMs, keepAliveMs } = STREAM_TIMING) {
+  constructor(reply: FastifyReply, frames: Frames, timing?: StreamTiming) {
+    super(frames, timing);
     this.#reply = reply;
-    this.#frames = frames;
-    this.#keepAliveMs = keepAliveMs;
-    this.#timer = setTimeout(() => this.begin(), holdMs);
   }
 
-  get begun(): boolean {
-    return this.#begun;
+  protected get isBehind(): boolean {
+    return this.#reply.raw.writableNeedDrain;
   }
 
-  /** Sends the headers and the opening events, unless that has been done. */
-  begin(): void {
-    if (this.#begun) return;
-    this.#begun = true;
-    const { raw } = this.#reply.hijack();
-    raw.writeHead(200, {
+  protected override sendHeaders(): void {
+    this.#reply.hijack().raw.writeHead(200, {
       ...(this.#reply.getHeaders() as OutgoingHttpHeaders),
-      "content-type": `${this.#frames.contentType ?? "text/event-stream"}; charset=utf-8`,
+      "content-type": `${this.frames.contentType ?? "text/event-stream"}; charset=utf-8`,
       "cache-control": "no-cache",
       "x-accel-buffering": "no",
     });
-    clearTimeout(this.#timer);
-    this.#timer = setInterval(() => {
-      if (!raw.writableNeedDrain) void this.write(this.#frames.keepAlive());
-    }, this.#keepAliveMs);
-    void this.write(this.#frames.open());
   }
 
-  /**
-   * What arrived from upstream together leaves together, at the end of this turn of the event loop. Returns a promise
-   * only if the client is behind. It resolves when the client has caught up, or left.
-   */
+  /** What arrived from upstream together leaves together, at the end of this turn of the event loop. */
   write(events: string): Promise<void> | undefined {
     if (!events) return undefined;
     const { raw } = this.#reply;
@@ -75,8 +44,8 @@ export class EventStream {
 
   /** Ends the stream if it has begun. Otherwise the reply is still free for an ordinary response. */
   end(events = ""): void {
-    clearTimeout(this.#timer);
-    if (this.#begun) this.#reply.raw.end(this.#unsent + events);
+    clearTimeout(this.timer);
+    if (this.begun) this.#reply.raw.end(this.#unsent + events);
     this.#unsent = "";
   }
 
@@ -84,7 +53,7 @@ export class EventStream {
     if (!this.#unsent) return;
     this.#reply.raw.write(this.#unsent);
     this.#unsent = "";
-    this.#timer.refresh();
+    this.timer.refresh();
   }
 }
 

@@ -15,14 +15,7 @@ export function gatewayRoutes(app: FastifyInstance, options: ServerOptions): voi
         handler: (_request, reply) => options.traffic.track(generate(options, route, reply)),
       });
     } else {
-      app.route({
-        method,
-        url,
-        async handler(request, reply) {
-          const body = await route.answer(apiRequestOf(options, request));
-          return reply.code(route.status ?? 200).send(body);
-        },
-      });
+      app.route({ method, url, handler: async (request) => route.answer(apiRequestOf(options, request)) });
     }
   }
 }

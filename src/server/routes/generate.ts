@@ -1,10 +1,11 @@
-import type { FastifyReply } from "fastify";
+import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Decoded, GeneratingRoute } from "../../core/dialect.ts";
 import type { Client } from "../../gateway/exchange.ts";
 import { apiRequestOf } from "../api-request.ts";
 import { callerOf } from "../http/caller.ts";
 import { reportError } from "../http/errors.ts";
 import { EventStream, whenClientLeaves } from "../http/event-stream.ts";
+import type { Stream } from "../http/stream.ts";
 import type { ServerOptions } from "../options.ts";
 import { forwardToOwner } from "../peers.ts";
 
@@ -29,7 +30,7 @@ export async function generate(options: ServerOptions, route: GeneratingRoute, r
       return;
     await options.team.admit(request.person);
     if (decoded.stream) {
-      await stream(options, decoded, reply, client);
+      await stream(options, decoded, request, new EventStream(reply, decoded.encoder, options.streamTiming), client);
     } else {
       const answer = await options.gateway.respond(decoded.prompt, callerOf(request), client);
       reply.send(await decoded.encoder.whole(answer));
@@ -41,15 +42,16 @@ export async function generate(options: ServerOptions, route: GeneratingRoute, r
   }
 }
 
-async function stream(
-  { gateway, streamTiming }: ServerOptions,
-  { prompt, encoder }: Decoded,
-  reply: FastifyReply,
+/** Streams the answer to a prompt. A failure is thrown if the stream has not begun, and otherwise ends it. */
+export async function stream(
+  { gateway }: ServerOptions,
+  { prompt, encoder }: Pick<Decoded, "prompt" | "encoder">,
+  request: FastifyRequest,
+  events: Stream,
   client: Client,
 ): Promise<void> {
-  const events = new EventStream(reply, encoder, streamTiming);
   try {
-    const answer = await gateway.respond(prompt, callerOf(reply.request), {
+    const answer = await gateway.respond(prompt, callerOf(request), {
       ...client,
       onDelta(delta) {
         events.begin();
@@ -59,7 +61,7 @@ async function stream(
     events.begin();
     events.end(await encoder.finish(answer));
   } catch (caught) {
-    if (events.begun && !client.signal.aborted) return events.end(encoder.fail(reportError(reply.request, caught)));
+    if (events.begun && !client.signal.aborted) return events.end(encoder.fail(reportError(request, caught)));
     events.end();
     throw caught;
   }

@@ -1,18 +1,20 @@
+import type { ModelInfo } from "@anthropic-ai/sdk/resources/models";
 import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { Model } from "openai/resources/models";
 import type { ApiRequest, NamedModel } from "../../core/dialect.ts";
 import { apiRequestOf, dialectOf } from "../api-request.ts";
 import type { ServerOptions } from "../options.ts";
 
-interface ModelEntry {
-  readonly id: string;
-  readonly [field: string]: unknown;
+interface ModelEntry extends Model, ModelInfo {
+  readonly context_window: number;
+  readonly parameters: NamedModel["parameters"];
 }
 
 /** One listing has the fields of both OpenAI's and Anthropic's. Cursor gives no dates. */
 const COMMON = {
   async list({ models }: ApiRequest): Promise<object> {
     const data = (await models.list()).map(entry);
-    return { object: "list", data, has_more: false, first_id: data[0]?.id, last_id: data.at(-1)?.id };
+    return { object: "list", data, has_more: false, first_id: data[0]?.id ?? null, last_id: data.at(-1)?.id ?? null };
   },
   async get({ models, params }: ApiRequest): Promise<object> {
     return entry(await models.describe(params["*"] ?? ""));
@@ -37,6 +39,12 @@ function entry(model: NamedModel): ModelEntry {
     display_name: model.displayName,
     context_window: model.contextWindow,
     max_input_tokens: model.contextWindow,
+    max_tokens: null,
+    capabilities: null,
+    line: null,
+    lifecycle: "active",
+    deprecated_at: null,
+    retires_at: null,
     parameters: model.parameters,
   };
 }

@@ -7,7 +7,8 @@ import { parseBody } from "../../core/input/parse.ts";
 import { sse } from "../../dialects/common/wire.ts";
 import type { Auth } from "../auth.ts";
 import { reportError } from "../http/errors.ts";
-import { EventStream, type StreamTiming, whenClientLeaves } from "../http/event-stream.ts";
+import { EventStream, whenClientLeaves } from "../http/event-stream.ts";
+import type { StreamTiming } from "../http/stream.ts";
 import type { ServerOptions } from "../options.ts";
 import { type Operation, openApiDocument } from "./openapi.ts";
 

@@ -1,8 +1,8 @@
 // Makes a history smaller: first by shortening old tool output, and then by putting a summary in place of old messages.
-import { normalise } from "../../core/normalise.ts";
-import type { Compaction } from "../../core/session.ts";
-import { type Json, type Message, textOf, textPart } from "../../core/transcript.ts";
-import { estimateMessages, estimateText } from "../../core/usage.ts";
+import { normalise } from "./normalise.ts";
+import type { Compaction } from "./session.ts";
+import { type Json, type Message, textOf, textPart } from "./transcript.ts";
+import { estimateMessages, estimateText } from "./usage.ts";
 
 /** Gives the model's reply to these messages, or nothing if there cannot be one. */
 export type Summariser = (messages: readonly Message[]) => Promise<string | undefined>;
@@ -11,7 +11,7 @@ export type Summariser = (messages: readonly Message[]) => Promise<string | unde
 const STUB_TOKENS = 60;
 /** Each part of a history that is summarised costs a run. Anything before the latest of them is left out. */
 const MAX_SUMMARY_RUNS = 8;
-const ASK_FOR_SUMMARY = user(
+export const ASK_FOR_SUMMARY: Message = user(
   "This conversation has to be shortened. Write a summary that lets you carry on without it: what was asked for, " +
     "what was decided and done, the files, names and figures that still matter, and what remains to do.",
 );
@@ -107,7 +107,7 @@ function partsOf(messages: readonly Message[], budget: number): Message[][] {
   return parts;
 }
 
-function clipMessage(message: Message, tokens: number): Message {
+export function clipMessage(message: Message, tokens: number): Message {
   if (message.role === "assistant") return { ...message, text: clip(message.text, tokens) };
   return { ...message, content: [textPart(clip(textOf(message.content), tokens))] };
 }
