@@ -1,76 +1,22 @@
 // The built command, against a model that works out each answer from what it was shown.
-import { chmodSync, existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { chmodSync, existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { inflateSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { startSimulator } from "../../src/simulator/index.ts";
 import { BACKENDS } from "../support/backends.ts";
 import { caretgate, scratchDir } from "../support/command.ts";
 import { until } from "../support/gateway.ts";
+import { obedientModel as model } from "../support/obedient-model.ts";
 
 const KEY = "cursor-key-1234";
-const PROBES = "Text,System prompt,Tool call,Parallel calls,Checkpoint,Fork,Rebuild,Image,Usage".split(",");
-const PALETTE = {
-  Red: [255, 0, 0],
-  Orange: [255, 165, 0],
-  Yellow: [255, 255, 0],
-  Green: [0, 128, 0],
-  Blue: [0, 0, 255],
-  Violet: [128, 0, 128],
-  Black: [0, 0, 0],
-  White: [255, 255, 255],
-};
-
-function coloursIn(png) {
-  const [width, height] = [png.readUInt32BE(16), png.readUInt32BE(20)];
-  const start = png.indexOf("IDAT") + 4;
-  const pixels = inflateSync(png.subarray(start, start + png.readUInt32BE(start - 8)));
-  const middle = pixels.subarray((height / 2) * (3 * width + 1) + 1);
-  const seen = Array.from({ length: width }, (_, x) => {
-    const distance = (name) => Math.hypot(...PALETTE[name].map((value, channel) => value - middle[3 * x + channel]));
-    return Object.keys(PALETTE).sort((a, b) => distance(a) - distance(b))[0];
-  });
-  return seen.filter((name, x) => name !== "White" && name !== seen[x - 1]);
-}
-
-const all = (text, pattern) => Array.from(text.matchAll(pattern), (match) => match[1]);
-const ornate = (phrase) => `**${phrase.toUpperCase().replaceAll(" ", "-")}**`;
-
-function model(faults = []) {
-  const has = (fault) => faults.includes(fault);
-  let everything = "";
-  async function answer(run) {
-    const { text, images } = run.prompt;
-    if (has("echoes")) return text;
-    if (text.includes("reverse order")) return text.split(": ").at(-1).split(" ").reverse().join(",\n");
-    if (text.includes("Greet me")) {
-      const instructions = has("ignores the system prompt") ? "" : [...run.rules, run.shown].join("\n");
-      return `Hello! ${all(instructions, /sign-off, which is "(.+?)"/g).map(ornate)}`;
-    }
-    if (text.includes("Call the")) {
-      const calls = all(text, /the box "(\w+)"/g).map((box) => ({ name: "read_label", args: { box } }));
-      while (has("never stops calling")) await run.call(calls);
-      const results = [];
-      const steps = has("makes calls one at a time") ? calls.map((call) => [call]) : [calls];
-      for (const step of steps) results.push(...(await run.call(step)));
-      return results.map((result) => ornate(result.text)).join(" and ");
-    }
-    if (text.includes("each square")) {
-      return has("drops images") ? "I see no image." : coloursIn(images[0].data).join(", ");
-    }
-    if (text.includes("Reply with OK")) return "OK";
-    everything += run.shown;
-    const memory = has("loses history") ? run.prompt.text.split("\n\n").at(-1) : run.shown;
-    const vehicles = text.includes("every vehicle") ? /is named "(.+?)"/g : /boat is named "(.+?)"/g;
-    const results = run.history.filter(({ role }) => role === "tool").map((entry) => entry.text);
-    const labels = has("loses history") ? [] : [...results, ...all(memory, /:result.*\n(.+)/g)];
-    return `I recall: ${[...all(has("mixes branches") ? everything : memory, vehicles), ...labels].map(ornate)}.`;
-  }
-  return async (run) => {
-    if (has("reports no usage")) Object.assign(run, { reportsStepUsage: false, usage: { input: 0, output: 0 } });
-    await run.text(`Certainly! ${await answer(run)}`);
-  };
-}
+const PROBES = [
+  ...["Text", "System prompt", "Thinking", "Image", "Tool call", "Parallel calls", "Many tools", "Checkpoint", "Fork"],
+  ...["Rebuild", "Cache reads", "Hosted shell", "Long history", "Parked call", "Usage"],
+];
+const LIVE = ["--live", "--park", "1ms"];
+const LONG = [...LIVE, "--long-history", "--model", "claude-opus-4-6[1m]"];
+const isParked = (run) => run.prompt.text.includes("may be slow");
 
 /** `direct` starts quickest. The PATH is empty unless a test fills it, so that no real client is found. */
 async function start(args, { script = model(), backend = "direct", env = {}, accountFault = undefined } = {}) {
@@ -91,6 +37,14 @@ async function doctor(args, options?) {
   expect(exitCode, stdout + stderr).toBe(having("FAILED").length > 0 ? 1 : 0);
   for (const secret of [KEY, rest.HOME, "127.", "@", "Certainly"]) expect(stdout).not.toContain(secret);
   return { ...rest, stdout, stderr, having, failures: having("FAILED") };
+}
+
+/** A PATH with what a hosted shell needs, and no client. */
+function shellPath() {
+  const dir = scratchDir();
+  for (const name of ["bash", "cat"])
+    symlinkSync(execFileSync("sh", ["-c", `command -v ${name}`], { encoding: "utf8" }).trim(), join(dir, name));
+  return dir;
 }
 
 function folderWith(files, mode = 0o600) {
@@ -177,23 +131,145 @@ test("a service that is down fails the backend, not the credential", async () =>
   expect(stderr).toContain("--http1");
 });
 
-test.for(Object.keys(BACKENDS))("a good model passes on %s, but for what the route cannot do", async (backend) => {
-  const { having, stderr, simulator } = await doctor(["--live", "--model", "sim-plain"], { backend });
-  const lacking = backend === "acp" ? ["Fork", "Usage"] : [];
+test.for([
+  [["--live", "--park", "soon"], "--park must be a time with its unit"],
+  [["--long-history"], "needs --live"],
+])("%j is refused", async ([args, message]) => {
+  const { child, simulator } = await start(args);
+  expect(await child).toMatchObject({ exitCode: 1, stdout: "", stderr: expect.stringContaining(message) });
+  expect(simulator.requests).toEqual([]);
+});
+
+test.for([
+  ["sdk", [], [], 17],
+  ["direct", [], ["Hosted shell"], 16],
+  ["acp", ["Fork", "Cache reads", "Usage"], ["Hosted shell"], 13],
+])("a good model passes on %s, but for what the route cannot do", async ([backend, notes, skips, turns]) => {
+  // None of the user's own limits applies.
+  const limits = {
+    CARETGATE_BREAKERS_DAILY_TOKENS: "1",
+    CARETGATE_MAX_OPEN_RUNS: "1",
+    CARETGATE_STORAGE_KEEP_CONTENT: "false",
+  };
+  const env = { ...limits, ...(backend === "sdk" && { PATH: shellPath() }) };
+  const { having, stdout, stderr, simulator, TMPDIR } = await doctor(LONG, { backend, env });
   const probes = (result) => having(result).filter((check) => PROBES.includes(check));
-  expect(probes("ok"), stderr).toEqual(PROBES.filter((probe) => !lacking.includes(probe)));
-  expect(probes("note")).toEqual(lacking);
-  expect(stderr).toMatch(/^--live will spend a few requests/);
-  expect(simulator.runs.map((run) => run.model.id)).toEqual(Array(backend === "acp" ? 8 : 9).fill("sim-plain"));
+  expect(probes("ok"), stdout + stderr).toEqual(PROBES.filter((probe) => ![...notes, ...skips].includes(probe)));
+  expect([probes("note"), probes("skipped")]).toEqual([notes, skips]);
+  expect(stderr).toMatch(/^--live will spend a few requests.*\n--long-history adds .* 450,000 input tokens/);
+  expect(simulator.runs.map((run) => run.model.id)).toEqual(Array(turns).fill("claude-opus-4-6"));
+  expect(simulator.runs.flatMap((run) => /^\[This is (part \d of \d)/.exec(run.prompt.text)?.[1] ?? [])).toEqual([
+    "part 1 of 2",
+    "part 2 of 2",
+  ]);
+  expect(Math.max(...simulator.runs.map(({ tools }) => JSON.stringify(tools).length))).toBeGreaterThan(30_000);
+  expect(readdirSync(TMPDIR)).toEqual([]);
+});
+
+test("by default no long history is sent, and a model that cannot be asked to think is a note", async () => {
+  const { failures, having, stdout, stderr, simulator } = await doctor(LIVE);
+  expect([failures, having("skipped")]).toEqual([[], ["Hosted shell", "Long history"]]);
+  expect(stdout).toMatch(/Thinking +note +.*try another --model/);
+  expect(stdout).toMatch(/Hosted shell +skipped +direct cannot gate/);
+  expect(stderr).not.toContain("450,000");
+  expect(Math.max(...simulator.runs.map(({ shown }) => shown.length))).toBeLessThan(40_000);
+});
+
+test("thinking is asked for, of a model that has it off by default", async () => {
+  expect((await doctor([...LIVE, "--model", "claude-sonnet-4"])).having("ok")).toContain("Thinking");
 });
 
 test.for([
   ["ignores the system prompt, makes calls one at a time, mixes branches", ["System prompt", "Parallel calls", "Fork"]],
-  ["loses history, reports no usage", ["Checkpoint", "Rebuild", "Usage"]],
-  ["never stops calling, drops images", ["Tool call", "Parallel calls", "Image"]],
-  ["echoes", ["Text", "System prompt", "Tool call", "Parallel calls", "Checkpoint", "Rebuild", "Image"]],
-])("a model that %s fails just the rows for that", async ([faults, rows]) => {
-  expect((await doctor(["--live"], { script: model(faults.split(", ")) })).failures).toEqual(rows);
+  ["loses history, reports no usage", ["Checkpoint", "Rebuild", "Long history", "Usage"], /models.contextWindows/],
+  ["never stops calling, drops images", ["Image", "Tool call", "Parallel calls", "Parked call"]],
+  [
+    "never thinks, cannot read a long listing, caches no history",
+    ["Thinking", "Many tools", "Cache reads"],
+    /lists its parameters.*Switch off MCP servers.*name one with --model/s,
+  ],
+  ["echoes", PROBES.filter((probe) => !["Fork", "Cache reads", "Hosted shell", "Usage"].includes(probe))],
+])("a model that %s fails just the rows for that", async ([faults, rows, remedy = /The model said/]) => {
+  const { failures, stderr } = await doctor(LONG, { script: model(faults.split(", ")) });
+  expect(failures).toEqual(rows);
+  expect(stderr).toMatch(remedy);
+});
+
+test.for([
+  ["Checkpoint", "My bicycle"],
+  ["Fork", "every vehicle"],
+])("%s fails if its checkpoint is refused, though the rebuild gives the right answer", async ([row, words]) => {
+  const good = model();
+  // A rebuild on `direct` begins with a placeholder system message.
+  const isResumed = (run) => run.history[0].role !== "system";
+  const script = (run) =>
+    run.prompt.text.includes(words) && isResumed(run) ? run.fail("not_found", "Error") : good(run);
+  const { failures, stdout, stderr } = await doctor(LIVE, { script });
+  expect(failures).toEqual([row]);
+  expect(stdout).toContain("Cursor refused the checkpoint");
+  expect(stderr).toContain("sends the whole history again");
+});
+
+test("a long history is not sent to a model whose window is too small", async () => {
+  const { failures, stderr, simulator } = await doctor([...LIVE, "--long-history", "--model", "opus"]);
+  expect(failures).toEqual(["Long history"]);
+  expect(stderr).toContain('--model "claude-opus-4-6[1m]"');
+  expect(Math.max(...simulator.runs.map(({ shown }) => shown.length))).toBeLessThan(40_000);
+});
+
+test("the other probes run while the call is parked, and its wait ends if its run is dropped", async () => {
+  const good = model();
+  const [called, last] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
+  const script = async (run) => {
+    if (isParked(run)) {
+      run.call([{ name: "read_label" }]);
+      called.resolve();
+      await last.promise;
+      run.reset();
+    }
+    if (run.prompt.text.includes("Greet")) await called.promise;
+    if (run.prompt.text.includes("OK again")) last.resolve();
+    await good(run);
+  };
+  const { failures, stdout, stderr } = await doctor(["--live", "--park", "1d"], { script });
+  expect(failures).toEqual(["Parked call"]);
+  expect(stdout).toMatch(/after its call \(unavailable\)/);
+  expect(stderr).toContain("try --http1, or another network");
+});
+
+test("a spent quota gives the parked call up", async () => {
+  const good = model();
+  const script = (run) =>
+    run.prompt.text.includes("boat") ? run.fail("resource_exhausted", "usage limit") : good(run);
+  const { failures, having } = await doctor(["--live", "--park", "1d"], { script });
+  expect([failures, having("skipped")]).toEqual([["Checkpoint"], PROBES.slice(PROBES.indexOf("Fork"))]);
+});
+
+test("the hosted probe approves no command but its own", async () => {
+  const made = join(scratchDir(), "made");
+  const good = model();
+  const script = async (run) => {
+    if (!run.prompt.text.includes("Run exactly")) return good(run);
+    await run.builtin("shell", { command: `cat note.txt; echo x >${made}` });
+    await run.builtin("shell", { command: "cat note.txt; cat note.txt" });
+    await run.builtin("write", { path: made, text: "x" });
+    await run.text("Done.");
+  };
+  const { failures, stdout, simulator } = await doctor(LIVE, { backend: "sdk", script, env: { PATH: shellPath() } });
+  expect([failures, existsSync(made)]).toEqual([["Hosted shell"], false]);
+  expect(stdout).toContain("asked only for other commands");
+  const { history } = simulator.runs.find((run) => run.prompt.text.includes("Run exactly"));
+  expect(history.filter(({ role }) => role === "tool").map(({ isError }) => isError)).toEqual([true, true, true]);
+});
+
+test.for([
+  ["has no shell", "asked for no approval", "must allow the shell"],
+  ["ignores the output", "did not use the output", "The model said"],
+])("the hosted probe fails for a model that %s", async ([fault, summary, remedy]) => {
+  const options = { backend: "sdk", script: model([fault]), env: { PATH: shellPath() } };
+  const { failures, stdout, stderr } = await doctor(LIVE, options);
+  expect(failures).toEqual(["Hosted shell"]);
+  expect([stdout, stderr]).toEqual([expect.stringContaining(summary), expect.stringContaining(remedy)]);
 });
 
 test("a model that stalls fails the first probe, and no more is spent", async () => {
@@ -210,11 +286,18 @@ test("what Cursor says in an error stays out of the table", async () => {
   expect(stderr).toContain(words);
 });
 
-test("Ctrl-C cancels the run, starts no other and removes the scratch folder", async () => {
-  const script = (run) => (run.prompt.text.includes("Greet") ? run.stall() : model()(run));
-  const { child, simulator, TMPDIR } = await start(["--live"], { script });
-  await until(() => expect(simulator.runs).toHaveLength(2));
+test.for([
+  ["direct", "Greet"],
+  ["sdk", "Run exactly"],
+])("on %s, Ctrl-C cancels the open runs, starts no other and removes the scratch folder", async ([backend, words]) => {
+  const good = model();
+  const isStalled = (run) => run.prompt.text.includes(words);
+  const script = (run) => (isStalled(run) ? run.stall() : good(run));
+  const { child, simulator, TMPDIR } = await start(["--live", "--park", "1d"], { backend, script });
+  const waiting = () => simulator.runs.filter((run) => isStalled(run) || isParked(run));
+  await expect.poll(waiting, { timeout: 120_000 }).toHaveLength(2);
+  const started = simulator.runs.length;
   child.kill("SIGINT");
-  expect([(await child).exitCode, readdirSync(TMPDIR)]).toEqual([130, []]);
-  await until(() => expect(simulator.runs.map(({ state }) => state)).toEqual(["finished", "cancelled"]));
+  expect([(await child).exitCode, readdirSync(TMPDIR), simulator.runs.length]).toEqual([130, [], started]);
+  await until(() => expect(waiting().map(({ state }) => state)).toEqual(["cancelled", "cancelled"]));
 });

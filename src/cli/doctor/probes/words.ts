@@ -34,3 +34,10 @@ export function says(text: string, phrase: string): boolean {
     return from >= 0;
   });
 }
+
+const FILLER = "Nothing of interest happened during this part of the day, and the weather stayed much the same.\n";
+
+/** Text of about this size. Its words are common, so it has no more tokens than its size suggests. */
+export function filler(bytes: number): string {
+  return FILLER.repeat(Math.ceil(bytes / FILLER.length)).trimEnd();
+}

@@ -1,5 +1,5 @@
 import { crc32, deflateSync } from "node:zlib";
-import { type ImagePart, inlineImage } from "../../core/transcript.ts";
+import { type ImagePart, inlineImage } from "../../../core/transcript.ts";
 import { shuffled, wordsOf } from "./words.ts";
 
 const COLOURS = [
