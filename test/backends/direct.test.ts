@@ -180,6 +180,24 @@ describe("a rebuilt history", () => {
     expect(next.seen.shown.match(/[QR]\d+\./g)).toEqual(marks);
   });
 
+  test("is sent as text instead if Cursor refuses its messages, and can then be resumed", async () => {
+    const script = (run) => (run.history.length > 1 ? run.fail("invalid_argument", "Error") : reply(run));
+    const { seen, text, ending } = await rig.play(script, { messages: [user("One"), ...step(1), user("Two")] });
+    expect([text, rig.simulator.runs.length]).toEqual(["Yes.", 2]);
+    expect(seen.prompt.text).toMatch(/One.*Q1\..*R1\..*Two/s);
+    expect((await rig.play(reply, { resume: resumeFrom(ending.checkpoint) })).seen.shown).toContain("R1.");
+  });
+
+  test.each([
+    ["as text too", (run) => run.fail("invalid_argument", "Error"), 0, 2],
+    ["when it is too long for text", (run) => run.fail("invalid_argument", "Error"), 600_000, 1],
+    ["after output", (run) => reply(run).then(() => run.fail("invalid_argument", "Error")), 0, 1],
+    ["for another reason", (run) => run.fail("internal", "Error"), 0, 1],
+  ])("fails if it is refused %s", async (_, script, size, attempts) => {
+    const { ending } = await rig.play(script, { messages: [user("One"), ...steps(2, size), user("Two")] });
+    expect([ending.error.code, rig.simulator.runs.length]).toEqual(["upstream", attempts]);
+  });
+
   test("overflows if one of its messages fits nowhere", async () => {
     const { ending } = await rig.play(reply, { messages: [user("Go"), ...step(1, 1_100_000), user("Well?")] });
     expect(ending).toMatchObject({ error: { code: "overflow" }, accepted: false });

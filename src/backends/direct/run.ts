@@ -2,8 +2,10 @@ import { randomUUID } from "node:crypto";
 import { Channel } from "../../core/async/channel.ts";
 import type { Ending, Run, RunEvent, RunRequest } from "../../core/backend.ts";
 import type { CaretgateError } from "../../core/error.ts";
-import type { ToolResult } from "../../core/transcript.ts";
-import { explainRejection } from "../cursor/limits.ts";
+import { type ToolResult, textPart } from "../../core/transcript.ts";
+import { losesConversation } from "../cursor/errors.ts";
+import { historyAsPrompt } from "../cursor/history.ts";
+import { explainRejection, oversized } from "../cursor/limits.ts";
 import type { Account } from "./account.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -35,13 +37,14 @@ interface Start {
   readonly message: Uint8Array;
   readonly text: string;
   readonly earlierTokens: number;
+  readonly isSeeded: boolean;
 }
 
 export class DirectRun implements Run {
   readonly events = new Channel<RunEvent>();
   readonly #route: Route;
   readonly #requestContext: RequestContext;
-  readonly #state: UpstreamState;
+  #state: UpstreamState;
   readonly #execs: Execs;
   #start: Start | undefined;
   #link: Link | undefined;
@@ -85,19 +88,34 @@ export class DirectRun implements Run {
     const message = encode(
       this.#requestContext.runRequest(opening, this.#route.catalog.request(request.choice), request.conversationId),
     );
-    return { request, message, text: opening.prompt.text, earlierTokens: opening.earlierTokens };
+    const { prompt, earlierTokens, isSeeded = false } = opening;
+    return { request, message, text: prompt.text, earlierTokens, isSeeded };
   }
 
   async #run(): Promise<void> {
     const { account, endpoint } = this.#route;
     try {
       const transport = await endpoint.transport();
-      await account.withToken((token) => this.#attempt(transport, token));
+      const attempt = (): Promise<void> => account.withToken((token) => this.#attempt(transport, token));
+      await attempt().catch((caught: unknown) => (this.#prepareAsText(caught) ? attempt() : Promise.reject(caught)));
       if (this.#trailing) this.#complete();
       else this.#fail(connectionFault("the stream ended before the turn did", false));
     } catch (caught) {
       this.#fail(caught);
     }
+  }
+
+  /** If Cursor has refused the messages that we seeded, puts the history in one message instead. Says whether it did. */
+  #prepareAsText(caught: unknown): boolean {
+    if (!this.#start?.isSeeded || this.#trailing || !(caught instanceof Fault)) return false;
+    const error = this.#explain(caught);
+    if (error.code !== "upstream" || !losesConversation(error, caught.failure, this.#state.lacksBlobs)) return false;
+    const { request } = this.#start;
+    const { text, images } = historyAsPrompt(request.messages, this.#requestContext.nameOf);
+    if (oversized(text)) return false;
+    this.#state = new UpstreamState(undefined);
+    this.#start = this.#prepare({ ...request, messages: [{ role: "user", content: [textPart(text), ...images] }] });
+    return true;
   }
 
   /** Settles when the stream is over. */

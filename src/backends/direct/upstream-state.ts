@@ -15,6 +15,8 @@ export interface Opening {
   readonly prompt: Prompt;
   /** The size of the context in the state. */
   readonly earlierTokens: number;
+  /** Whether the state holds messages that we wrote. */
+  readonly isSeeded?: boolean;
 }
 
 /** One run's blobs and latest state. A checkpoint's `state` is Cursor's own encoded `ConversationState`. */
@@ -40,7 +42,7 @@ export class UpstreamState {
       fitting(prompt.text);
       const rootMessages = roots.map((root) => this.#add(blobId(root), root));
       const state = toBinary(ConversationStateSchema, create(ConversationStateSchema, { rootMessages }));
-      return { state, prompt, earlierTokens: 0 };
+      return { state, prompt, earlierTokens: 0, isSeeded: roots.length > 0 };
     }
     // Cursor's own state goes back untouched, so all that follows it must fit one message. A rebuild has more room.
     const prompt = historyAsPrompt(messages, nameOf);
