@@ -48,6 +48,20 @@ export const CAN_ALL = {
   signInWith: "caretgate login",
 };
 
+export const ACP_CAN = {
+  reportUsage: false,
+  sendRules: false,
+  fork: false,
+  wordRefusals: false,
+  saveFiles: false,
+  seeRejection: false,
+  seeTurnEnd: false,
+  renewToken: false,
+  takeSettings: false,
+  listForFree: true,
+  signInWith: "agent login",
+};
+
 export type Can = typeof CAN_ALL;
 export type Rig = ReturnType<typeof useRig>;
 
