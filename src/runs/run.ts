@@ -10,12 +10,12 @@ import { acknowledgement } from "./acknowledgement.ts";
 import type { Admission } from "./admission.ts";
 import type { Continuation } from "./continuation.ts";
 import type { Activity, Member, RunPool } from "./pool.ts";
+import type { UpstreamIds } from "./upstream-ids.ts";
 import type { Recorder, UsageSinks } from "./usage-recorder.ts";
 
 export interface RunServices {
   readonly pool: RunPool;
-  /** The ids by which upstream knows the open runs. Two runs at once under one id can get each other's history. */
-  readonly upstreamIds: Set<string>;
+  readonly upstreamIds: UpstreamIds;
   /** Absent if no conversation content is to be stored. */
   readonly checkpoints: Checkpoints | undefined;
   readonly sinks: UsageSinks;
@@ -73,7 +73,6 @@ export class Run implements Member {
   #driver!: TurnDriver;
   #isCancelled = false;
   #upstreamId = "";
-  #holdsId = false;
   /** What the turns that loaded a long history have added to the checkpoint that they started from. */
   readonly #loaded = new Map<string, Uint8Array>();
 
@@ -191,32 +190,28 @@ export class Run implements Member {
     continuation: Continuation,
   ): Promise<TurnEnding | undefined> {
     const { system, tools, workspace } = plan;
-    const { backend, choice } = this.#admission;
+    const { backend, choice, window } = this.#admission;
     this.conversation = plan.conversation ?? checkpoint?.conversation ?? randomUUID();
     this.#recorder.announce(this.conversation, continuation);
     const messages = await plan.messages(checkpoint);
     const fixedTokens = estimatePrompt({ system, messages: [] }, tools);
-    const sentTokens = fixedTokens + estimateMessages(messages);
-    const totalTokens = sentTokens + (checkpoint ? checkpoint.tokens - fixedTokens : 0);
-    this.#admission.checkFit(totalTokens);
+    const addedTokens = estimateMessages(messages);
+    let tokens = checkpoint?.tokens ?? fixedTokens;
+    // Upstream counts more than the history, so a checkpoint that looks too full is judged as its rebuild would be.
+    const isInDoubt = checkpoint && tokens + addedTokens > window.limit;
+    const checkedTokens = fixedTokens + (isInDoubt ? estimateMessages(await plan.messages(undefined)) : addedTokens);
+    this.#admission.checkFit(checkedTokens);
     plan.signal.throwIfAborted();
     if (!this.#driver) await this.#takeSlot(plan);
 
-    const request = {
-      system,
-      messages,
-      tools,
-      workspace,
-      choice,
-      resume: checkpoint?.resume,
-      conversationId: this.#takeId(checkpoint),
-    };
+    const conversationId = this.#services.upstreamIds.take(this, checkpoint?.upstreamId);
+    this.#upstreamId = conversationId;
+    const request = { system, messages, tools, workspace, choice, conversationId, resume: checkpoint?.resume };
     const parts = backend.inParts(request);
     this.#loaded.clear();
 
     // Upstream takes a long history only over several turns. Nobody sees the replies, except that to the last part.
     let { resume } = request;
-    let tokens = checkpoint?.tokens ?? fixedTokens;
     for (const part of parts?.slice(0, -1) ?? []) {
       const driver = this.#drive(plan, { ...request, messages: [part], resume }, tokens + estimateMessages([part]));
       const ending = await acknowledgement(driver);
@@ -224,11 +219,11 @@ export class Run implements Member {
       resume = this.#resumeFrom(ending.checkpoint, request.resume);
       tokens = driver.steps.context;
       // The first turn may be the first to report the window.
-      this.#admission.checkFit(totalTokens);
+      this.#admission.checkFit(checkedTokens);
       await this.checkLimits([]);
     }
     const last = parts?.slice(-1) ?? messages;
-    tokens += parts ? estimateMessages(last) : sentTokens - fixedTokens;
+    tokens += parts ? estimateMessages(last) : addedTokens;
     return this.#drive(plan, { ...request, messages: last, resume }, tokens).began;
   }
 
@@ -239,24 +234,8 @@ export class Run implements Member {
     if (wait) await queue.during(wait);
   }
 
-  /** A conversation keeps its id from turn to turn, for the sake of upstream's prompt cache. */
-  #takeId(checkpoint: FoundCheckpoint | undefined): string {
-    const { upstreamIds } = this.#services;
-    this.#releaseId();
-    const kept = checkpoint?.upstreamId;
-    this.#upstreamId = kept && !upstreamIds.has(kept) ? kept : randomUUID();
-    this.#holdsId = true;
-    upstreamIds.add(this.#upstreamId);
-    return this.#upstreamId;
-  }
-
-  #releaseId(): void {
-    if (this.#holdsId) this.#services.upstreamIds.delete(this.#upstreamId);
-    this.#holdsId = false;
-  }
-
   #leave(): void {
-    this.#releaseId();
+    this.#services.upstreamIds.release(this);
     this.#services.pool.leave(this);
   }
 

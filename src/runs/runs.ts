@@ -2,6 +2,7 @@ import type { Account } from "../accounts/account.ts";
 import { Admission, type Applicant } from "./admission.ts";
 import { RunPool } from "./pool.ts";
 import { Run, type RunPlan, type RunServices } from "./run.ts";
+import { UpstreamIds } from "./upstream-ids.ts";
 
 export interface RunsOptions extends Omit<RunServices, "pool" | "upstreamIds"> {
   readonly accountOf: (owner: string) => Promise<Account>;
@@ -19,7 +20,7 @@ export class Runs {
     this.checkpoints = services.checkpoints;
     this.sinks = services.sinks;
     this.#accountOf = accountOf;
-    this.#services = { ...services, pool: new RunPool(maxOpenRuns), upstreamIds: new Set() };
+    this.#services = { ...services, pool: new RunPool(maxOpenRuns), upstreamIds: new UpstreamIds() };
   }
 
   /** Finds the caller's account, and the model in it. */

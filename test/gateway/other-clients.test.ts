@@ -159,6 +159,15 @@ test("a follow-up that takes a checkpoint past the window overflows, as its rebu
   await expect(ask([half, await ask([half]), half])).rejects.toThrow("prompt is too long");
 });
 
+test("a history that fits can still be summarised from its checkpoint when Cursor counts the window as full", async () => {
+  await gate.restart({ models: { contextWindows: { "sim-plain": 1000 } } });
+  sim.script = (run) => {
+    run.usage = { input: 990, output: 10 };
+    run.text("Hello.");
+  };
+  expect((await ask([user("Hi"), await ask([user("Hi")]), user("Summarise this.")])).way).toBe("checkpoint");
+});
+
 describe("a runaway", () => {
   test("is a client that nudges with one message and gets one text back, until it says something else", async () => {
     await gate.restart({ breakers: { dailyTokens: 0, repeatedCalls: 3 } });
