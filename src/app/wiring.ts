@@ -31,7 +31,7 @@ export interface RunningGateway {
 
 /** Builds the whole gateway and has it listen. */
 export async function startGateway(settings: Settings, logTo?: DestinationStream): Promise<RunningGateway> {
-  const { allowPrivateImages, corsOrigins, demo } = settings;
+  const { allowPrivateImages, webSearch, corsOrigins, demo } = settings;
   const key = gatewayKey(settings.dataDir);
   const log = await createLog(settings, logTo);
   const onTrouble = (err: unknown): void => log.error({ err }, "the database failed");
@@ -62,7 +62,7 @@ export async function startGateway(settings: Settings, logTo?: DestinationStream
     const metrics = new Metrics().withProcess();
     const sinks = { ledger: store.ledger, observer: metrics, onTrouble };
     const runs = runsOf(settings, upstream, team, { sinks, nodeId: cluster?.id });
-    const gateway = new Gateway({ runs, policy, parkMs: settings.parkTimeout, allowPrivateImages });
+    const gateway = new Gateway({ runs, policy, parkMs: settings.parkTimeout, allowPrivateImages, webSearch });
     const hosting = settings.agents
       ? await openHost(settings, settings.agents, { upstream, team, cluster, runs, log })
       : undefined;

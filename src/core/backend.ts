@@ -73,7 +73,9 @@ export interface RunRequest extends Transcript {
   readonly conversationId?: string | undefined;
   /** Sends `system`, which is not blank, in place of upstream's own system prompt. Not every route can. */
   readonly replacesSystem?: boolean | undefined;
-  /** Switches upstream's built-in tools on. Without it they are all refused. */
+  /** Lets the model use upstream's own web search. It has no effect in a workspace. */
+  readonly webSearch?: boolean | undefined;
+  /** Switches upstream's built-in tools on. Without it they are refused. */
   readonly workspace?: Workspace | undefined;
 }
 
@@ -123,6 +125,20 @@ export interface Delta {
   readonly text: string;
 }
 
+/** A page that a search found. */
+export interface Source {
+  readonly title: string;
+  readonly url: string;
+}
+
+/** A web search that upstream has finished. What the route does not show is left out, and never made up. */
+export interface Search {
+  readonly type: "search";
+  readonly query?: string | undefined;
+  readonly sources?: readonly Source[] | undefined;
+  readonly failed?: boolean | undefined;
+}
+
 /** Upstream's own tools at work in a workspace. A call is announced before anything else is said of it. */
 export type BuiltinEvent =
   | { readonly type: "builtin-started"; readonly call: ToolCall }
@@ -130,6 +146,7 @@ export type BuiltinEvent =
 
 export type RunEvent =
   | Delta
+  | Search
   /** A call to one of the request's tools, by its declared name and upstream's id. It waits for `answer`. */
   | { readonly type: "call"; readonly call: ToolCall }
   | BuiltinEvent

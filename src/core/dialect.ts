@@ -1,4 +1,4 @@
-import type { Delta, Model, ThinkingRequest } from "./backend.ts";
+import type { Delta, Search, Model, ThinkingRequest } from "./backend.ts";
 import type { CaretgateError } from "./error.ts";
 import type { ClientPart, JsonObject, Tool, ToolCall, Transcript } from "./transcript.ts";
 import type { Usage } from "./usage.ts";
@@ -10,6 +10,8 @@ export interface Prompt extends Transcript<ClientPart>, ThinkingRequest {
   readonly tools: readonly Tool[];
   readonly toolChoice: "auto" | "none" | "required" | { readonly name: string };
   readonly parallelCalls: boolean;
+  /** Set if the request declares its vendor's search tool. A search is `required` if it is forced, or is the only tool. */
+  readonly webSearch?: "allowed" | "required" | undefined;
   /** The answer must be JSON that this schema accepts. */
   readonly answerSchema?: JsonObject | undefined;
   readonly stop: readonly string[];
@@ -22,10 +24,19 @@ export interface Prompt extends Transcript<ClientPart>, ThinkingRequest {
 export type Finish =
   { readonly reason: "done" | "calls" | "length" } | { readonly reason: "stop"; readonly sequence: string };
 
+/** What a response shows while it is being made. */
+export type Output = Delta | Search;
+
+/** A search, and how much of the reply's text came before it. */
+export interface PlacedSearch extends Search {
+  readonly at: number;
+}
+
 /** The deltas of one response folded together, with what follows them. Calls always come last, and whole. */
 export interface Reply {
   readonly reasoning: string;
   readonly text: string;
+  readonly searches: readonly PlacedSearch[];
   readonly calls: readonly ToolCall[];
   readonly finish: Finish;
   /** `input` is the size of the context now, never a sum over the run: clients compact on it. */
@@ -163,7 +174,7 @@ export interface Encoder {
   /** The media type of a stream that is not made of server-sent events. */
   readonly contentType?: string | undefined;
   open(): string;
-  delta(delta: Delta): string;
+  delta(output: Output): string;
   keepAlive(): string;
   finish(reply: Reply): string | Promise<string>;
   fail(error: CaretgateError): string;

@@ -1,7 +1,7 @@
 import type { Reply } from "../core/dialect.ts";
 import type { ErrorCode } from "../core/error.ts";
+import { outputsOf } from "../core/outputs.ts";
 import type { Message, Tool } from "../core/transcript.ts";
-import type { Policy } from "../policy/policy.ts";
 import type { Admission } from "../runs/admission.ts";
 import type { Continuation, RebuildReason } from "../runs/continuation.ts";
 import { errorOf } from "../runs/run.ts";
@@ -15,11 +15,11 @@ import { parkingOf } from "./history/parking.ts";
 import { filterCallsByPolicy } from "./reply/call-filter.ts";
 import { type DeltaListener, type Reading, readReply } from "./reply/read-reply.ts";
 import { digestTools, type Request } from "./request.ts";
+import { afterSearch, type SearchServices } from "./search.ts";
 
-export interface GatewayServices extends AttachmentServices {
+export interface GatewayServices extends AttachmentServices, SearchServices {
   readonly runs: Runs;
   readonly parked: ParkedRuns;
-  readonly policy?: Policy | undefined;
   /** How long a run waits for a client's tool results. */
   readonly parkMs: number;
 }
@@ -30,6 +30,8 @@ export interface Client {
   readonly signal: AbortSignal;
   /** Comes before any delta, and again if the first way turns out to be closed. */
   readonly onContinuation: (continuation: Continuation) => void;
+  /** Is told, before any delta, of something that the request declares and the gateway has turned off. */
+  readonly onIgnored?: ((name: string) => void) | undefined;
   /** Given by a client that wants the reply as it is made. */
   readonly onDelta?: DeltaListener | undefined;
 }
@@ -75,7 +77,7 @@ export class Exchange {
     this.#client.signal.addEventListener("abort", release);
     try {
       const first = await this.#firstReply();
-      const { reply, checkpoint } = this.#request.constraints.any ? await this.#enforceConstraints(first) : first;
+      const { reply, checkpoint } = await this.#enforceConstraints(first);
       const shown = this.#isHeldBack ? await this.#showHeldBack(reply) : reply;
       const held = this.#held;
       if (held && reply.calls.length > 0) {
@@ -95,7 +97,7 @@ export class Exchange {
 
   /** Whether the reply must be checked before the client sees any of it. */
   get #isHeldBack(): boolean {
-    return this.#request.constraints.any || this.#admission.holdsResponses;
+    return this.#request.constraints.holdsReply || this.#admission.holdsResponses;
   }
 
   async #firstReply(): Promise<Replied> {
@@ -136,6 +138,7 @@ export class Exchange {
       ...start,
       system,
       tools,
+      webSearch: setup.webSearch,
       messages: (checkpoint) => attachments.forModel([...messages.slice(checkpoint ? length : 0), ...notes]),
       recent: messages,
       recorder: this.#recorder,
@@ -158,23 +161,23 @@ export class Exchange {
       const notes = constraints.repair(reply, problem);
       reply = constraints.tidy((await this.#startRun("repair", { notes, tools, canCheckpoint: false })).reply);
       const stillWrong = constraints.problemWith(reply);
-      if (stillWrong) throw constraints.failure(stillWrong);
+      if (stillWrong) throw constraints.failure(reply, stillWrong);
     }
     return { ...first, reply };
   }
 
   async #showHeldBack(reply: Reply): Promise<Reply> {
     const shown = { ...reply, reasoning: await this.#admission.checkResponse(reply.text, reply.reasoning) };
-    for (const type of ["reasoning", "text"] as const) {
-      if (shown[type]) await this.#client.onDelta?.({ type, text: shown[type] });
-    }
+    for (const output of outputsOf(shown)) await this.#client.onDelta?.(output);
     return shown;
   }
 
   #read(held: ClientRun): Promise<Reading> {
     const { policy } = this.#services;
     const filter = policy && filterCallsByPolicy(policy, held.run);
-    return readReply(held, this.#request, filter, this.#isHeldBack ? undefined : this.#client.onDelta);
+    const listener = this.#isHeldBack ? undefined : this.#client.onDelta;
+    const { needsSearch } = this.#request.constraints;
+    return readReply(held, this.#request, filter, listener && needsSearch ? afterSearch(listener) : listener);
   }
 
   #replied(reading: Reading): Replied {

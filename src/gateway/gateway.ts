@@ -7,6 +7,7 @@ import { PdfReader } from "./attachments/pdf.ts";
 import { type Client, Exchange, type GatewayServices } from "./exchange.ts";
 import { ParkedRuns } from "./history/parked-runs.ts";
 import { type Caller, prepare, type Request } from "./request.ts";
+import { maySearch } from "./search.ts";
 import { summarise, summaryPrompt } from "./summary.ts";
 
 /** Serves stateless prompts from an upstream that keeps runs open. */
@@ -26,7 +27,11 @@ export class Gateway {
       const { model, thinking, effort } = prompt;
       const admission = await runs.admit({ model, thinking, effort, policy, context: { caller: caller.owner } });
       recorder.model = admission.choice.model.id;
-      const asked = prompt.summarise ? summaryPrompt(prompt) : prompt;
+      let asked = prompt.summarise ? summaryPrompt(prompt) : prompt;
+      if (asked.webSearch && !(await maySearch(this.#services, asked, caller.owner))) {
+        asked = { ...asked, webSearch: undefined };
+        client.onIgnored?.("web_search");
+      }
       const attachments = new Attachments(this.#services, asked.messages, client.signal);
       const request = prepare(asked, admission.choice, caller, attachments);
       if (admission.judgesPrompts) {
@@ -61,5 +66,5 @@ export class Gateway {
 }
 
 function emptyReply(input: number): Reply {
-  return { reasoning: "", text: "", calls: [], finish: { reason: "length" }, usage: { ...NO_USAGE, input } };
+  return { reasoning: "", text: "", searches: [], calls: [], finish: { reason: "length" }, usage: { ...NO_USAGE, input } };
 }

@@ -20,6 +20,7 @@ export interface Setup extends Pick<Caller, "owner" | "branch"> {
   readonly system: string;
   readonly model: string;
   readonly tools: string;
+  readonly webSearch: boolean;
 }
 
 /** A prompt, with everything worked out that deciding where it continues depends on. */
@@ -58,6 +59,7 @@ export function prepare(
       system: digestOf(system),
       model: nameOfChoice(choice),
       tools: digestTools(constraints.tools),
+      webSearch: prompt.webSearch !== undefined && prompt.toolChoice !== "none",
     },
   };
 }

@@ -17,6 +17,7 @@ export function summaryPrompt(prompt: Prompt): Prompt {
     ...prompt,
     messages: [...prompt.messages, ASK_FOR_SUMMARY],
     toolChoice: prompt.toolChoice === "none" ? "none" : "auto",
+    webSearch: prompt.webSearch && "allowed",
     parallelCalls: true,
     answerSchema: undefined,
     stop: [],

@@ -25,7 +25,7 @@ export interface RunServices {
   readonly nodeId?: string | undefined;
 }
 
-export interface RunPlan extends Pick<RunRequest, "system" | "tools" | "workspace"> {
+export interface RunPlan extends Pick<RunRequest, "system" | "tools" | "webSearch" | "workspace"> {
   /** Even a rebuild starts from a checkpoint if there is one, and then repeats only the history after it. */
   readonly checkpoint?: FoundCheckpoint | undefined;
   readonly continuation: Continuation;
@@ -189,7 +189,7 @@ export class Run implements Member {
     checkpoint: FoundCheckpoint | undefined,
     continuation: Continuation,
   ): Promise<TurnEnding | undefined> {
-    const { system, tools, workspace } = plan;
+    const { system, tools, webSearch, workspace } = plan;
     const { backend, choice, window } = this.#admission;
     this.conversation = plan.conversation ?? checkpoint?.conversation ?? randomUUID();
     this.#recorder.announce(this.conversation, continuation);
@@ -206,7 +206,16 @@ export class Run implements Member {
 
     const conversationId = this.#services.upstreamIds.take(this, checkpoint?.upstreamId);
     this.#upstreamId = conversationId;
-    const request = { system, messages, tools, workspace, choice, conversationId, resume: checkpoint?.resume };
+    const request = {
+      system,
+      messages,
+      tools,
+      webSearch,
+      workspace,
+      choice,
+      conversationId,
+      resume: checkpoint?.resume,
+    };
     const parts = backend.inParts(request);
     this.#loaded.clear();
 

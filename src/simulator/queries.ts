@@ -11,6 +11,10 @@ export async function ask(link: Link, kind: QueryKind): Promise<Outcome> {
   );
 }
 
+export async function askToSearch(link: Link, args: { searchTerm: string; toolCallId: string }): Promise<Outcome> {
+  return outcomeOf(await link.query({ case: "webSearch", value: { args } }));
+}
+
 function outcomeOf(answer: InteractionResponse["answer"]): Outcome {
   if (answer.case === undefined) return { refused: true, text: "" };
   if (answer.case === "setupVm") return { refused: !answer.value.success, text: "" };

@@ -11,14 +11,17 @@ import { ignorable, RunOver } from "./link.ts";
 import { callResult, displayedResult, saveLongListing } from "./mcp.ts";
 import { callText } from "./model-context.ts";
 import { ModelInput } from "./model-input.ts";
-import { ask, type QueryKind } from "./queries.ts";
+import { ask, askToSearch, type QueryKind } from "./queries.ts";
+import { searchEnding } from "./search.ts";
 import type {
   Call,
   CallRequest,
   CallResult,
   FailureDetails,
   Outcome,
+  Page,
   RunState,
+  SearchOptions,
   StepOptions,
   StepUsage,
 } from "./types.ts";
@@ -148,11 +151,25 @@ export class SimulatedRun extends ModelInput {
     const success = { text: path ? `The listing is in ${path}` : listing };
     this.#display("toolCallCompleted", id, { case: "getMcpTools", value: { args: {}, result: { success } } });
     await this.endStep();
-    const canRead = this.headers["x-cursor-agent-allowed-tools"]?.split(",").includes("read_tool_call") ?? true;
-    if (!path || !canRead) return success.text;
+    if (!path || !this.#allows("read_tool_call")) return success.text;
     const { text } = await this.builtin("read", { path });
     await this.endStep();
     return text;
+  }
+
+  /** One whole step, in which the model searches the web and finds `pages`. A run that was not offered search makes none. */
+  async search(query: string, pages: readonly Page[] = [], options: SearchOptions = {}): Promise<Outcome> {
+    if (!this.#allows("web_search_tool_call")) return { refused: true, text: "There is no search tool." };
+    const call = { id: newCallId(), name: "webSearch", args: { query } };
+    const args = { searchTerm: query, toolCallId: call.id };
+    this.#record(call);
+    this.#display("toolCallStarted", call.id, { case: "webSearch", value: { args } });
+    this.listCalls(1);
+    const { result, outcome } = searchEnding(await askToSearch(this.link, args), pages, options);
+    this.modelContext.addResult(call, { text: outcome.text, images: [], isError: outcome.refused });
+    this.#display("toolCallCompleted", call.id, { case: "webSearch", value: { args, result: { result } } });
+    await this.endStep();
+    return outcome;
   }
 
   /** Asks for one of Cursor's own tools, even if the client did not allow it. Neither counts it nor ends the step. */
@@ -242,6 +259,10 @@ export class SimulatedRun extends ModelInput {
 
   async #whileOpen(): Promise<void> {
     this.signal.throwIfAborted();
+  }
+
+  #allows(tool: string): boolean {
+    return this.headers["x-cursor-agent-allowed-tools"]?.split(",").includes(tool) ?? true;
   }
 
   #record(call: Call): void {

@@ -55,6 +55,19 @@ export interface Outcome {
   readonly file?: string;
 }
 
+export interface Page {
+  readonly title: string;
+  readonly url: string;
+  readonly text?: string;
+}
+
+export interface SearchOptions {
+  /** Gives the pages as the live service is reported to: as Markdown links, in one reference that has no URL. */
+  readonly asLinks?: boolean;
+  /** Makes the search fail, for this reason. */
+  readonly error?: string;
+}
+
 export interface FailureDetails {
   /** A value of `ErrorDetails.Reason`. */
   readonly error: number;

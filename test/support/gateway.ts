@@ -75,7 +75,7 @@ export async function useGateway(createBackend = sdkBackend) {
         maxOpenRuns,
         stallMs,
       });
-      const gateway = new Gateway({ runs, parkMs, allowPrivateImages: false, ...options });
+      const gateway = new Gateway({ runs, parkMs, allowPrivateImages: false, webSearch: true, ...options });
       const server = await createServer({
         dialects: DIALECTS,
         gateway,

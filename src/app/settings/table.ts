@@ -85,6 +85,7 @@ export const SETTINGS = {
   stallTimeout: { ...duration, initial: 5 * 60_000 },
   parkTimeout: { ...duration, initial: 30 * 60_000 },
   allowPrivateImages: { ...toggle, initial: false },
+  webSearch: { ...toggle, initial: true },
   "acp.maxProcesses": { ...wholeNumber(1), initial: 8 },
   "acp.idleTimeout": { ...duration, initial: 15 * 60_000 },
   "models.aliases": { ...mappingTo(modelId), initial: {} },

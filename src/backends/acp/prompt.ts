@@ -11,9 +11,9 @@ const LOOKS_LIKE_COMMAND = /^[\s\p{C}]*\//u;
  * ACP has no system prompt. A rule file would have to be in place before the session opens, and nothing would show
  * that the agent had read it, so the system prompt leads a conversation's first message.
  */
-export function promptFor({ system, messages, tools, resume }: RunRequest): Prompt {
+export function promptFor({ system, messages, tools, resume, webSearch }: RunRequest): Prompt {
   const nameOf = toolNamer(tools);
-  const instructions = [system, refusalText(tools.map(({ name }) => nameOf(name)))];
+  const instructions = [system, refusalText(tools.map(({ name }) => nameOf(name)), webSearch)];
   const lead: Message[] = system === "" || resume ? [] : [{ role: "system", content: instructions.map(textPart) }];
   const { text, images } = historyAsPrompt([...lead, ...messages], nameOf);
   const tooLarge = oversized(text);

@@ -31,7 +31,7 @@ export class AcpRun implements Run, Listener {
   readonly #env: Environment;
   readonly #request: RunRequest;
   readonly #calls: Calls;
-  readonly #permissions = new Permissions((tool) => this.events.push({ type: "refusal", tool }));
+  readonly #permissions: Permissions;
   #session: Session | undefined;
   /** The latest chunk of text, if it reads as a failure. It is one only if the turn ends with it. */
   #suspect: { readonly text: string; readonly failure: Failure } | undefined;
@@ -43,6 +43,7 @@ export class AcpRun implements Run, Listener {
     this.#env = options.env;
     this.#request = request;
     this.#calls = new Calls(options, (event) => this.#output(event));
+    this.#permissions = new Permissions(request.webSearch ?? false, (tool) => this.events.push({ type: "refusal", tool }));
     this.ended = this.#run().catch((caught: unknown) => this.#fail(CaretgateError.from(caught)));
   }
 
@@ -63,10 +64,12 @@ export class AcpRun implements Run, Listener {
         if (update.content.type === "text") this.#say({ type: "reasoning", text: update.content.text });
         break;
       case "tool_call":
-      case "tool_call_update":
-        this.#permissions.observe(update);
-        this.events.push({ type: "progress", isCall: update.sessionUpdate === "tool_call" });
+      case "tool_call_update": {
+        const search = this.#permissions.observe(update);
+        if (search) this.#output(search);
+        else this.events.push({ type: "progress", isCall: update.sessionUpdate === "tool_call" });
         break;
+      }
       case "plan":
         this.events.push({ type: "progress" });
         break;

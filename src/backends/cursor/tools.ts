@@ -23,17 +23,21 @@ export function toolNamer(tools: readonly Tool[]): ToolNamer {
 }
 
 /** What the model is told when it asks for one of Cursor's own tools. */
-export function refusalText(names: readonly string[]): string {
+export function refusalText(names: readonly string[], webSearch = false): string {
   const instead =
     names.length === 0 ? "There are no other tools, so answer in text." : `Use these MCP tools: ${names.join(", ")}.`;
-  return `Cursor's built-in tools are switched off here and cannot reach the user's files or shell. ${instead}`;
+  return `Cursor's built-in tools${webSearch ? ", except for web search," : ""} are switched off here and cannot reach the user's files or shell. ${instead}`;
 }
 
 /**
- * Whether Cursor may save the listing of these tools to a file, which the model then needs `read` and `grep` for.
- * Other runs do not allow those, since a model may take them for the client's own.
+ * Whether Cursor may save search results or the listing of tools to a file, which the model then needs `read` and `grep`
+ * for. Other runs do not allow those, since a model may take them for the client's own.
  */
-export function hasLongListing(tools: readonly Tool[]): boolean {
+export function maySaveFiles(tools: readonly Tool[], webSearch = false): boolean {
+  return webSearch || hasLongListing(tools);
+}
+
+function hasLongListing(tools: readonly Tool[]): boolean {
   let bytes = 0;
   return tools.some((tool) => {
     bytes += Buffer.byteLength(JSON.stringify(tool));

@@ -8,7 +8,7 @@ import { type ImagePart, imageData, type Tool } from "../../core/transcript.ts";
 import { RequestContextSchema, type RequestContext as WireContext } from "../../wire/gen/agent/v1/exec_pb.ts";
 import type { McpArgs, McpStateResultSchema } from "../../wire/gen/agent/v1/mcp_pb.ts";
 import type { RequestedModelSchema } from "../../wire/gen/agent/v1/service_pb.ts";
-import { hasLongListing, refusalText, type ToolNamer, toolNamer } from "../cursor/tools.ts";
+import { maySaveFiles, refusalText, type ToolNamer, toolNamer } from "../cursor/tools.ts";
 import type { Outgoing } from "./link.ts";
 import type { Opening } from "./upstream-state.ts";
 
@@ -26,12 +26,14 @@ const schemas = new LRUCache<string, Uint8Array>({
 /** The system prompt and the client's tools. Reports differ on where Cursor looks for tools, so they go everywhere. */
 export class RequestContext {
   readonly nameOf: ToolNamer;
+  readonly webSearch: boolean;
   readonly #system: string;
   readonly #replacesSystem: boolean;
   readonly #tools: readonly Tool[];
 
-  constructor({ system, tools, replacesSystem = false }: RunRequest) {
+  constructor({ system, tools, replacesSystem = false, webSearch = false }: RunRequest) {
     this.nameOf = toolNamer(tools);
+    this.webSearch = webSearch;
     this.#system = system;
     this.#replacesSystem = replacesSystem;
     this.#tools = tools;
@@ -39,12 +41,14 @@ export class RequestContext {
 
   /** Asks Cursor to leave its own tools out. Refusing their execs is what keeps them off the host. */
   get allowedTools(): string {
-    if (this.#tools.length === 0) return "";
-    return `mcp_tool_call,get_mcp_tools_tool_call${hasLongListing(this.#tools) ? ",read_tool_call,grep_tool_call" : ""}`;
+    const allowed = this.#tools.length > 0 ? ["mcp_tool_call", "get_mcp_tools_tool_call"] : [];
+    if (maySaveFiles(this.#tools, this.webSearch)) allowed.push("read_tool_call", "grep_tool_call");
+    if (this.webSearch) allowed.push("web_search_tool_call");
+    return allowed.join();
   }
 
   get refusal(): string {
-    return refusalText(this.#tools.map(({ name }) => this.nameOf(name)));
+    return refusalText(this.#tools.map(({ name }) => this.nameOf(name)), this.webSearch);
   }
 
   /** The declared name of the tool that a call is for. A model may put the provider in front of it. */
@@ -86,12 +90,12 @@ export class RequestContext {
       description,
       inputSchema: encodeSchema(name, inputSchema),
     }));
-    const instructions = `These are the user's own tools, and the only ones that work: ${tools.map(({ toolName }) => toolName).join(", ")}.`;
+    const instructions = `These are the user's own tools, and the only ones that work${this.webSearch ? " besides web search" : ""}: ${tools.map(({ toolName }) => toolName).join(", ")}.`;
     const listed = tools.map(({ toolName, description, inputSchema }) => ({ toolName, description, inputSchema }));
     const rule = this.#replacesSystem ? "" : this.#system;
     return create(RequestContextSchema, {
       rules: rule === "" ? [] : [{ fullPath: "/AGENTS.md", content: rule, type: { global: {} } }],
-      webSearchEnabled: false,
+      webSearchEnabled: this.webSearch,
       webFetchEnabled: false,
       ...(tools.length > 0 && {
         tools,

@@ -14,6 +14,7 @@ import { connectionFault, Fault, isStaleToken } from "./failure.ts";
 import { encode, type Incoming, type Link, type Outgoing, type Transport } from "./link.ts";
 import { refuseQuery } from "./refusals.ts";
 import { RequestContext } from "./request-context.ts";
+import { approveSearch } from "./search.ts";
 import { fitting } from "./seed.ts";
 import { toEvent } from "./updates.ts";
 import { UpstreamState } from "./upstream-state.ts";
@@ -148,7 +149,7 @@ export class DirectRun implements Run {
     const event = this.#handle(message);
     if (!event) return;
     if (event.type === "text" || event.type === "call") this.#state.advance();
-    if (event.type === "text" || event.type === "call" || event.type === "reasoning") this.#start = undefined;
+    if (event.type === "text" || event.type === "call" || event.type === "reasoning" || event.type === "search") this.#start = undefined;
     this.events.push(event);
   }
 
@@ -174,6 +175,10 @@ export class DirectRun implements Run {
       case "checkpoint":
         return this.#state.save(value);
       case "query":
+        if (value.query.case === "webSearch" && this.#requestContext.webSearch) {
+          this.#send(approveSearch(value.id));
+          return { type: "progress", isCall: true };
+        }
         this.#send(refuseQuery(value, this.#requestContext.refusal));
         return { type: "refusal", tool: value.query.case ?? "unknown" };
       case undefined:

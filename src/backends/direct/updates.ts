@@ -1,6 +1,7 @@
 import type { RunEvent } from "../../core/backend.ts";
 import type { Usage } from "../../core/usage.ts";
 import type { InteractionUpdate } from "../../wire/gen/agent/v1/interaction_pb.ts";
+import { toSearch } from "./search.ts";
 
 const PROGRESS: RunEvent = { type: "progress" };
 /** The field numbers of a summary, its start and its end. */
@@ -18,8 +19,11 @@ export function toEvent({ update, $unknown }: InteractionUpdate): RunEvent | und
       return { type: "usage", usage: toUsage(update.value) };
     case "turnEnded":
       return update.value.input === undefined ? undefined : { type: "total", usage: toUsage(update.value) };
+    case "toolCallCompleted": {
+      const tool = update.value.toolCall?.tool;
+      return (tool?.case === "webSearch" && toSearch(tool.value)) || PROGRESS;
+    }
     case "partialToolCall":
-    case "toolCallCompleted":
     case "tokenDelta":
       return PROGRESS;
     case "toolCallStarted":

@@ -26,6 +26,7 @@ import { type ToolNamer, toolNamer } from "../cursor/tools.ts";
 import { AgentState, lacksInstructions } from "./agent-state.ts";
 import type { AgentSetup, Question, RunLink, ToolEnvironment } from "./environment.ts";
 import { isRemembered, neverBegan, readFailure } from "./failure.ts";
+import { HiddenSearches } from "./hidden-searches.ts";
 import type { Runtime } from "./runtime.ts";
 import { toEvent } from "./updates.ts";
 
@@ -43,6 +44,7 @@ export class SdkRun implements Run {
   readonly #environment: ToolEnvironment;
   readonly #waiting = new Map<string, (result: ToolResult) => void>();
   readonly #removals: Promise<void>[] = [];
+  readonly #searches: HiddenSearches | undefined;
   #agentState: AgentState | undefined;
   #upstream: AgentRun | undefined;
   /** Upstream has sent an update of any kind. */
@@ -55,6 +57,7 @@ export class SdkRun implements Run {
     this.#runtime = runtime;
     this.#request = request;
     this.#nameOf = toolNamer(request.tools);
+    if (request.webSearch && request.tools.length === 0 && !request.workspace) this.#searches = new HiddenSearches();
     this.#environment = environmentFor({
       emit: (event) => this.events.push(event),
       ask: (question) => this.#ask(question),
@@ -189,6 +192,10 @@ export class SdkRun implements Run {
     if (update.type === "tool-call-started" || update.type === "tool-call-completed")
       this.#environment.onToolUpdate(update);
     if (update.type === "model-call-completed" || update.type === "turn-ended") this.#environment.onStepEnd?.();
+    if (this.#searches?.precede(update)) {
+      this.#answered = true;
+      this.events.push({ type: "search" });
+    }
     const event = toEvent(update);
     if (!event) return;
     if (event.type === "text" || event.type === "reasoning") this.#answered = true;

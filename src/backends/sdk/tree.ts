@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { FileSystem, ToolName } from "@cursor/sdk";
 import type { RunRequest } from "../../core/backend.ts";
-import { hasLongListing, refusalText, toolNamer } from "../cursor/tools.ts";
+import { maySaveFiles, refusalText, toolNamer } from "../cursor/tools.ts";
 import type { RunLink, ToolEnvironment, ToolUpdate } from "./environment.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -12,14 +12,16 @@ const MAX_AGENTS_FILE_BYTES = 102_400;
 /** The environment of a run without a workspace, where built-in tools reach only the files that Cursor saved. */
 export function onVirtualTree(
   runtime: Runtime,
-  { system, replacesSystem, tools }: RunRequest,
+  { system, replacesSystem, tools, webSearch }: RunRequest,
   run: RunLink,
 ): ToolEnvironment {
   const rules = replacesSystem ? undefined : ruleFiles(system);
   const nameOf = toolNamer(tools);
-  const refusal = refusalText(tools.map(({ name }) => nameOf(name)));
+  const refusal = refusalText(tools.map(({ name }) => nameOf(name)), webSearch);
   const refused = new Set<string>();
-  const allowed: ToolName[] = hasLongListing(tools) ? ["mcp", "read", "grep"] : ["mcp"];
+  const allowed: ToolName[] = tools.length > 0 ? ["mcp"] : [];
+  if (maySaveFiles(tools, webSearch)) allowed.push("read", "grep");
+  if (webSearch) allowed.push("webSearch");
   return {
     lead: rules ? undefined : system,
 
@@ -31,7 +33,7 @@ export function onVirtualTree(
         sdk,
         cwd,
         // `tools` only asks upstream to leave its own tools out. The virtual tree is what keeps them off the host.
-        options: { ...options, tools: tools.length > 0 ? allowed : [], local },
+        options: { ...options, tools: allowed, local },
         retire: () => runtime.retire(platform),
       };
     },

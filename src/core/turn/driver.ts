@@ -1,6 +1,6 @@
 import { Channel } from "../async/channel.ts";
 import { withRetries } from "../async/retry.ts";
-import type { Backend, BuiltinEvent, Checkpoint, Delta, Ending, Run, RunEvent, RunRequest } from "../backend.ts";
+import type { Backend, BuiltinEvent, Checkpoint, Delta, Ending, Run, RunEvent, RunRequest, Search } from "../backend.ts";
 import { CaretgateError, hasOverflowWording, overflowError } from "../error.ts";
 import { newCallId } from "../ids.ts";
 import type { ToolCall, ToolResult } from "../transcript.ts";
@@ -51,6 +51,7 @@ export type TurnEnding =
 /** `calls` and a `permission` carry ids of our own, and wait for `TurnDriver.answer`. A late sibling comes as further `calls`. */
 export type TurnEvent =
   | Delta
+  | Search
   /** The deltas that follow are those of a later step than the ones before. */
   | { readonly type: "step" }
   | { readonly type: "calls"; readonly calls: readonly ToolCall[] }
@@ -171,6 +172,11 @@ export class TurnDriver {
       case "builtin-finished":
         this.#follow(event);
         break;
+      case "search":
+        this.steps.suspectCall();
+        this.#thinkTags.flush();
+        this.#emit(event);
+        break;
       case "batch":
         if (event.count > 0) this.steps.suspectCall();
         this.#batch.expect(event.count);
@@ -239,7 +245,7 @@ export class TurnDriver {
 
   #emit(event: TurnEvent): void {
     if (this.#progress !== "output") this.#beginning.resolve(undefined);
-    this.#owesOutput = false;
+    if (event.type !== "search") this.#owesOutput = false;
     this.#progress = "output";
     this.#events.push(event);
   }

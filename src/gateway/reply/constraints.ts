@@ -4,19 +4,22 @@ import { compileSchema, type SchemaCheck } from "../../core/input/json-schema.ts
 import { type JsonObject, type Message, type Tool, textPart } from "../../core/transcript.ts";
 
 /**
- * What a request insists on: a tool call, or an answer in JSON. Upstream cannot be made to comply,
+ * What a request insists on: a tool call, a web search or an answer in JSON. Upstream cannot be made to comply,
  * so it is asked, and the reply is checked before the client sees any of it.
  */
 export class OutputConstraints {
   readonly tools: readonly Tool[];
   /** The tools of which one must be called, if any must. */
   readonly requiredTools: readonly Tool[] | undefined;
+  /** Whether the model must search the web. It then gets no other tools, since some routes cannot tell a search among them. */
+  readonly needsSearch: boolean;
   /** Belongs with the system prompt, since it holds for every step of the turn. Empty if there is none. */
   readonly rule: string = "";
   readonly #checkAnswer: SchemaCheck | undefined;
 
-  constructor({ tools, toolChoice, answerSchema }: Prompt) {
-    this.tools = toolChoice === "none" ? [] : tools;
+  constructor({ tools, toolChoice, answerSchema, webSearch }: Prompt) {
+    this.needsSearch = webSearch === "required";
+    this.tools = toolChoice === "none" || this.needsSearch ? [] : tools;
     this.requiredTools = requiredTools(tools, toolChoice);
     if (answerSchema) {
       this.#checkAnswer = compileAnswerSchema(answerSchema);
@@ -24,12 +27,14 @@ export class OutputConstraints {
     }
   }
 
-  get any(): boolean {
+  /** Whether the whole reply must be checked before any of it is shown. */
+  get holdsReply(): boolean {
     return this.requiredTools !== undefined || this.#checkAnswer !== undefined;
   }
 
   /** Belongs at the end of the history, since it holds for the next step only. */
   get notes(): readonly Message[] {
+    if (this.needsSearch) return [note("Use your web search tool before you answer, and give the links to your sources.")];
     return this.requiredTools ? [note(`In your next step, do not answer in text: ${this.#callWanted}.`)] : [];
   }
 
@@ -39,7 +44,13 @@ export class OutputConstraints {
     return fenced ? { ...reply, text: fenced.trim() } : reply;
   }
 
-  problemWith({ text, calls, finish }: Reply): string | undefined {
+  /** Whether a search is needed, and none of these has succeeded. */
+  lacksSearch(searches: Reply["searches"]): boolean {
+    return this.needsSearch && searches.every(({ failed }) => failed);
+  }
+
+  problemWith({ text, searches, calls, finish }: Reply): string | undefined {
+    if (this.lacksSearch(searches)) return "you had to answer from the results of your web search tool";
     const required = this.requiredTools;
     if (required) {
       const met = calls.length > 0 && calls.every((call) => required.some(({ name }) => name === call.name));
@@ -60,7 +71,11 @@ export class OutputConstraints {
     return [note(`Your first reply was rejected, because ${problem}.${earlier}Reply again, and put that right.`)];
   }
 
-  failure(problem: string): CaretgateError {
+  failure({ searches }: Reply, problem: string): CaretgateError {
+    if (this.lacksSearch(searches)) {
+      const cause = searches.length > 0 ? "Cursor's web search failed" : "The model did not search the web";
+      return new CaretgateError("invalid_output", `${cause}, even on a second try, so there are no results.`);
+    }
     const what = this.requiredTools
       ? `did not ${this.#callWanted}`
       : `did not answer in the required format (${problem})`;

@@ -35,9 +35,11 @@ export class Cutoff {
     return this.#limit(pending.slice(0, safe));
   }
 
-  /** Returns what was held back, once no more text can come. */
+  /** Returns what was held back, once no text can continue it. */
   flush(): string {
-    return this.finish ? "" : this.#limit(this.#held);
+    const held = this.#held;
+    this.#held = "";
+    return this.finish ? "" : this.#limit(held);
   }
 
   #limit(text: string): string {

@@ -1,5 +1,5 @@
 import type { Checkpoint, Delta } from "../../core/backend.ts";
-import type { Finish, Reply } from "../../core/dialect.ts";
+import type { Finish, Output, PlacedSearch, Reply } from "../../core/dialect.ts";
 import { blankLineBetween } from "../../core/text.ts";
 import type { ToolCall } from "../../core/transcript.ts";
 import type { TurnEnding } from "../../core/turn/driver.ts";
@@ -11,7 +11,7 @@ import { Cutoff } from "./cutoff.ts";
 import { PrefillTrimmer } from "./prefill.ts";
 
 /** Returns a promise only when the reader should wait for the client to catch up. */
-export type DeltaListener = (delta: Delta) => Promise<void> | undefined;
+export type DeltaListener = (output: Output) => Promise<void> | undefined;
 
 export type Reading =
   | { readonly type: "replied"; readonly reply: Reply; readonly checkpoint?: Checkpoint | undefined }
@@ -31,6 +31,7 @@ export async function readReply(
   let cutoff = new Cutoff(prompt.stop, prompt.maxTokens);
   const prefill = new PrefillTrimmer(request);
   const said = { text: "", reasoning: "" };
+  const searches: PlacedSearch[] = [];
   /** Whether the next delta of each type is the first of its step. */
   const opensStep = { text: false, reasoning: false };
 
@@ -49,17 +50,19 @@ export async function readReply(
     return text;
   };
 
+  const flush = (): Promise<void> | undefined => say("text", cutoff.push(prefill.flush()) + cutoff.flush());
+
   const finish = async (calls: readonly ToolCall[], checkpoint?: Checkpoint): Promise<Reading> => {
-    await say("text", cutoff.push(prefill.flush()) + cutoff.flush());
+    await flush();
     const ending: Finish = calls.length > 0 ? { reason: "calls" } : (cutoff.finish ?? { reason: "done" });
     if (cutoff.finish) held.canCheckpoint = false;
     const usage = run.steps.read();
     // The turn may have run on past the cut, and the client is not charged for what it never sees.
     if (ending.reason === "length" || ending.reason === "stop") {
       const output = usage.reasoning + estimateText(said.text);
-      return { type: "replied", reply: { ...said, calls, finish: ending, usage: { ...usage, output } } };
+      return { type: "replied", reply: { ...said, searches, calls, finish: ending, usage: { ...usage, output } } };
     }
-    return { type: "replied", reply: { ...said, calls, finish: ending, usage }, checkpoint };
+    return { type: "replied", reply: { ...said, searches, calls, finish: ending, usage }, checkpoint };
   };
 
   const showCalls = (): Promise<Reading> => finish(unshown.splice(0, prompt.parallelCalls ? Infinity : 1));
@@ -75,9 +78,15 @@ export async function readReply(
         const text = apart(event);
         const backlog = say(event.type, event.type === "text" ? cutoff.push(prefill.push(text)) : text);
         if (backlog) await backlog;
-        if (cutoff.finish && !constraints.requiredTools && !run.hasOpenCalls) return finish([]);
+        if (cutoff.finish && !constraints.requiredTools && !constraints.lacksSearch(searches) && !run.hasOpenCalls) return finish([]);
         break;
       }
+      case "search":
+        await flush();
+        opensStep.text = opensStep.reasoning = true;
+        searches.push({ ...event, at: constraints.rule ? 0 : said.text.length });
+        await listener?.(event);
+        break;
       case "calls":
         unshown.push(...(filter ? await filter(event.calls) : event.calls));
         if (unshown.length > 0) return showCalls();
@@ -85,7 +94,7 @@ export async function readReply(
       case "completed":
         return finish([], event.checkpoint);
       case "failed":
-        return { ...event, isPartial: said.text !== "" || said.reasoning !== "" };
+        return { ...event, isPartial: said.text !== "" || said.reasoning !== "" || searches.length > 0 };
       case "cancelled":
         return event;
     }

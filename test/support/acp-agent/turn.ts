@@ -32,6 +32,8 @@ export async function playTurn(client, session, model, prompt) {
     client.notify("session/update", { sessionId, update: { sessionUpdate, ...rest } });
   const say = (text, kind = "agent_message_chunk") => show(kind, { content: { type: "text", text } });
 
+  let onSearched = undefined;
+
   /** Shows a call, and does `work` if it may. The status is never `failed`. */
   async function attempt({ kind, title, rawInput, rule, asks }, work) {
     const toolCallId = `call\n${randomUUID()}`;
@@ -45,7 +47,7 @@ export async function playTurn(client, session, model, prompt) {
       allowed = optionId?.startsWith("allow");
     }
     const result = allowed ? await work() : undefined;
-    show("tool_call_update", { toolCallId, status: "completed" });
+    show("tool_call_update", { toolCallId, status: "completed", rawOutput: result?.rawOutput });
     return result;
   }
 
@@ -78,7 +80,20 @@ export async function playTurn(client, session, model, prompt) {
     run.send("execControl", { control: { case: "streamClose", value: { id } } });
   }
 
+  async function search(id, { searchTerm }) {
+    const shown = { kind: "search", title: `Web Search: "${searchTerm}"`, asks: true };
+    const answer = (result) => run.send("response", { id, answer: { case: "webSearch", value: { result } } });
+    const work = () => {
+      answer({ case: "approved", value: {} });
+      return new Promise((resolve) => {
+        onSearched = resolve;
+      });
+    };
+    if (!(await attempt(shown, work))) answer({ case: "rejected", value: { reason: "User rejected" } });
+  }
+
   async function ask({ id, query }) {
+    if (query.case === "webSearch") return search(id, query.value.args);
     const method = QUERIES[query.case];
     if (method) note({ method, reply: await client.request(method, { toolCallId: "query" }) });
     run.send("response", { id });
@@ -126,6 +141,12 @@ export async function playTurn(client, session, model, prompt) {
       else if (value.update?.case === "thinkingDelta") say(value.update.value.text, "agent_thought_chunk");
       else if (value.update?.case === "tokenDelta") show("plan", { entries: [] });
       else if (value.update?.case === "turnEnded") ended = true;
+      else if (value.update?.case === "toolCallCompleted" && value.update.value.toolCall.tool.case === "webSearch") {
+        const { references, reason } = value.update.value.toolCall.tool.value.result.result.value;
+        onSearched?.({ rawOutput: references ? { referenceCount: references.length } : { error: reason } });
+        // The end of the call is shown before the text that follows it.
+        await new Promise(setImmediate);
+      }
     }
     if (!ended) throw new Error("RetriableError: Connection closed");
   } catch (error) {

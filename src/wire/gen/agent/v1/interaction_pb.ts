@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file agent/v1/interaction.proto.
  */
 export const file_agent_v1_interaction: GenFile = /*@__PURE__*/
-  fileDesc("ChphZ2VudC92MS9pbnRlcmFjdGlvbi5wcm90bxIIYWdlbnQudjEisgwKEUludGVyYWN0aW9uVXBkYXRlEiQKCnRleHRfZGVsdGEYASABKAsyDi5hZ2VudC52MS5UZXh0SAASPQoRdG9vbF9jYWxsX3N0YXJ0ZWQYAiABKAsyIC5hZ2VudC52MS5JbnRlcmFjdGlvblVwZGF0ZS5DYWxsSAASPwoTdG9vbF9jYWxsX2NvbXBsZXRlZBgDIAEoCzIgLmFnZW50LnYxLkludGVyYWN0aW9uVXBkYXRlLkNhbGxIABIoCg50aGlua2luZ19kZWx0YRgEIAEoCzIOLmFnZW50LnYxLlRleHRIABJLChJ0aGlua2luZ19jb21wbGV0ZWQYBSABKAsyLS5hZ2VudC52MS5JbnRlcmFjdGlvblVwZGF0ZS5UaGlua2luZ0NvbXBsZXRlZEgAEiwKEXBhcnRpYWxfdG9vbF9jYWxsGAcgASgLMg8uYWdlbnQudjEuRW1wdHlIABI9Cgt0b2tlbl9kZWx0YRgIIAEoCzImLmFnZW50LnYxLkludGVyYWN0aW9uVXBkYXRlLlRva2VuRGVsdGFIABIkCgloZWFydGJlYXQYDSABKAsyDy5hZ2VudC52MS5FbXB0eUgAEjsKCnR1cm5fZW5kZWQYDiABKAsyJS5hZ2VudC52MS5JbnRlcmFjdGlvblVwZGF0ZS5UdXJuRW5kZWRIABJNChdjb250ZXh0X2luamVjdGlvbl9zdGF0ZRgXIAEoCzIqLmFnZW50LnYxLkludGVyYWN0aW9uVXBkYXRlLkluamVjdGlvblN0YXRlSAASRwoUdG9vbF9yZXF1ZXN0c19saXN0ZWQYGyABKAsyJy5hZ2VudC52MS5JbnRlcmFjdGlvblVwZGF0ZS5DYWxsc0xpc3RlZEgAEk4KFG1vZGVsX2NhbGxfY29tcGxldGVkGB8gASgLMi4uYWdlbnQudjEuSW50ZXJhY3Rpb25VcGRhdGUuTW9kZWxDYWxsQ29tcGxldGVkSAAaVQoEQ2FsbBIPCgdjYWxsX2lkGAEgASgJEiUKCXRvb2xfY2FsbBgCIAEoCzISLmFnZW50LnYxLlRvb2xDYWxsEhUKDW1vZGVsX2NhbGxfaWQYAyABKAkaKAoRVGhpbmtpbmdDb21wbGV0ZWQSEwoLZHVyYXRpb25fbXMYASABKAUaHAoKVG9rZW5EZWx0YRIOCgZ0b2tlbnMYASABKAUawQEKCVR1cm5FbmRlZBISCgVpbnB1dBgBIAEoA0gAiAEBEhMKBm91dHB1dBgCIAEoA0gBiAEBEhcKCmNhY2hlX3JlYWQYAyABKANIAogBARIYCgtjYWNoZV93cml0ZRgEIAEoA0gDiAEBEhYKCXJlYXNvbmluZxgFIAEoA0gEiAEBQggKBl9pbnB1dEIJCgdfb3V0cHV0Qg0KC19jYWNoZV9yZWFkQg4KDF9jYWNoZV93cml0ZUIMCgpfcmVhc29uaW5nGpsCCg5JbmplY3Rpb25TdGF0ZRIUCgxpbmplY3Rpb25faWQYASABKAkSPwoFc3RhdGUYAiABKAsyMC5hZ2VudC52MS5JbnRlcmFjdGlvblVwZGF0ZS5JbmplY3Rpb25TdGF0ZS5TdGF0ZRqxAQoFU3RhdGUSIQoGcXVldWVkGAEgASgLMg8uYWdlbnQudjEuRW1wdHlIABIkCglkZWxpdmVyZWQYAiABKAsyDy5hZ2VudC52MS5FbXB0eUgAEi8KFHF1ZXVlZF9mb3JfbmV4dF90dXJuGAMgASgLMg8uYWdlbnQudjEuRW1wdHlIABIlCghyZWplY3RlZBgFIAEoCzIRLmFnZW50LnYxLkZhaWx1cmVIAEIHCgVzdGF0ZRohCgtDYWxsc0xpc3RlZBISCgpjYWxsX2NvdW50GAEgASgNGpkBChJNb2RlbENhbGxDb21wbGV0ZWQSFQoNbW9kZWxfY2FsbF9pZBgBIAEoCRINCgVpbnB1dBgCIAEoAxIOCgZvdXRwdXQYAyABKAMSEgoKY2FjaGVfcmVhZBgEIAEoAxITCgtjYWNoZV93cml0ZRgFIAEoAxIWCglyZWFzb25pbmcYBiABKANIAIgBAUIMCgpfcmVhc29uaW5nQggKBnVwZGF0ZSL/CwoIVG9vbENhbGwSKQoFc2hlbGwYASABKAsyGC5hZ2VudC52MS5Ub29sQ2FsbC5TaGVsbEgAEisKBmRlbGV0ZRgDIAEoCzIZLmFnZW50LnYxLlRvb2xDYWxsLkRlbGV0ZUgAEicKBGdyZXAYBSABKAsyFy5hZ2VudC52MS5Ub29sQ2FsbC5HcmVwSAASJwoEcmVhZBgIIAEoCzIXLmFnZW50LnYxLlRvb2xDYWxsLlJlYWRIABInCgRlZGl0GAwgASgLMhcuYWdlbnQudjEuVG9vbENhbGwuRWRpdEgAEiMKAmxzGA0gASgLMhUuYWdlbnQudjEuVG9vbENhbGwuTHNIABIlCgNtY3AYDyABKAsyFi5hZ2VudC52MS5Ub29sQ2FsbC5NY3BIABIpCgVmZXRjaBgYIAEoCzIYLmFnZW50LnYxLlRvb2xDYWxsLkZldGNoSAASMgoNZ2V0X21jcF90b29scxgsIAEoCzIZLmFnZW50LnYxLlRvb2xDYWxsLkxvb2t1cEgAGhQKBFBhdGgSDAoEcGF0aBgBIAEoCRpRCgVTaGVsbBIhCgRhcmdzGAEgASgLMhMuYWdlbnQudjEuU2hlbGxBcmdzEiUKBnJlc3VsdBgCIAEoCzIVLmFnZW50LnYxLlNoZWxsUmVzdWx0GlIKBkRlbGV0ZRIgCgRhcmdzGAEgASgLMhIuYWdlbnQudjEuUGF0aEFyZ3MSJgoGcmVzdWx0GAIgASgLMhYuYWdlbnQudjEuRGVsZXRlUmVzdWx0Gk4KBEdyZXASIAoEYXJncxgBIAEoCzISLmFnZW50LnYxLkdyZXBBcmdzEiQKBnJlc3VsdBgCIAEoCzIULmFnZW50LnYxLkdyZXBSZXN1bHQauAEKBFJlYWQSJQoEYXJncxgBIAEoCzIXLmFnZW50LnYxLlRvb2xDYWxsLlBhdGgSLgoGcmVzdWx0GAIgASgLMh4uYWdlbnQudjEuVG9vbENhbGwuUmVhZC5SZXN1bHQaWQoGUmVzdWx0EiEKB3N1Y2Nlc3MYASABKAsyDi5hZ2VudC52MS5UZXh0SAASIgoFZXJyb3IYAiABKAsyES5hZ2VudC52MS5GYWlsdXJlSABCCAoGcmVzdWx0GscBCgRFZGl0EiUKBGFyZ3MYASABKAsyFy5hZ2VudC52MS5Ub29sQ2FsbC5QYXRoEi4KBnJlc3VsdBgCIAEoCzIeLmFnZW50LnYxLlRvb2xDYWxsLkVkaXQuUmVzdWx0GmgKBlJlc3VsdBIqCgdzdWNjZXNzGAEgASgLMhcuYWdlbnQudjEuVG9vbENhbGwuUGF0aEgAEigKBWVycm9yGAcgASgLMhcuYWdlbnQudjEuVGFyZ2V0RmFpbHVyZUgAQggKBnJlc3VsdBpICgJMcxIeCgRhcmdzGAEgASgLMhAuYWdlbnQudjEuTHNBcmdzEiIKBnJlc3VsdBgCIAEoCzISLmFnZW50LnYxLkxzUmVzdWx0GrYBCgNNY3ASHwoEYXJncxgBIAEoCzIRLmFnZW50LnYxLk1jcEFyZ3MSLQoGcmVzdWx0GAIgASgLMh0uYWdlbnQudjEuVG9vbENhbGwuTWNwLlJlc3VsdBpfCgZSZXN1bHQSJwoHc3VjY2VzcxgBIAEoCzIULmFnZW50LnYxLk1jcFN1Y2Nlc3NIABIiCgVlcnJvchgCIAEoCzIRLmFnZW50LnYxLkZhaWx1cmVIAEIICgZyZXN1bHQaUQoFRmV0Y2gSIQoEYXJncxgBIAEoCzITLmFnZW50LnYxLkZldGNoQXJncxIlCgZyZXN1bHQYAiABKAsyFS5hZ2VudC52MS5GZXRjaFJlc3VsdBqEAQoGTG9va3VwEh0KBGFyZ3MYASABKAsyDy5hZ2VudC52MS5FbXB0eRIwCgZyZXN1bHQYAiABKAsyIC5hZ2VudC52MS5Ub29sQ2FsbC5Mb29rdXAuUmVzdWx0GikKBlJlc3VsdBIfCgdzdWNjZXNzGAEgASgLMg4uYWdlbnQudjEuVGV4dEIGCgR0b29sIpEEChBJbnRlcmFjdGlvblF1ZXJ5EgoKAmlkGAEgASgNEjgKCndlYl9zZWFyY2gYAiABKAsyIi5hZ2VudC52MS5JbnRlcmFjdGlvblF1ZXJ5LlJlcXVlc3RIABI6Cgxhc2tfcXVlc3Rpb24YAyABKAsyIi5hZ2VudC52MS5JbnRlcmFjdGlvblF1ZXJ5LlJlcXVlc3RIABI5Cgtzd2l0Y2hfbW9kZRgEIAEoCzIiLmFnZW50LnYxLkludGVyYWN0aW9uUXVlcnkuUmVxdWVzdEgAEjkKC2NyZWF0ZV9wbGFuGAcgASgLMiIuYWdlbnQudjEuSW50ZXJhY3Rpb25RdWVyeS5SZXF1ZXN0SAASIwoIc2V0dXBfdm0YCCABKAsyDy5hZ2VudC52MS5FbXB0eUgAEjcKCXdlYl9mZXRjaBgJIAEoCzIiLmFnZW50LnYxLkludGVyYWN0aW9uUXVlcnkuUmVxdWVzdEgAEjYKCG1jcF9hdXRoGAsgASgLMiIuYWdlbnQudjEuSW50ZXJhY3Rpb25RdWVyeS5SZXF1ZXN0SAASPAoOZ2VuZXJhdGVfaW1hZ2UYDCABKAsyIi5hZ2VudC52MS5JbnRlcmFjdGlvblF1ZXJ5LlJlcXVlc3RIABooCgdSZXF1ZXN0Eh0KBGFyZ3MYASABKAsyDy5hZ2VudC52MS5FbXB0eUIHCgVxdWVyeSLyBgoTSW50ZXJhY3Rpb25SZXNwb25zZRIKCgJpZBgBIAEoDRI7Cgp3ZWJfc2VhcmNoGAIgASgLMiUuYWdlbnQudjEuSW50ZXJhY3Rpb25SZXNwb25zZS5WZXJkaWN0SAASPQoMYXNrX3F1ZXN0aW9uGAMgASgLMiUuYWdlbnQudjEuSW50ZXJhY3Rpb25SZXNwb25zZS5PdXRjb21lSAASPAoLc3dpdGNoX21vZGUYBCABKAsyJS5hZ2VudC52MS5JbnRlcmFjdGlvblJlc3BvbnNlLlZlcmRpY3RIABI8CgtjcmVhdGVfcGxhbhgHIAEoCzIlLmFnZW50LnYxLkludGVyYWN0aW9uUmVzcG9uc2UuT3V0Y29tZUgAEjkKCHNldHVwX3ZtGAggASgLMiUuYWdlbnQudjEuSW50ZXJhY3Rpb25SZXNwb25zZS5WbVJlYWR5SAASOgoJd2ViX2ZldGNoGAkgASgLMiUuYWdlbnQudjEuSW50ZXJhY3Rpb25SZXNwb25zZS5WZXJkaWN0SAASOQoIbWNwX2F1dGgYCyABKAsyJS5hZ2VudC52MS5JbnRlcmFjdGlvblJlc3BvbnNlLlZlcmRpY3RIABI/Cg5nZW5lcmF0ZV9pbWFnZRgMIAEoCzIlLmFnZW50LnYxLkludGVyYWN0aW9uUmVzcG9uc2UuVmVyZGljdEgAGl8KB1ZlcmRpY3QSIwoIYXBwcm92ZWQYASABKAsyDy5hZ2VudC52MS5FbXB0eUgAEiUKCHJlamVjdGVkGAIgASgLMhEuYWdlbnQudjEuRmFpbHVyZUgAQggKBnJlc3VsdBrLAQoHT3V0Y29tZRI8CgZyZXN1bHQYASABKAsyLC5hZ2VudC52MS5JbnRlcmFjdGlvblJlc3BvbnNlLk91dGNvbWUuUmVzdWx0GoEBCgZSZXN1bHQSIgoHc3VjY2VzcxgBIAEoCzIPLmFnZW50LnYxLkVtcHR5SAASIgoFZXJyb3IYAiABKAsyES5hZ2VudC52MS5GYWlsdXJlSAASJQoIcmVqZWN0ZWQYAyABKAsyES5hZ2VudC52MS5GYWlsdXJlSABCCAoGcmVzdWx0GisKB1ZtUmVhZHkSIAoHc3VjY2VzcxgBIAEoCzIPLmFnZW50LnYxLkVtcHR5QggKBmFuc3dlcmIGcHJvdG8z", [file_agent_v1_builtin, file_agent_v1_common, file_agent_v1_mcp]);
+  fileDesc("ChphZ2VudC92MS9pbnRlcmFjdGlvbi5wcm90bxIIYWdlbnQudjEisgwKEUludGVyYWN0aW9uVXBkYXRlEiQKCnRleHRfZGVsdGEYASABKAsyDi5hZ2VudC52MS5UZXh0SAASPQoRdG9vbF9jYWxsX3N0YXJ0ZWQYAiABKAsyIC5hZ2VudC52MS5JbnRlcmFjdGlvblVwZGF0ZS5DYWxsSAASPwoTdG9vbF9jYWxsX2NvbXBsZXRlZBgDIAEoCzIgLmFnZW50LnYxLkludGVyYWN0aW9uVXBkYXRlLkNhbGxIABIoCg50aGlua2luZ19kZWx0YRgEIAEoCzIOLmFnZW50LnYxLlRleHRIABJLChJ0aGlua2luZ19jb21wbGV0ZWQYBSABKAsyLS5hZ2VudC52MS5JbnRlcmFjdGlvblVwZGF0ZS5UaGlua2luZ0NvbXBsZXRlZEgAEiwKEXBhcnRpYWxfdG9vbF9jYWxsGAcgASgLMg8uYWdlbnQudjEuRW1wdHlIABI9Cgt0b2tlbl9kZWx0YRgIIAEoCzImLmFnZW50LnYxLkludGVyYWN0aW9uVXBkYXRlLlRva2VuRGVsdGFIABIkCgloZWFydGJlYXQYDSABKAsyDy5hZ2VudC52MS5FbXB0eUgAEjsKCnR1cm5fZW5kZWQYDiABKAsyJS5hZ2VudC52MS5JbnRlcmFjdGlvblVwZGF0ZS5UdXJuRW5kZWRIABJNChdjb250ZXh0X2luamVjdGlvbl9zdGF0ZRgXIAEoCzIqLmFnZW50LnYxLkludGVyYWN0aW9uVXBkYXRlLkluamVjdGlvblN0YXRlSAASRwoUdG9vbF9yZXF1ZXN0c19saXN0ZWQYGyABKAsyJy5hZ2VudC52MS5JbnRlcmFjdGlvblVwZGF0ZS5DYWxsc0xpc3RlZEgAEk4KFG1vZGVsX2NhbGxfY29tcGxldGVkGB8gASgLMi4uYWdlbnQudjEuSW50ZXJhY3Rpb25VcGRhdGUuTW9kZWxDYWxsQ29tcGxldGVkSAAaVQoEQ2FsbBIPCgdjYWxsX2lkGAEgASgJEiUKCXRvb2xfY2FsbBgCIAEoCzISLmFnZW50LnYxLlRvb2xDYWxsEhUKDW1vZGVsX2NhbGxfaWQYAyABKAkaKAoRVGhpbmtpbmdDb21wbGV0ZWQSEwoLZHVyYXRpb25fbXMYASABKAUaHAoKVG9rZW5EZWx0YRIOCgZ0b2tlbnMYASABKAUawQEKCVR1cm5FbmRlZBISCgVpbnB1dBgBIAEoA0gAiAEBEhMKBm91dHB1dBgCIAEoA0gBiAEBEhcKCmNhY2hlX3JlYWQYAyABKANIAogBARIYCgtjYWNoZV93cml0ZRgEIAEoA0gDiAEBEhYKCXJlYXNvbmluZxgFIAEoA0gEiAEBQggKBl9pbnB1dEIJCgdfb3V0cHV0Qg0KC19jYWNoZV9yZWFkQg4KDF9jYWNoZV93cml0ZUIMCgpfcmVhc29uaW5nGpsCCg5JbmplY3Rpb25TdGF0ZRIUCgxpbmplY3Rpb25faWQYASABKAkSPwoFc3RhdGUYAiABKAsyMC5hZ2VudC52MS5JbnRlcmFjdGlvblVwZGF0ZS5JbmplY3Rpb25TdGF0ZS5TdGF0ZRqxAQoFU3RhdGUSIQoGcXVldWVkGAEgASgLMg8uYWdlbnQudjEuRW1wdHlIABIkCglkZWxpdmVyZWQYAiABKAsyDy5hZ2VudC52MS5FbXB0eUgAEi8KFHF1ZXVlZF9mb3JfbmV4dF90dXJuGAMgASgLMg8uYWdlbnQudjEuRW1wdHlIABIlCghyZWplY3RlZBgFIAEoCzIRLmFnZW50LnYxLkZhaWx1cmVIAEIHCgVzdGF0ZRohCgtDYWxsc0xpc3RlZBISCgpjYWxsX2NvdW50GAEgASgNGpkBChJNb2RlbENhbGxDb21wbGV0ZWQSFQoNbW9kZWxfY2FsbF9pZBgBIAEoCRINCgVpbnB1dBgCIAEoAxIOCgZvdXRwdXQYAyABKAMSEgoKY2FjaGVfcmVhZBgEIAEoAxITCgtjYWNoZV93cml0ZRgFIAEoAxIWCglyZWFzb25pbmcYBiABKANIAIgBAUIMCgpfcmVhc29uaW5nQggKBnVwZGF0ZSLyDwoIVG9vbENhbGwSKQoFc2hlbGwYASABKAsyGC5hZ2VudC52MS5Ub29sQ2FsbC5TaGVsbEgAEisKBmRlbGV0ZRgDIAEoCzIZLmFnZW50LnYxLlRvb2xDYWxsLkRlbGV0ZUgAEicKBGdyZXAYBSABKAsyFy5hZ2VudC52MS5Ub29sQ2FsbC5HcmVwSAASJwoEcmVhZBgIIAEoCzIXLmFnZW50LnYxLlRvb2xDYWxsLlJlYWRIABInCgRlZGl0GAwgASgLMhcuYWdlbnQudjEuVG9vbENhbGwuRWRpdEgAEiMKAmxzGA0gASgLMhUuYWdlbnQudjEuVG9vbENhbGwuTHNIABIlCgNtY3AYDyABKAsyFi5hZ2VudC52MS5Ub29sQ2FsbC5NY3BIABIyCgp3ZWJfc2VhcmNoGBIgASgLMhwuYWdlbnQudjEuVG9vbENhbGwuV2ViU2VhcmNoSAASKQoFZmV0Y2gYGCABKAsyGC5hZ2VudC52MS5Ub29sQ2FsbC5GZXRjaEgAEjIKDWdldF9tY3BfdG9vbHMYLCABKAsyGS5hZ2VudC52MS5Ub29sQ2FsbC5Mb29rdXBIABoUCgRQYXRoEgwKBHBhdGgYASABKAkaUQoFU2hlbGwSIQoEYXJncxgBIAEoCzITLmFnZW50LnYxLlNoZWxsQXJncxIlCgZyZXN1bHQYAiABKAsyFS5hZ2VudC52MS5TaGVsbFJlc3VsdBpSCgZEZWxldGUSIAoEYXJncxgBIAEoCzISLmFnZW50LnYxLlBhdGhBcmdzEiYKBnJlc3VsdBgCIAEoCzIWLmFnZW50LnYxLkRlbGV0ZVJlc3VsdBpOCgRHcmVwEiAKBGFyZ3MYASABKAsyEi5hZ2VudC52MS5HcmVwQXJncxIkCgZyZXN1bHQYAiABKAsyFC5hZ2VudC52MS5HcmVwUmVzdWx0GrgBCgRSZWFkEiUKBGFyZ3MYASABKAsyFy5hZ2VudC52MS5Ub29sQ2FsbC5QYXRoEi4KBnJlc3VsdBgCIAEoCzIeLmFnZW50LnYxLlRvb2xDYWxsLlJlYWQuUmVzdWx0GlkKBlJlc3VsdBIhCgdzdWNjZXNzGAEgASgLMg4uYWdlbnQudjEuVGV4dEgAEiIKBWVycm9yGAIgASgLMhEuYWdlbnQudjEuRmFpbHVyZUgAQggKBnJlc3VsdBrHAQoERWRpdBIlCgRhcmdzGAEgASgLMhcuYWdlbnQudjEuVG9vbENhbGwuUGF0aBIuCgZyZXN1bHQYAiABKAsyHi5hZ2VudC52MS5Ub29sQ2FsbC5FZGl0LlJlc3VsdBpoCgZSZXN1bHQSKgoHc3VjY2VzcxgBIAEoCzIXLmFnZW50LnYxLlRvb2xDYWxsLlBhdGhIABIoCgVlcnJvchgHIAEoCzIXLmFnZW50LnYxLlRhcmdldEZhaWx1cmVIAEIICgZyZXN1bHQaSAoCTHMSHgoEYXJncxgBIAEoCzIQLmFnZW50LnYxLkxzQXJncxIiCgZyZXN1bHQYAiABKAsyEi5hZ2VudC52MS5Mc1Jlc3VsdBq2AQoDTWNwEh8KBGFyZ3MYASABKAsyES5hZ2VudC52MS5NY3BBcmdzEi0KBnJlc3VsdBgCIAEoCzIdLmFnZW50LnYxLlRvb2xDYWxsLk1jcC5SZXN1bHQaXwoGUmVzdWx0EicKB3N1Y2Nlc3MYASABKAsyFC5hZ2VudC52MS5NY3BTdWNjZXNzSAASIgoFZXJyb3IYAiABKAsyES5hZ2VudC52MS5GYWlsdXJlSABCCAoGcmVzdWx0GlEKBUZldGNoEiEKBGFyZ3MYASABKAsyEy5hZ2VudC52MS5GZXRjaEFyZ3MSJQoGcmVzdWx0GAIgASgLMhUuYWdlbnQudjEuRmV0Y2hSZXN1bHQahAEKBkxvb2t1cBIdCgRhcmdzGAEgASgLMg8uYWdlbnQudjEuRW1wdHkSMAoGcmVzdWx0GAIgASgLMiAuYWdlbnQudjEuVG9vbENhbGwuTG9va3VwLlJlc3VsdBopCgZSZXN1bHQSHwoHc3VjY2VzcxgBIAEoCzIOLmFnZW50LnYxLlRleHQavAMKCVdlYlNlYXJjaBIvCgRhcmdzGAEgASgLMiEuYWdlbnQudjEuVG9vbENhbGwuV2ViU2VhcmNoLkFyZ3MSMwoGcmVzdWx0GAIgASgLMiMuYWdlbnQudjEuVG9vbENhbGwuV2ViU2VhcmNoLlJlc3VsdBoxCgRBcmdzEhMKC3NlYXJjaF90ZXJtGAEgASgJEhQKDHRvb2xfY2FsbF9pZBgCIAEoCRo2CglSZWZlcmVuY2USDQoFdGl0bGUYASABKAkSCwoDdXJsGAIgASgJEg0KBWNodW5rGAMgASgJGkUKB1N1Y2Nlc3MSOgoKcmVmZXJlbmNlcxgBIAMoCzImLmFnZW50LnYxLlRvb2xDYWxsLldlYlNlYXJjaC5SZWZlcmVuY2UalgEKBlJlc3VsdBI3CgdzdWNjZXNzGAEgASgLMiQuYWdlbnQudjEuVG9vbENhbGwuV2ViU2VhcmNoLlN1Y2Nlc3NIABIiCgVlcnJvchgCIAEoCzIRLmFnZW50LnYxLkZhaWx1cmVIABIlCghyZWplY3RlZBgDIAEoCzIRLmFnZW50LnYxLkZhaWx1cmVIAEIICgZyZXN1bHRCBgoEdG9vbCLZBAoQSW50ZXJhY3Rpb25RdWVyeRIKCgJpZBgBIAEoDRI+Cgp3ZWJfc2VhcmNoGAIgASgLMiguYWdlbnQudjEuSW50ZXJhY3Rpb25RdWVyeS5TZWFyY2hSZXF1ZXN0SAASOgoMYXNrX3F1ZXN0aW9uGAMgASgLMiIuYWdlbnQudjEuSW50ZXJhY3Rpb25RdWVyeS5SZXF1ZXN0SAASOQoLc3dpdGNoX21vZGUYBCABKAsyIi5hZ2VudC52MS5JbnRlcmFjdGlvblF1ZXJ5LlJlcXVlc3RIABI5CgtjcmVhdGVfcGxhbhgHIAEoCzIiLmFnZW50LnYxLkludGVyYWN0aW9uUXVlcnkuUmVxdWVzdEgAEiMKCHNldHVwX3ZtGAggASgLMg8uYWdlbnQudjEuRW1wdHlIABI3Cgl3ZWJfZmV0Y2gYCSABKAsyIi5hZ2VudC52MS5JbnRlcmFjdGlvblF1ZXJ5LlJlcXVlc3RIABI2CghtY3BfYXV0aBgLIAEoCzIiLmFnZW50LnYxLkludGVyYWN0aW9uUXVlcnkuUmVxdWVzdEgAEjwKDmdlbmVyYXRlX2ltYWdlGAwgASgLMiIuYWdlbnQudjEuSW50ZXJhY3Rpb25RdWVyeS5SZXF1ZXN0SAAaKAoHUmVxdWVzdBIdCgRhcmdzGAEgASgLMg8uYWdlbnQudjEuRW1wdHkaQAoNU2VhcmNoUmVxdWVzdBIvCgRhcmdzGAEgASgLMiEuYWdlbnQudjEuVG9vbENhbGwuV2ViU2VhcmNoLkFyZ3NCBwoFcXVlcnki8gYKE0ludGVyYWN0aW9uUmVzcG9uc2USCgoCaWQYASABKA0SOwoKd2ViX3NlYXJjaBgCIAEoCzIlLmFnZW50LnYxLkludGVyYWN0aW9uUmVzcG9uc2UuVmVyZGljdEgAEj0KDGFza19xdWVzdGlvbhgDIAEoCzIlLmFnZW50LnYxLkludGVyYWN0aW9uUmVzcG9uc2UuT3V0Y29tZUgAEjwKC3N3aXRjaF9tb2RlGAQgASgLMiUuYWdlbnQudjEuSW50ZXJhY3Rpb25SZXNwb25zZS5WZXJkaWN0SAASPAoLY3JlYXRlX3BsYW4YByABKAsyJS5hZ2VudC52MS5JbnRlcmFjdGlvblJlc3BvbnNlLk91dGNvbWVIABI5CghzZXR1cF92bRgIIAEoCzIlLmFnZW50LnYxLkludGVyYWN0aW9uUmVzcG9uc2UuVm1SZWFkeUgAEjoKCXdlYl9mZXRjaBgJIAEoCzIlLmFnZW50LnYxLkludGVyYWN0aW9uUmVzcG9uc2UuVmVyZGljdEgAEjkKCG1jcF9hdXRoGAsgASgLMiUuYWdlbnQudjEuSW50ZXJhY3Rpb25SZXNwb25zZS5WZXJkaWN0SAASPwoOZ2VuZXJhdGVfaW1hZ2UYDCABKAsyJS5hZ2VudC52MS5JbnRlcmFjdGlvblJlc3BvbnNlLlZlcmRpY3RIABpfCgdWZXJkaWN0EiMKCGFwcHJvdmVkGAEgASgLMg8uYWdlbnQudjEuRW1wdHlIABIlCghyZWplY3RlZBgCIAEoCzIRLmFnZW50LnYxLkZhaWx1cmVIAEIICgZyZXN1bHQaywEKB091dGNvbWUSPAoGcmVzdWx0GAEgASgLMiwuYWdlbnQudjEuSW50ZXJhY3Rpb25SZXNwb25zZS5PdXRjb21lLlJlc3VsdBqBAQoGUmVzdWx0EiIKB3N1Y2Nlc3MYASABKAsyDy5hZ2VudC52MS5FbXB0eUgAEiIKBWVycm9yGAIgASgLMhEuYWdlbnQudjEuRmFpbHVyZUgAEiUKCHJlamVjdGVkGAMgASgLMhEuYWdlbnQudjEuRmFpbHVyZUgAQggKBnJlc3VsdBorCgdWbVJlYWR5EiAKB3N1Y2Nlc3MYASABKAsyDy5hZ2VudC52MS5FbXB0eUIICgZhbnN3ZXJiBnByb3RvMw", [file_agent_v1_builtin, file_agent_v1_common, file_agent_v1_mcp]);
 
 /**
  * @generated from message agent.v1.InteractionUpdate
@@ -384,6 +384,12 @@ export type ToolCall = Message<"agent.v1.ToolCall"> & {
     case: "mcp";
   } | {
     /**
+     * @generated from field: agent.v1.ToolCall.WebSearch web_search = 18;
+     */
+    value: ToolCall_WebSearch;
+    case: "webSearch";
+  } | {
+    /**
      * @generated from field: agent.v1.ToolCall.Fetch fetch = 24;
      */
     value: ToolCall_Fetch;
@@ -724,6 +730,131 @@ export const ToolCall_Lookup_ResultSchema: GenMessage<ToolCall_Lookup_Result> = 
   messageDesc(file_agent_v1_interaction, 1, 9, 0);
 
 /**
+ * Cursor's servers do the search, so it has no exec.
+ *
+ * @generated from message agent.v1.ToolCall.WebSearch
+ */
+export type ToolCall_WebSearch = Message<"agent.v1.ToolCall.WebSearch"> & {
+  /**
+   * @generated from field: agent.v1.ToolCall.WebSearch.Args args = 1;
+   */
+  args?: ToolCall_WebSearch_Args | undefined;
+
+  /**
+   * @generated from field: agent.v1.ToolCall.WebSearch.Result result = 2;
+   */
+  result?: ToolCall_WebSearch_Result | undefined;
+};
+
+/**
+ * Describes the message agent.v1.ToolCall.WebSearch.
+ * Use `create(ToolCall_WebSearchSchema)` to create a new message.
+ */
+export const ToolCall_WebSearchSchema: GenMessage<ToolCall_WebSearch> = /*@__PURE__*/
+  messageDesc(file_agent_v1_interaction, 1, 10);
+
+/**
+ * @generated from message agent.v1.ToolCall.WebSearch.Args
+ */
+export type ToolCall_WebSearch_Args = Message<"agent.v1.ToolCall.WebSearch.Args"> & {
+  /**
+   * @generated from field: string search_term = 1;
+   */
+  searchTerm: string;
+
+  /**
+   * @generated from field: string tool_call_id = 2;
+   */
+  toolCallId: string;
+};
+
+/**
+ * Describes the message agent.v1.ToolCall.WebSearch.Args.
+ * Use `create(ToolCall_WebSearch_ArgsSchema)` to create a new message.
+ */
+export const ToolCall_WebSearch_ArgsSchema: GenMessage<ToolCall_WebSearch_Args> = /*@__PURE__*/
+  messageDesc(file_agent_v1_interaction, 1, 10, 0);
+
+/**
+ * @generated from message agent.v1.ToolCall.WebSearch.Reference
+ */
+export type ToolCall_WebSearch_Reference = Message<"agent.v1.ToolCall.WebSearch.Reference"> & {
+  /**
+   * @generated from field: string title = 1;
+   */
+  title: string;
+
+  /**
+   * @generated from field: string url = 2;
+   */
+  url: string;
+
+  /**
+   * @generated from field: string chunk = 3;
+   */
+  chunk: string;
+};
+
+/**
+ * Describes the message agent.v1.ToolCall.WebSearch.Reference.
+ * Use `create(ToolCall_WebSearch_ReferenceSchema)` to create a new message.
+ */
+export const ToolCall_WebSearch_ReferenceSchema: GenMessage<ToolCall_WebSearch_Reference> = /*@__PURE__*/
+  messageDesc(file_agent_v1_interaction, 1, 10, 1);
+
+/**
+ * @generated from message agent.v1.ToolCall.WebSearch.Success
+ */
+export type ToolCall_WebSearch_Success = Message<"agent.v1.ToolCall.WebSearch.Success"> & {
+  /**
+   * @generated from field: repeated agent.v1.ToolCall.WebSearch.Reference references = 1;
+   */
+  references: ToolCall_WebSearch_Reference[];
+};
+
+/**
+ * Describes the message agent.v1.ToolCall.WebSearch.Success.
+ * Use `create(ToolCall_WebSearch_SuccessSchema)` to create a new message.
+ */
+export const ToolCall_WebSearch_SuccessSchema: GenMessage<ToolCall_WebSearch_Success> = /*@__PURE__*/
+  messageDesc(file_agent_v1_interaction, 1, 10, 2);
+
+/**
+ * @generated from message agent.v1.ToolCall.WebSearch.Result
+ */
+export type ToolCall_WebSearch_Result = Message<"agent.v1.ToolCall.WebSearch.Result"> & {
+  /**
+   * @generated from oneof agent.v1.ToolCall.WebSearch.Result.result
+   */
+  result: {
+    /**
+     * @generated from field: agent.v1.ToolCall.WebSearch.Success success = 1;
+     */
+    value: ToolCall_WebSearch_Success;
+    case: "success";
+  } | {
+    /**
+     * @generated from field: agent.v1.Failure error = 2;
+     */
+    value: Failure;
+    case: "error";
+  } | {
+    /**
+     * @generated from field: agent.v1.Failure rejected = 3;
+     */
+    value: Failure;
+    case: "rejected";
+  } | { case: undefined; value?: undefined };
+};
+
+/**
+ * Describes the message agent.v1.ToolCall.WebSearch.Result.
+ * Use `create(ToolCall_WebSearch_ResultSchema)` to create a new message.
+ */
+export const ToolCall_WebSearch_ResultSchema: GenMessage<ToolCall_WebSearch_Result> = /*@__PURE__*/
+  messageDesc(file_agent_v1_interaction, 1, 10, 3);
+
+/**
  * A question for the user. The turn waits for the answer.
  *
  * @generated from message agent.v1.InteractionQuery
@@ -739,9 +870,9 @@ export type InteractionQuery = Message<"agent.v1.InteractionQuery"> & {
    */
   query: {
     /**
-     * @generated from field: agent.v1.InteractionQuery.Request web_search = 2;
+     * @generated from field: agent.v1.InteractionQuery.SearchRequest web_search = 2;
      */
-    value: InteractionQuery_Request;
+    value: InteractionQuery_SearchRequest;
     case: "webSearch";
   } | {
     /**
@@ -811,6 +942,23 @@ export type InteractionQuery_Request = Message<"agent.v1.InteractionQuery.Reques
  */
 export const InteractionQuery_RequestSchema: GenMessage<InteractionQuery_Request> = /*@__PURE__*/
   messageDesc(file_agent_v1_interaction, 2, 0);
+
+/**
+ * @generated from message agent.v1.InteractionQuery.SearchRequest
+ */
+export type InteractionQuery_SearchRequest = Message<"agent.v1.InteractionQuery.SearchRequest"> & {
+  /**
+   * @generated from field: agent.v1.ToolCall.WebSearch.Args args = 1;
+   */
+  args?: ToolCall_WebSearch_Args | undefined;
+};
+
+/**
+ * Describes the message agent.v1.InteractionQuery.SearchRequest.
+ * Use `create(InteractionQuery_SearchRequestSchema)` to create a new message.
+ */
+export const InteractionQuery_SearchRequestSchema: GenMessage<InteractionQuery_SearchRequest> = /*@__PURE__*/
+  messageDesc(file_agent_v1_interaction, 2, 1);
 
 /**
  * An answer has the field number of its query.
