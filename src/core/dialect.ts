@@ -1,4 +1,4 @@
-import type { Delta, Search, Model, ThinkingRequest } from "./backend.ts";
+import type { Delta, Model, Search, ThinkingRequest } from "./backend.ts";
 import type { CaretgateError } from "./error.ts";
 import type { ClientPart, JsonObject, Tool, ToolCall, Transcript } from "./transcript.ts";
 import type { Usage } from "./usage.ts";

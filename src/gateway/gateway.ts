@@ -66,5 +66,12 @@ export class Gateway {
 }
 
 function emptyReply(input: number): Reply {
-  return { reasoning: "", text: "", searches: [], calls: [], finish: { reason: "length" }, usage: { ...NO_USAGE, input } };
+  return {
+    reasoning: "",
+    text: "",
+    searches: [],
+    calls: [],
+    finish: { reason: "length" },
+    usage: { ...NO_USAGE, input },
+  };
 }

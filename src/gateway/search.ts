@@ -15,14 +15,20 @@ export interface SearchServices {
 const SEARCH_USE = { tool: "web_search", args: {}, kind: "builtin" } as const;
 
 /** Says whether a prompt that declares a search tool may use it. Rejects if it must, and may not. */
-export async function maySearch({ webSearch, policy }: SearchServices, prompt: Prompt, caller: string): Promise<boolean> {
+export async function maySearch(
+  { webSearch, policy }: SearchServices,
+  prompt: Prompt,
+  caller: string,
+): Promise<boolean> {
   const verdict = webSearch ? await policy?.beforeTool(SEARCH_USE, { caller }) : undefined;
   if (webSearch && verdict?.action !== "deny") return true;
   if (prompt.webSearch !== "required") return false;
   // Not `forbidden`: clients take a 403 for a bad key.
   throw new CaretgateError(
     "invalid_request",
-    verdict ? denial("Web search", verdict) : "This request needs a web search, which Caretgate's webSearch setting turns off.",
+    verdict
+      ? denial("Web search", verdict)
+      : "This request needs a web search, which Caretgate's webSearch setting turns off.",
   );
 }
 

@@ -10,7 +10,11 @@ interface SearchEnding {
 }
 
 /** How a web search ends, given the client's verdict on it. */
-export function searchEnding(verdict: Outcome, pages: readonly Page[], { asLinks, error }: SearchOptions): SearchEnding {
+export function searchEnding(
+  verdict: Outcome,
+  pages: readonly Page[],
+  { asLinks, error }: SearchOptions,
+): SearchEnding {
   if (verdict.refused) return { result: { case: "rejected", value: { reason: verdict.text } }, outcome: verdict };
   if (error) return { result: { case: "error", value: { reason: error } }, outcome: { refused: true, text: error } };
   const links = pages.map(({ title, url, text = "" }, at) => `${at + 1}. [${title}](${url})\n${text}`).join("\n");

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { inlineImage, textPart } from "../../src/core/transcript.ts";
 import { failureContract } from "./contract-failures.ts";
+import { searchContract } from "./contract-search.ts";
 import { settingsContract } from "./contract-settings.ts";
 import { CAN_ALL, type Can, finish, nextCalls, type Rig, result, resumeFrom, tool, user, WORDY } from "./rig.ts";
 
@@ -297,5 +298,6 @@ export function backendContract(rig: Rig, differences: Partial<Can> = {}) {
   });
 
   failureContract(rig, can);
+  searchContract(rig, can);
   if (can.takeSettings) settingsContract(rig);
 }

@@ -44,11 +44,14 @@ export const CAN_ALL = {
   takeSettings: true,
   /** List models on a free plan. Otherwise the error says that a paid one is needed. */
   listForFree: false,
+  /** What it shows of a web search. */
+  showOfSearch: ["query", "sources"],
   /** The command that its error for a bad key recommends. */
   signInWith: "caretgate login",
 };
 
 export const ACP_CAN = {
+  showOfSearch: ["query"],
   reportUsage: false,
   sendRules: false,
   fork: false,

@@ -28,7 +28,7 @@ async function put(path, text) {
   await writeFile(path, text);
 }
 
-backendContract(rig);
+backendContract(rig, { showOfSearch: [] });
 savedFilesContract(rig);
 
 describe("the host", () => {

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { RAW_DIALECTS, send } from "../support/blocks.ts";
 import { DIALECTS, result, speak, TOOLS, user } from "../support/dialects.ts";
 import { eventsOf, KEY, PNG, PNG_URL, until, useGateway } from "../support/gateway.ts";
+import { PAGES } from "../support/pages.ts";
 import { geminiTests } from "./gemini.ts";
 
 const gate = await useGateway();
@@ -257,3 +258,16 @@ describe("what is accepted", () => {
 });
 
 describe("gemini alone", () => geminiTests(gate));
+
+test("the SDK hides a search, so none of it is made up, and a look-up of tools is not taken for one", async () => {
+  sim.script = async (run) => {
+    await (run.tools.length > 0 ? run.lookup() : run.search("tides", PAGES));
+    run.text("At two.");
+  };
+  const create = async (...more) =>
+    (await gate.openai.responses.create({ model: "auto", input: "When?", tools: [{ type: "web_search" }, ...more] }))
+      .output;
+  const [search, answer] = await create();
+  expect([search.action, answer.type]).toEqual([{ type: "search" }, "message"]);
+  expect(await create({ type: "function", name: "f" })).toMatchObject([{ type: "message" }]);
+});

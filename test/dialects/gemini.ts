@@ -70,11 +70,12 @@ export function geminiTests(gate) {
       contents: { parts: { inline_data: { mime_type: "image/png", data: PNG.toString("base64") } } },
       tools: [
         { function_declarations: { name: "f", parameters: { type: "OBJECT", properties, property_ordering: [] } } },
-        { google_search: {} },
+        { google_search: { exclude_domains: ["a.example"] } },
+        { url_context: {} },
       ],
       generation_config: { top_k: 1, stop_sequences: ["lo"], seed: null },
     });
-    expect(response.headers.get("x-caretgate-ignored")).toBe("topK, googleSearch");
+    expect(response.headers.get("x-caretgate-ignored")).toBe("topK, googleSearch.exclude_domains, urlContext");
     expect(await partsOf(response)).toEqual([{ text: "Hel" }]);
     expect(sim.runs[0]).toMatchObject({ rules: ["Be brief."], prompt: { images: [{ data: PNG }] } });
     expect(sim.runs[0].tools[0].inputSchema).toEqual({

@@ -138,14 +138,14 @@ test("a text document reaches the model, and a server tool is named as ignored",
     title: "Notes",
     source: { type: "text", media_type: "text/plain", data: "Buy milk" },
   };
-  const tools = [{ type: "web_search_20250305", name: "web_search" }];
+  const tools = [{ type: "web_fetch_20250910", name: "web_fetch" }];
   const { response } = await create({
     messages: [{ role: "user", content: [document] }],
     tools,
-    tool_choice: { type: "tool", name: "web_search" },
+    tool_choice: { type: "tool", name: "web_fetch" },
   }).withResponse();
   expect(sim.runs[0].prompt.text).toMatch(/Notes.*Buy milk/s);
-  expect(response.headers.get("x-caretgate-ignored")).toBe("web_search_20250305");
+  expect(response.headers.get("x-caretgate-ignored")).toBe("web_fetch_20250910");
 });
 
 test.each([

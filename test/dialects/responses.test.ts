@@ -128,13 +128,16 @@ describe("tools", () => {
   });
 
   test("hosted tools are named as ignored", async () => {
-    const { response } = await create({ tools: [{ type: "web_search" }, fn("lookup")], temperature: 1 }).withResponse();
-    expect(response.headers.get("x-caretgate-ignored")).toBe("temperature, web_search");
+    const { response } = await create({
+      tools: [{ type: "file_search" }, fn("lookup")],
+      temperature: 1,
+    }).withResponse();
+    expect(response.headers.get("x-caretgate-ignored")).toBe("temperature, file_search");
     expect(sim.runs[0].tools.map(({ name }) => name)).toEqual(["lookup"]);
   });
 
   test("a demand for a hosted tool is ignored with it", async () => {
-    expect((await create({ tools: [{ type: "web_search" }], tool_choice: "required" })).output_text).toBe("Hello.");
+    expect((await create({ tools: [{ type: "file_search" }], tool_choice: "required" })).output_text).toBe("Hello.");
   });
 
   test("an image in a tool's output reaches the model, with a developer item after it", async () => {

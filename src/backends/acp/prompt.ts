@@ -13,7 +13,13 @@ const LOOKS_LIKE_COMMAND = /^[\s\p{C}]*\//u;
  */
 export function promptFor({ system, messages, tools, resume, webSearch }: RunRequest): Prompt {
   const nameOf = toolNamer(tools);
-  const instructions = [system, refusalText(tools.map(({ name }) => nameOf(name)), webSearch)];
+  const instructions = [
+    system,
+    refusalText(
+      tools.map(({ name }) => nameOf(name)),
+      webSearch,
+    ),
+  ];
   const lead: Message[] = system === "" || resume ? [] : [{ role: "system", content: instructions.map(textPart) }];
   const { text, images } = historyAsPrompt([...lead, ...messages], nameOf);
   const tooLarge = oversized(text);

@@ -43,7 +43,9 @@ export class AcpRun implements Run, Listener {
     this.#env = options.env;
     this.#request = request;
     this.#calls = new Calls(options, (event) => this.#output(event));
-    this.#permissions = new Permissions(request.webSearch ?? false, (tool) => this.events.push({ type: "refusal", tool }));
+    this.#permissions = new Permissions(request.webSearch ?? false, (tool) =>
+      this.events.push({ type: "refusal", tool }),
+    );
     this.ended = this.#run().catch((caught: unknown) => this.#fail(CaretgateError.from(caught)));
   }
 

@@ -48,7 +48,10 @@ export class RequestContext {
   }
 
   get refusal(): string {
-    return refusalText(this.#tools.map(({ name }) => this.nameOf(name)), this.webSearch);
+    return refusalText(
+      this.#tools.map(({ name }) => this.nameOf(name)),
+      this.webSearch,
+    );
   }
 
   /** The declared name of the tool that a call is for. A model may put the provider in front of it. */

@@ -149,7 +149,8 @@ export class DirectRun implements Run {
     const event = this.#handle(message);
     if (!event) return;
     if (event.type === "text" || event.type === "call") this.#state.advance();
-    if (event.type === "text" || event.type === "call" || event.type === "reasoning" || event.type === "search") this.#start = undefined;
+    if (event.type === "text" || event.type === "call" || event.type === "reasoning" || event.type === "search")
+      this.#start = undefined;
     this.events.push(event);
   }
 

@@ -17,7 +17,10 @@ export function onVirtualTree(
 ): ToolEnvironment {
   const rules = replacesSystem ? undefined : ruleFiles(system);
   const nameOf = toolNamer(tools);
-  const refusal = refusalText(tools.map(({ name }) => nameOf(name)), webSearch);
+  const refusal = refusalText(
+    tools.map(({ name }) => nameOf(name)),
+    webSearch,
+  );
   const refused = new Set<string>();
   const allowed: ToolName[] = tools.length > 0 ? ["mcp"] : [];
   if (maySaveFiles(tools, webSearch)) allowed.push("read", "grep");

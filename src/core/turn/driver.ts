@@ -1,6 +1,16 @@
 import { Channel } from "../async/channel.ts";
 import { withRetries } from "../async/retry.ts";
-import type { Backend, BuiltinEvent, Checkpoint, Delta, Ending, Run, RunEvent, RunRequest, Search } from "../backend.ts";
+import type {
+  Backend,
+  BuiltinEvent,
+  Checkpoint,
+  Delta,
+  Ending,
+  Run,
+  RunEvent,
+  RunRequest,
+  Search,
+} from "../backend.ts";
 import { CaretgateError, hasOverflowWording, overflowError } from "../error.ts";
 import { newCallId } from "../ids.ts";
 import type { ToolCall, ToolResult } from "../transcript.ts";

@@ -11,10 +11,12 @@ import { isUnread, located, type Unread } from "../common/content.ts";
 import { decodeEffort } from "../common/effort.ts";
 import { freeFormTool } from "../common/free-form.ts";
 import { argumentsParser, checkTools, NO_ARGUMENTS } from "../common/parse.ts";
+import { searchMode } from "../common/search.ts";
 import type { ChatMessage, ChatPart, ChatRequest, ChatTool } from "./schema.ts";
 
 export function decodePrompt(request: ChatRequest): Prompt {
   const parseArguments = argumentsParser();
+  const offer = decodeTools(request);
   return {
     model: request.model,
     ...decodeEffort(request.reasoning_effort),
@@ -24,7 +26,8 @@ export function decodePrompt(request: ChatRequest): Prompt {
         ? { role: "user", content: [located(message, "messages")] }
         : decodeMessage(message, index, parseArguments),
     ),
-    ...decodeTools(request),
+    ...offer,
+    webSearch: request.web_search_options ? searchMode(offer) : undefined,
     parallelCalls: request.parallel_tool_calls ?? true,
     answerSchema: decodeFormat(request.response_format),
     stop: request.stop ?? [],

@@ -5,14 +5,14 @@ import type {
   ChatCompletionMessageToolCall,
 } from "openai/resources/chat/completions";
 import type { CompletionUsage } from "openai/resources/completions";
-import type { Delta } from "../../core/backend.ts";
-import type { Encoder, Finish, Reply } from "../../core/dialect.ts";
+import type { Encoder, Finish, Output, Reply } from "../../core/dialect.ts";
 import type { CaretgateError } from "../../core/error.ts";
 import { newId } from "../../core/ids.ts";
 import type { ToolCall } from "../../core/transcript.ts";
 import type { Usage } from "../../core/usage.ts";
 import { freeFormInput } from "../common/free-form.ts";
 import { openAiError } from "../common/openai-error.ts";
+import { citationsIn } from "../common/search.ts";
 import { sse, unixTime } from "../common/wire.ts";
 import type { ChatRequest } from "./schema.ts";
 
@@ -21,8 +21,11 @@ interface Reasoned {
   readonly reasoning_content?: string | undefined;
 }
 
-/** OpenAI's type for a chunk has no place for a call to a custom tool, so that goes as it does in a whole message. */
-interface ChunkDelta extends Omit<ChatCompletionChunk.Choice.Delta, "tool_calls">, Reasoned {
+/** OpenAI's type for a chunk has no place for annotations or a call to a custom tool, so they go as they do in a whole message. */
+interface ChunkDelta
+  extends Omit<ChatCompletionChunk.Choice.Delta, "tool_calls">,
+    Pick<ChatCompletionMessage, "annotations">,
+    Reasoned {
   readonly tool_calls?: readonly (ChatCompletionMessageToolCall & { readonly index: number })[];
 }
 
@@ -53,8 +56,10 @@ export class ChatEncoder implements Encoder {
     return this.#chunk({ role: "assistant", content: "" });
   }
 
-  delta({ type, text }: Delta): string {
-    return this.#chunk(type === "text" ? { content: text } : { reasoning_content: text });
+  /** This API shows a search only by its citations. */
+  delta(output: Output): string {
+    if (output.type === "search") return this.keepAlive();
+    return this.#chunk(output.type === "text" ? { content: output.text } : { reasoning_content: output.text });
   }
 
   /** An empty delta, since some clients time out on a stream that has only comments. */
@@ -62,23 +67,25 @@ export class ChatEncoder implements Encoder {
     return this.#chunk({});
   }
 
-  finish({ calls, finish, usage }: Reply): string {
+  finish({ text, searches, calls, finish, usage }: Reply): string {
+    const annotations = annotationsOf(text, searches);
     const last = [{ index: 0, delta: {}, logprobs: null, finish_reason: FINISH_REASONS[finish.reason] }];
     // A chunk without choices breaks clients that did not ask for one, so they get the usage with the last choice.
     const ending = this.#usageApart ? [this.#event(last), this.#event([], usage)] : [this.#event(last, usage)];
     const callChunks = calls.map((call, index) => this.#chunk({ tool_calls: [{ index, ...this.#call(call) }] }));
-    return [...callChunks, ...ending, "data: [DONE]\n\n"].join("");
+    return [annotations ? this.#chunk({ annotations }) : "", ...callChunks, ...ending, "data: [DONE]\n\n"].join("");
   }
 
   fail(error: CaretgateError): string {
     return sse(openAiError(error).body);
   }
 
-  whole({ text, reasoning, calls, finish, usage }: Reply): ChatCompletion {
+  whole({ text, reasoning, searches, calls, finish, usage }: Reply): ChatCompletion {
     const message: ChatCompletionMessage & Reasoned = {
       role: "assistant",
       content: text === "" && calls.length > 0 ? null : text,
       refusal: null,
+      annotations: annotationsOf(text, searches),
       reasoning_content: reasoning || undefined,
       tool_calls: calls.length > 0 ? calls.map((call) => this.#call(call)) : undefined,
     };
@@ -113,6 +120,11 @@ export class ChatEncoder implements Encoder {
       usage: usage && encodeUsage(usage),
     } satisfies Chunk);
   }
+}
+
+function annotationsOf(text: string, searches: Reply["searches"]): ChatCompletionMessage["annotations"] {
+  const citations = citationsIn(text, searches);
+  return citations.length > 0 ? citations.map((url_citation) => ({ type: "url_citation", url_citation })) : undefined;
 }
 
 function encodeUsage({ input, output, cacheRead, reasoning }: Usage): CompletionUsage {

@@ -2,6 +2,7 @@ import type { ApiRequest, Decoded, Dialect } from "../../core/dialect.ts";
 import { parseBody } from "../../core/input/parse.ts";
 import { openAiError } from "../common/openai-error.ts";
 import { fieldsSet } from "../common/parse.ts";
+import { ignoredSearchOptions } from "../common/search.ts";
 import { decodePrompt } from "./decode.ts";
 import { ChatEncoder } from "./encode.ts";
 import { chatRequest } from "./schema.ts";
@@ -21,7 +22,6 @@ const IGNORED = [
   "modalities",
   "service_tier",
   "verbosity",
-  "web_search_options",
 ];
 
 /** OpenAI Chat Completions. */
@@ -36,7 +36,7 @@ function decode({ body }: ApiRequest): Decoded {
   return {
     prompt: decodePrompt(request),
     stream: request.stream ?? false,
-    ignored: fieldsSet(body, IGNORED),
+    ignored: [...fieldsSet(body, IGNORED), ...ignoredSearchOptions(request.web_search_options, "web_search_options")],
     encoder: new ChatEncoder(request),
   };
 }

@@ -80,6 +80,7 @@ export const chatRequest = z.compile(
     tools: toolList(tool).nullish(),
     tool_choice: toolChoice.nullish(),
     parallel_tool_calls: z.boolean().nullish(),
+    web_search_options: jsonObject.nullish(),
     response_format: responseFormat.nullish(),
     reasoning_effort: name.nullish(),
     stop: z.preprocess((stop) => (typeof stop === "string" ? [stop] : stop), stopSequences.nullish()).optional(),

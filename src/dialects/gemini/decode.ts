@@ -4,6 +4,7 @@ import { invalidField } from "../../core/error.ts";
 import { type JsonObject, textOf } from "../../core/transcript.ts";
 import { effortOfBudget } from "../common/effort.ts";
 import { checkTools, NO_ARGUMENTS } from "../common/parse.ts";
+import { searchMode } from "../common/search.ts";
 import { decodeContents } from "./contents.ts";
 import { toJsonSchema } from "./json-schema.ts";
 import { decodeParts } from "./parts.ts";
@@ -17,12 +18,14 @@ export function decodePrompt(request: GeminiRequest, model: string): Prompt {
   const attachments = instructions.filter(({ type }) => type !== "text");
   const messages = decodeContents(request.contents);
   const { answerSchema, demand } = decodeFormat(config);
+  const offer = decodeTools(request);
   return {
     model,
     ...decodeThinking(config),
     system: [textOf(instructions), demand].filter(Boolean).join("\n\n"),
     messages: attachments.length > 0 ? [{ role: "system", content: attachments }, ...messages] : messages,
-    ...decodeTools(request),
+    ...offer,
+    webSearch: request.tools.some(({ searchOptions }) => searchOptions) ? searchMode(offer) : undefined,
     parallelCalls: true,
     answerSchema,
     stop: config.stopSequences ?? [],
@@ -48,8 +51,9 @@ function decodeTools({ tools: groups, toolConfig }: GeminiRequest): Pick<Prompt,
   if (unknown)
     throw invalidField("toolConfig.functionCallingConfig.allowedFunctionNames", `"${unknown}" is not declared`);
   if (mode === "ANY" && names.length === 1) return { tools, toolChoice: { name: names[0] as string } };
-  // A demand for a hosted tool is ignored along with the tool.
-  const isOnlyHosted = tools.length === 0 && groups.some(({ hosted }) => hosted.length > 0);
+  // A demand for a hosted tool is no demand for a call.
+  const isOnlyHosted =
+    tools.length === 0 && groups.some(({ hosted, searchOptions }) => hosted.length > 0 || searchOptions);
   return {
     tools: names.length > 0 ? tools.filter(({ name }) => names.includes(name)) : tools,
     toolChoice: mode === "ANY" && !isOnlyHosted ? "required" : "auto",

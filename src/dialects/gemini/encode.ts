@@ -1,17 +1,18 @@
 import type * as Google from "@google/genai";
-import type { Delta } from "../../core/backend.ts";
-import type { Encoder, Reply } from "../../core/dialect.ts";
+import type { Encoder, Output, Reply } from "../../core/dialect.ts";
 import type { CaretgateError } from "../../core/error.ts";
 import { newId } from "../../core/ids.ts";
 import type { ToolCall } from "../../core/transcript.ts";
 import type { Usage } from "../../core/usage.ts";
+import { sourcesOf } from "../common/search.ts";
 import { sse } from "../common/wire.ts";
 import { googleError } from "./error.ts";
 import { signatureOf } from "./signature.ts";
 
 // Google's types make every field optional. These require the ones that its service always sends.
 type Having<T, Fields extends keyof T> = Required<Pick<T, Fields>>;
-type Candidate = Having<Google.Candidate, "content" | "index"> & { finishReason?: `${Google.FinishReason}` };
+type Candidate = Having<Google.Candidate, "content" | "index"> &
+  Pick<Google.Candidate, "groundingMetadata"> & { finishReason?: `${Google.FinishReason}` };
 type UsageMetadata = Having<
   Google.GenerateContentResponseUsageMetadata,
   "promptTokenCount" | "cachedContentTokenCount" | "candidatesTokenCount" | "thoughtsTokenCount" | "totalTokenCount"
@@ -42,7 +43,10 @@ export class GeminiEncoder implements Encoder {
     return this.#options.isArray ? "[" : "";
   }
 
-  delta({ type, text }: Delta): string {
+  /** Searches are reported with the last chunk. */
+  delta(output: Output): string {
+    if (output.type === "search") return "";
+    const { type, text } = output;
     if (type === "text") return this.#next([{ text }]);
     return this.#options.includeThoughts ? this.#next([{ text, thought: true }]) : "";
   }
@@ -80,12 +84,25 @@ export class GeminiEncoder implements Encoder {
     const about = { modelVersion: this.#options.model, responseId: this.#id };
     if (!reply) return { candidates: [{ content, index: 0 }], ...about };
     const finishReason = reply.finish.reason === "length" ? "MAX_TOKENS" : "STOP";
-    return { candidates: [{ content, finishReason, index: 0 }], usageMetadata: encodeUsage(reply.usage), ...about };
+    return {
+      candidates: [{ content, finishReason, groundingMetadata: encodeGrounding(reply), index: 0 }],
+      usageMetadata: encodeUsage(reply.usage),
+      ...about,
+    };
   }
 }
 
 function encodeCall({ id, name, input }: ToolCall): Google.Part {
   return { functionCall: { id, name, args: input }, thoughtSignature: signatureOf(id) };
+}
+
+/** It has no `groundingSupports`, since upstream does not say which page supports which words. */
+function encodeGrounding({ searches }: Reply): Google.GroundingMetadata | undefined {
+  if (searches.length === 0) return undefined;
+  return {
+    webSearchQueries: searches.flatMap(({ query }) => query ?? []),
+    groundingChunks: Array.from(sourcesOf(searches).values(), ({ title, url }) => ({ web: { title, uri: url } })),
+  };
 }
 
 /** Google counts thoughts apart from the answer. */

@@ -55,7 +55,7 @@ export const gemini: Dialect = {
 function decode({ body, query, params: { model = "" } }: ApiRequest, stream: boolean): Decoded {
   const request = parseBody(geminiRequest, body);
   const config = request.generationConfig;
-  const hosted = new Set(request.tools.flatMap((tool) => tool.hosted));
+  const hosted = new Set(request.tools.flatMap(({ hosted, searchOptions = [] }) => [...hosted, ...searchOptions]));
   const includeThoughts = config.thinkingConfig?.includeThoughts ?? false;
   return {
     prompt: decodePrompt(request, model),

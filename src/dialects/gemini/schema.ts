@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { lenientList } from "../common/content.ts";
 import { hostedToolType, jsonObject, name, stopSequences, toolList } from "../common/parse.ts";
+import { ignoredSearchOptions } from "../common/search.ts";
 import { parts } from "./parts.ts";
 import { fields, repeated } from "./proto-json.ts";
 
@@ -22,8 +23,10 @@ const declaration = fields(
 
 /** Any other field of a tool switches on one that only Google can run. */
 const tool = fields(z.looseObject({ functionDeclarations: repeated(toolList(declaration)).default([]) })).transform(
-  ({ functionDeclarations, ...hosted }) => ({
+  ({ functionDeclarations, googleSearch, googleSearchRetrieval, ...hosted }) => ({
     functionDeclarations,
+    searchOptions:
+      googleSearch || googleSearchRetrieval ? ignoredSearchOptions(googleSearch, "googleSearch") : undefined,
     hosted: Object.keys(hosted).filter((kind) => hostedToolType.safeParse(kind).success),
   }),
 );

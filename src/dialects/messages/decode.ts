@@ -1,4 +1,5 @@
 import type { Prompt } from "../../core/dialect.ts";
+import { blankLineBetween } from "../../core/text.ts";
 import {
   type ClientMessage,
   type ClientPart,
@@ -10,6 +11,7 @@ import {
 import { isUnread, located, type Unread } from "../common/content.ts";
 import { effortOfBudget } from "../common/effort.ts";
 import { checkTools } from "../common/parse.ts";
+import { isSearchTool, searchMode } from "../common/search.ts";
 import type { MessagesRequest, ToolChange, UserBlock, WireMessage, WireTool } from "./schema.ts";
 
 /** Claude Code opens its system prompt with a line for Anthropic's billing, which changes within a conversation. */
@@ -25,6 +27,9 @@ export function decodePrompt(request: MessagesRequest): Prompt {
   const system = typeof request.system === "string" ? [textPart(request.system)] : (request.system ?? []);
   const changes: ToolChange[] = [];
   const messages = request.messages.flatMap((message, index) => decodeMessage(message, index, changes));
+  const offer = { tools: offeredTools(request.tools ?? [], changes), toolChoice: decodeChoice(request) };
+  const search = request.tools?.find((tool) => tool.type === "hosted" && isSearchTool(tool.kind));
+  const forced = request.tool_choice?.type === "tool" ? request.tool_choice.name : undefined;
   return {
     model: request.model,
     thinking: THINKING.get(request.thinking?.type),
@@ -34,8 +39,8 @@ export function decodePrompt(request: MessagesRequest): Prompt {
       .filter(Boolean)
       .join("\n\n"),
     messages,
-    tools: offeredTools(request.tools ?? [], changes),
-    toolChoice: decodeChoice(request),
+    ...offer,
+    webSearch: search && searchMode(offer, forced !== undefined && forced === search.name),
     parallelCalls: !request.tool_choice?.disable_parallel_tool_use,
     answerSchema: (request.output_config?.format ?? request.output_format)?.schema,
     stop: request.stop_sequences ?? [],
@@ -43,7 +48,7 @@ export function decodePrompt(request: MessagesRequest): Prompt {
   };
 }
 
-/** A demand for a hosted tool is ignored along with the tool. */
+/** A demand for a hosted tool is no demand for a call. */
 function decodeChoice({ tool_choice: choice, tools }: MessagesRequest): Prompt["toolChoice"] {
   if (choice?.type === "tool")
     return tools?.some((tool) => tool.type === "hosted" && tool.name === choice.name) ? "auto" : choice;
@@ -89,9 +94,14 @@ function decodeMessage(message: WireMessage | Unread, index: number, changes: To
     if (typeof message.content === "string") return [{ role: "assistant", text: message.content, calls: [] }];
     let text = "";
     const calls: ToolCall[] = [];
+    let followsSearch = false;
     for (const block of message.content) {
       // Text is split into blocks at reasoning and at citations, which can be in mid-sentence.
-      if (block.type === "text") text += block.text;
+      if (block.type === "text") {
+        // A client may trim the blank line that follows a search.
+        text += (followsSearch ? blankLineBetween(text, block.text) : "") + block.text;
+        followsSearch = false;
+      } else if (block.type === "web_search_tool_result") followsSearch = true;
       else if (block.type === "tool_use") calls.push({ id: block.id, name: block.name, input: block.input });
       else if (block.type === "compaction") text += `${block.content}\n\n`;
     }

@@ -5,15 +5,18 @@ import type {
   RawContentBlockDelta,
   RawMessageDeltaEvent,
   RawMessageStreamEvent,
+  ServerToolUseBlock,
   StopReason,
   TextBlock,
   ThinkingBlock,
   ToolUseBlock,
+  WebSearchToolResultBlock,
 } from "@anthropic-ai/sdk/resources/messages";
-import type { Delta } from "../../core/backend.ts";
-import type { Encoder, Finish, Reply } from "../../core/dialect.ts";
+import type { Delta, Search } from "../../core/backend.ts";
+import type { Encoder, Finish, Output, Reply } from "../../core/dialect.ts";
 import type { CaretgateError } from "../../core/error.ts";
 import { newId } from "../../core/ids.ts";
+import { outputsOf } from "../../core/outputs.ts";
 import type { ToolCall } from "../../core/transcript.ts";
 import { NO_USAGE, type Usage } from "../../core/usage.ts";
 import { sse } from "../common/wire.ts";
@@ -46,10 +49,15 @@ export class MessagesEncoder implements Encoder {
   }
 
   open(): string {
-    return event({ type: "message_start", message: this.#message([], undefined, NO_USAGE) });
+    return event({ type: "message_start", message: this.#message([], undefined, encodeUsage(NO_USAGE, [])) });
   }
 
-  delta({ type, text }: Delta): string {
+  delta(output: Output): string {
+    if (output.type === "search") {
+      const [use, result] = searchBlocks(output);
+      return this.#closeText() + this.#call(use) + this.#start(result) + this.#stop();
+    }
+    const { type, text } = output;
     if (type === "reasoning" && !this.#showsThinking) return "";
     let before = "";
     if (this.#open !== type) {
@@ -67,11 +75,11 @@ export class MessagesEncoder implements Encoder {
     return event({ type: "ping" }) + this.delta({ type: this.#open ?? "reasoning", text: "" });
   }
 
-  finish({ calls, finish, usage }: Reply): string {
+  finish({ searches, calls, finish, usage }: Reply): string {
     return [
       this.#closeText(),
-      ...calls.map((call) => this.#call(call)),
-      event({ type: "message_delta", delta: encodeFinish(finish), usage: encodeUsage(usage) }),
+      ...calls.map((call) => this.#call(toolUseBlock(call))),
+      event({ type: "message_delta", delta: encodeFinish(finish), usage: encodeUsage(usage, searches) }),
       event({ type: "message_stop" }),
     ].join("");
   }
@@ -80,16 +88,17 @@ export class MessagesEncoder implements Encoder {
     return sse(anthropicError(error, this.#requestId).body, "error");
   }
 
-  whole({ reasoning, text, calls, finish, usage }: Reply): Message {
-    const content = [
-      ...(reasoning && this.#showsThinking ? [thinkingBlock(reasoning, SIGNATURE)] : []),
-      ...(text ? [textBlock(text)] : []),
-      ...calls.map(toolUseBlock),
-    ];
-    return this.#message(content, finish, usage);
+  whole(reply: Reply): Message {
+    const { searches, calls, finish, usage } = reply;
+    const content = outputsOf(reply).flatMap((output): ContentBlock[] => {
+      if (output.type === "search") return searchBlocks(output);
+      if (output.type === "text") return [textBlock(output.text)];
+      return this.#showsThinking ? [thinkingBlock(output.text, SIGNATURE)] : [];
+    });
+    return this.#message([...content, ...calls.map(toolUseBlock)], finish, encodeUsage(usage, searches));
   }
 
-  #message(content: ContentBlock[], finish: Finish | undefined, usage: Usage): Message {
+  #message(content: ContentBlock[], finish: Finish | undefined, usage: MessageUsage): Message {
     return {
       id: this.#id,
       type: "message",
@@ -98,13 +107,13 @@ export class MessagesEncoder implements Encoder {
       content,
       ...encodeFinish(finish),
       diagnostics: null,
-      usage: encodeUsage(usage),
+      usage,
     };
   }
 
-  #call(call: ToolCall): string {
+  #call(call: ToolUseBlock | ServerToolUseBlock): string {
     return (
-      this.#start(toolUseBlock({ ...call, input: {} })) +
+      this.#start({ ...call, input: {} }) +
       this.#delta({ type: "input_json_delta", partial_json: JSON.stringify(call.input) }) +
       this.#stop()
     );
@@ -117,7 +126,7 @@ export class MessagesEncoder implements Encoder {
     return (open === "reasoning" ? this.#delta({ type: "signature_delta", signature: SIGNATURE }) : "") + this.#stop();
   }
 
-  #start(block: TextBlock | ThinkingBlock | ToolUseBlock): string {
+  #start(block: ContentBlock): string {
     return event({ type: "content_block_start", index: ++this.#index, content_block: block });
   }
 
@@ -146,6 +155,25 @@ function toolUseBlock({ id, name, input }: ToolCall): ToolUseBlock {
   return { type: "tool_use", id, name, input, caller: { type: "direct" } };
 }
 
+/** The query and the results are empty where the route does not show them. */
+function searchBlocks({ query = "", sources = [], failed }: Search): [ServerToolUseBlock, WebSearchToolResultBlock] {
+  const id = newId("srvtoolu_");
+  const caller = { type: "direct" } as const;
+  const content: WebSearchToolResultBlock["content"] = failed
+    ? { type: "web_search_tool_result_error", error_code: "unavailable" }
+    : sources.map(({ title, url }) => ({
+        type: "web_search_result",
+        title,
+        url,
+        page_age: null,
+        encrypted_content: "",
+      }));
+  return [
+    { type: "server_tool_use", id, name: "web_search", input: { query }, caller },
+    { type: "web_search_tool_result", tool_use_id: id, content, caller },
+  ];
+}
+
 function encodeFinish(finish: Finish | undefined): RawMessageDeltaEvent.Delta {
   return {
     stop_reason: finish ? STOP_REASONS[finish.reason] : null,
@@ -155,7 +183,11 @@ function encodeFinish(finish: Finish | undefined): RawMessageDeltaEvent.Delta {
   };
 }
 
-function encodeUsage({ input, output, cacheRead, cacheWrite, reasoning }: Usage): MessageUsage {
+function encodeUsage(
+  { input, output, cacheRead, cacheWrite, reasoning }: Usage,
+  searches: readonly Search[],
+): MessageUsage {
+  const web_search_requests = searches.filter(({ failed }) => !failed).length;
   return {
     input_tokens: input - cacheRead - cacheWrite,
     cache_read_input_tokens: cacheRead,
@@ -164,7 +196,7 @@ function encodeUsage({ input, output, cacheRead, cacheWrite, reasoning }: Usage)
     output_tokens_details: { thinking_tokens: reasoning },
     cache_creation: null,
     inference_geo: null,
-    server_tool_use: null,
+    server_tool_use: searches.length > 0 ? { web_search_requests, web_fetch_requests: 0 } : null,
     service_tier: null,
     speed: null,
   };

@@ -2,6 +2,7 @@ import type { MessageTokensCount } from "@anthropic-ai/sdk/resources/messages";
 import type { ApiRequest, Decoded, Dialect } from "../../core/dialect.ts";
 import { parseBody } from "../../core/input/parse.ts";
 import { fieldsSet } from "../common/parse.ts";
+import { isSearchTool } from "../common/search.ts";
 import { decodePrompt } from "./decode.ts";
 import { MessagesEncoder } from "./encode.ts";
 import { anthropicError } from "./error.ts";
@@ -25,7 +26,10 @@ export const messages: Dialect = {
 
 function decode({ id, body, headers }: ApiRequest): Decoded {
   const request = parseBody(messagesRequest, body);
-  const hosted = (request.tools ?? []).flatMap((tool) => (tool.type === "hosted" ? [tool.kind] : []));
+  const hosted = (request.tools ?? []).flatMap((tool) => {
+    if (tool.type !== "hosted") return [];
+    return isSearchTool(tool.kind) ? tool.searchOptions : [tool.kind];
+  });
   // Claude Code takes `[1m]` off a model's name, and sends this beta in its place.
   const suffix = String(headers["anthropic-beta"]).includes("context-1m-") ? "[1m]" : "";
   return {

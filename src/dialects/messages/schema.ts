@@ -15,6 +15,7 @@ import {
   tokenLimitOrZero,
   toolList,
 } from "../common/parse.ts";
+import { ignoredSearchOptions } from "../common/search.ts";
 
 const text = z.object({ type: z.literal("text"), text: z.string() });
 
@@ -70,11 +71,16 @@ const tool = z.preprocess(
     if (!isJsonObject(value)) return value;
     return (value.type ?? "custom") === "custom"
       ? { ...value, type: "custom" }
-      : { type: "hosted", kind: value.type, name: value.name };
+      : { type: "hosted", kind: value.type, name: value.name, searchOptions: ignoredSearchOptions(value) };
   },
   kinds(
     z.object({ type: z.literal("custom"), name, description: z.string().nullish(), input_schema: jsonObject }),
-    z.object({ type: z.literal("hosted"), kind: hostedToolType, name: name.optional() }),
+    z.object({
+      type: z.literal("hosted"),
+      kind: hostedToolType,
+      name: name.optional(),
+      searchOptions: z.array(z.string()),
+    }),
   ),
 );
 

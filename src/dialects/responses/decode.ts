@@ -1,4 +1,5 @@
 import type { Prompt } from "../../core/dialect.ts";
+import { blankLineBetween } from "../../core/text.ts";
 import {
   type ClientMessage,
   type ClientPart,
@@ -10,6 +11,7 @@ import {
 import { located } from "../common/content.ts";
 import { decodeEffort } from "../common/effort.ts";
 import { argumentsParser, checkTools, isJsonObject } from "../common/parse.ts";
+import { isSearchTool, searchMode } from "../common/search.ts";
 import type { Content, Item, NamedTool, ResponsesRequest } from "./schema.ts";
 import { TOOL_SEARCH, type Toolbox } from "./toolbox.ts";
 
@@ -27,7 +29,7 @@ export function decodePrompt(request: ResponsesRequest, items: readonly Item[], 
     ...decodeEffort(request.reasoning?.effort),
     system: request.instructions ?? "",
     messages,
-    ...decodeChoice(request.tool_choice ?? "auto", toolbox),
+    ...decodeOffer(request.tool_choice ?? "auto", toolbox),
     parallelCalls: request.parallel_tool_calls ?? true,
     answerSchema:
       format?.type === "json_schema" ? format.schema : format?.type === "json_object" ? { type: "object" } : undefined,
@@ -42,11 +44,15 @@ function decodeItems(items: readonly Item[], toolbox: Toolbox, firstOwnIndex: nu
   const parseArguments = argumentsParser();
   // One reply comes back as several items in a row, which become one message again.
   let reply: { role: "assistant"; text: string; calls: ToolCall[] } | undefined;
+  let followsSearch = false;
   const addToReply = (text: string, ...calls: ToolCall[]): void => {
     if (!reply || reply !== messages.at(-1)) {
       reply = { role: "assistant", text: "", calls: [] };
       messages.push(reply);
     }
+    // A client may trim the blank line that follows a search.
+    if (text && followsSearch) reply.text += blankLineBetween(reply.text, text);
+    if (text) followsSearch = false;
     reply.text += text;
     reply.calls.push(...calls);
   };
@@ -95,6 +101,9 @@ function decodeItems(items: readonly Item[], toolbox: Toolbox, firstOwnIndex: nu
           messages.push({ role: "tool", callId: item.call_id, content: [textPart(text)], isError: false });
         break;
       }
+      case "web_search_call":
+        followsSearch = true;
+        break;
       case "additional_tools":
         toolbox.declare(item.tools);
         break;
@@ -140,10 +149,18 @@ function decodeContent(content: Content, list: string): ClientPart[] {
   });
 }
 
-function decodeChoice(
-  choice: NonNullable<ResponsesRequest["tool_choice"]>,
-  toolbox: Toolbox,
-): Pick<Prompt, "tools" | "toolChoice"> {
+type Choice = NonNullable<ResponsesRequest["tool_choice"]>;
+
+function decodeOffer(choice: Choice, toolbox: Toolbox): Pick<Prompt, "tools" | "toolChoice" | "webSearch"> {
+  const offer = decodeChoice(choice, toolbox);
+  const isListed =
+    typeof choice === "string" || !("mode" in choice) || choice.tools.some(({ type }) => isSearchTool(type));
+  if (!toolbox.searchOptions || !isListed) return offer;
+  const webSearch = searchMode(offer, typeof choice !== "string" && isSearchTool(choice.type));
+  return webSearch === "required" ? { ...offer, toolChoice: "auto", webSearch } : { ...offer, webSearch };
+}
+
+function decodeChoice(choice: Choice, toolbox: Toolbox): Pick<Prompt, "tools" | "toolChoice"> {
   const tools = checkTools(toolbox.tools);
   if (choice === "required" && tools.length === 0 && toolbox.hosted.size > 0) return { tools, toolChoice: "auto" };
   if (typeof choice === "string") return { tools, toolChoice: choice };

@@ -1,11 +1,12 @@
-import type { Delta } from "../../core/backend.ts";
-import type { Encoder, Reply } from "../../core/dialect.ts";
+import type { Delta, Search } from "../../core/backend.ts";
+import type { Encoder, Output, Reply } from "../../core/dialect.ts";
 import type { CaretgateError } from "../../core/error.ts";
 import { newId } from "../../core/ids.ts";
+import { outputsOf } from "../../core/outputs.ts";
 import { openAiError } from "../common/openai-error.ts";
 import { unixTime } from "../common/wire.ts";
 import { compactionItem } from "./compaction.ts";
-import { type Address, callItem, type Status, TEXT_KINDS, type WholeItem } from "./items.ts";
+import { type Address, callItem, type Status, searchItem, TEXT_KINDS, type WholeItem } from "./items.ts";
 import type { Settings } from "./settings.ts";
 import { itemId } from "./stored.ts";
 import type { Toolbox } from "./toolbox.ts";
@@ -35,6 +36,7 @@ export class ResponsesEncoder implements Encoder {
   readonly #options: EncoderOptions;
   /** The items that are done. The one being written, if any, comes after them. */
   readonly #output: OutputItem[] = [];
+  readonly #searches: Search[] = [];
   #open: OpenText | undefined;
   #sequence = 0;
 
@@ -46,14 +48,20 @@ export class ResponsesEncoder implements Encoder {
     return this.#event({ type: "response.created", response: this.#response("in_progress") }) + this.keepAlive();
   }
 
-  delta({ type, text }: Delta): string {
+  delta(output: Output): string {
+    if (output.type === "search") {
+      const events = this.#closeText("completed") + this.#wholeItem(searchItem(output, this.#nextAddress("ws")));
+      this.#searches.push(output);
+      return events;
+    }
+    const { type, text } = output;
     const kind = TEXT_KINDS[type];
     let before = "";
     if (this.#open?.type !== type) {
       before = this.#closeText("completed");
       const address = this.#nextAddress(kind.idPrefix);
       this.#open = { type, address, text: "" };
-      before += this.#added(kind.item(address.item_id, "in_progress", [])) + this.#event(kind.start(address));
+      before += this.#added(kind.item(address.item_id, "in_progress", [], [])) + this.#event(kind.start(address));
     }
     this.#open.text += text;
     return before + this.#event(kind.delta(this.#open.address, text));
@@ -89,9 +97,7 @@ export class ResponsesEncoder implements Encoder {
   }
 
   async whole(reply: Reply): Promise<ResponseBody> {
-    for (const type of ["reasoning", "text"] as const) {
-      if (reply[type] && !this.#options.summarise) this.delta({ type, text: reply[type] });
-    }
+    if (!this.#options.summarise) for (const output of outputsOf(reply)) this.delta(output);
     const { response } = this.#complete(reply);
     await this.#options.keep(response);
     return response;
@@ -125,7 +131,10 @@ export class ResponsesEncoder implements Encoder {
     const open = this.#open;
     if (!open) return "";
     this.#open = undefined;
-    return this.#events(TEXT_KINDS[open.type].end(open.address, open.text)) + this.#done(textItem(open, status));
+    return (
+      this.#events(TEXT_KINDS[open.type].end(open.address, open.text, this.#searches)) +
+      this.#done(textItem(open, status, this.#searches))
+    );
   }
 
   #wholeItem({ added, events, done }: WholeItem): string {
@@ -167,8 +176,8 @@ export class ResponsesEncoder implements Encoder {
   }
 }
 
-function textItem({ type, address, text }: OpenText, status: Status): OutputItem {
-  return TEXT_KINDS[type].item(address.item_id, status, [text]);
+function textItem({ type, address, text }: OpenText, status: Status, searches: readonly Search[] = []): OutputItem {
+  return TEXT_KINDS[type].item(address.item_id, status, [text], searches);
 }
 
 /** Of the codes in OpenAI's list, `invalid_prompt` is the one that Codex does not retry. */

@@ -1,8 +1,9 @@
 // The output items of a response, and the events that stream each of them.
 import type { ResponseOutputText, ResponseReasoningItem } from "openai/resources/responses/responses";
-import type { Delta } from "../../core/backend.ts";
+import type { Delta, Search } from "../../core/backend.ts";
 import type { ToolCall } from "../../core/transcript.ts";
 import { freeFormInput } from "../common/free-form.ts";
+import { citationsIn } from "../common/search.ts";
 import type { Origin } from "./toolbox.ts";
 import type { OutputItem, StreamEvent } from "./wire.ts";
 
@@ -14,20 +15,26 @@ export interface Address {
   readonly output_index: number;
 }
 
-/** An item that holds one part of text, and the events between its `added` and its `done`. */
+/** An item that holds one part of text, and the events between its `added` and its `done`. The text may cite `searches`. */
 interface TextKind {
   readonly idPrefix: string;
-  item(id: string, status: Status, texts: readonly string[]): OutputItem;
+  item(id: string, status: Status, texts: readonly string[], searches: readonly Search[]): OutputItem;
   start(at: Address): StreamEvent;
   delta(at: Address, text: string): StreamEvent;
-  end(at: Address, text: string): readonly StreamEvent[];
+  end(at: Address, text: string, searches: readonly Search[]): readonly StreamEvent[];
 }
 
 export const TEXT_KINDS: Readonly<Record<Delta["type"], TextKind>> = {
   text: {
     idPrefix: "msg",
-    item: (id, status, texts) => ({ id, status, type: "message", role: "assistant", content: texts.map(outputText) }),
-    start: (at) => ({ type: "response.content_part.added", ...at, content_index: 0, part: outputText("") }),
+    item: (id, status, texts, searches) => ({
+      id,
+      status,
+      type: "message",
+      role: "assistant",
+      content: texts.map((text) => outputText(text, searches)),
+    }),
+    start: (at) => ({ type: "response.content_part.added", ...at, content_index: 0, part: outputText("", []) }),
     delta: ({ item_id, output_index }, delta) => ({
       type: "response.output_text.delta",
       item_id,
@@ -36,9 +43,18 @@ export const TEXT_KINDS: Readonly<Record<Delta["type"], TextKind>> = {
       delta,
       logprobs: [],
     }),
-    end: (at, text) => [
+    end: (at, text, searches) => [
+      ...annotationsOf(text, searches).map(
+        (annotation, annotation_index): StreamEvent => ({
+          type: "response.output_text.annotation.added",
+          ...at,
+          content_index: 0,
+          annotation_index,
+          annotation,
+        }),
+      ),
       { type: "response.output_text.done", ...at, content_index: 0, text, logprobs: [] },
-      { type: "response.content_part.done", ...at, content_index: 0, part: outputText(text) },
+      { type: "response.content_part.done", ...at, content_index: 0, part: outputText(text, searches) },
     ],
   },
   reasoning: {
@@ -66,8 +82,12 @@ export const TEXT_KINDS: Readonly<Record<Delta["type"], TextKind>> = {
   },
 };
 
-function outputText(text: string): Required<ResponseOutputText> {
-  return { type: "output_text", text, annotations: [], logprobs: [] };
+function outputText(text: string, searches: readonly Search[]): Required<ResponseOutputText> {
+  return { type: "output_text", text, annotations: annotationsOf(text, searches), logprobs: [] };
+}
+
+function annotationsOf(text: string, searches: readonly Search[]): ResponseOutputText.URLCitation[] {
+  return citationsIn(text, searches).map((citation) => ({ type: "url_citation", ...citation }));
 }
 
 function summaryText(text: string): ResponseReasoningItem.Summary {
@@ -79,6 +99,23 @@ export interface WholeItem {
   readonly added: OutputItem;
   readonly events: readonly StreamEvent[];
   readonly done: OutputItem;
+}
+
+export function searchItem({ query, sources, failed }: Search, at: Address): WholeItem {
+  const queries = query === undefined ? undefined : [query];
+  const action = {
+    type: "search" as const,
+    query,
+    queries,
+    sources: sources?.map(({ url }) => ({ type: "url" as const, url })),
+  };
+  const item = { id: at.item_id, type: "web_search_call", action } as const;
+  const stages = ["in_progress", "searching", ...(failed ? [] : ["completed" as const])] as const;
+  return {
+    added: { ...item, status: "in_progress" },
+    events: stages.map((stage) => ({ type: `response.web_search_call.${stage}`, ...at })),
+    done: { ...item, status: failed ? "failed" : "completed" },
+  };
 }
 
 export function callItem(

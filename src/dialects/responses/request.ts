@@ -64,7 +64,7 @@ export async function decodeResponse(
   return {
     prompt,
     stream: request.stream ?? false,
-    ignored: [...fieldsSet(body, IGNORED), ...toolbox.hosted],
+    ignored: [...fieldsSet(body, IGNORED), ...toolbox.hosted, ...(toolbox.searchOptions ?? [])],
     encoder: new ResponsesEncoder({ settings: settingsOf(body, store), toolbox, isCodex, summarise, frame, keep }),
     items,
     own: own.items,

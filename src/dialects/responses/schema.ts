@@ -11,6 +11,7 @@ import {
   tokenLimit,
   toolList,
 } from "../common/parse.ts";
+import { ignoredSearchOptions } from "../common/search.ts";
 
 const description = z.string().nullish();
 
@@ -28,7 +29,7 @@ const clientTool = kinds(
   customTool,
   z.object({ type: z.literal("namespace"), name, description, tools: toolList(kinds(functionTool, customTool)) }),
   z.object({ type: z.literal("tool_search"), description, parameters: jsonObject.nullish() }),
-  z.object({ type: z.literal("hosted"), kind: hostedToolType }),
+  z.object({ type: z.literal("hosted"), kind: hostedToolType, searchOptions: z.array(z.string()) }),
 );
 
 /** Whatever the client does not run itself becomes `hosted`, so that kinds invented later are accepted too. */
@@ -37,7 +38,7 @@ const tool = z.preprocess((value) => {
   const { type, execution } = value;
   const isClients =
     type === "tool_search" ? execution === "client" : ["function", "custom", "namespace"].includes(type);
-  return isClients ? value : { type: "hosted", kind: type };
+  return isClients ? value : { type: "hosted", kind: type, searchOptions: ignoredSearchOptions(value) };
 }, clientTool);
 
 const part = kinds(
@@ -62,7 +63,7 @@ const part = kinds(
 const content = lenientContent(part);
 const call = { call_id: callId, name: z.string(), namespace: z.string().nullish() };
 
-/** Traces of reasoning, of settings, and of tools that another provider ran. They are accepted, and dropped. */
+/** Traces of reasoning, of settings, and of tools that a provider ran. They are accepted, and dropped. */
 const DROPPED = [
   "reasoning",
   "web_search_call",

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import type { Tool } from "../../core/transcript.ts";
 import { freeFormTool } from "../common/free-form.ts";
 import { checkToolSize, NO_ARGUMENTS } from "../common/parse.ts";
+import { isSearchTool } from "../common/search.ts";
 import type { DeclaredTool } from "./schema.ts";
 
 /** A tool as the client knows it. */
@@ -17,6 +18,8 @@ export const TOOL_SEARCH = { type: "tool_search", name: "tool_search" } as const
 export class Toolbox {
   /** The kinds of tool that were declared, and that nobody here can run. */
   readonly hosted = new Set<string>();
+  /** The options of the web search tool, if that was declared. */
+  searchOptions: readonly string[] | undefined;
   readonly #entries = new Map<string, { readonly tool: Tool; readonly origin: Origin }>();
   #described = 0;
 
@@ -28,7 +31,8 @@ export class Toolbox {
   declare(tools: readonly DeclaredTool[], namespace?: { name: string; description?: string | null }): string[] {
     return tools.flatMap((tool) => {
       if (tool.type === "hosted") {
-        this.hosted.add(tool.kind);
+        if (isSearchTool(tool.kind)) this.searchOptions = tool.searchOptions;
+        else this.hosted.add(tool.kind);
         return [];
       }
       if (tool.type === "namespace") return this.declare(tool.tools, tool);

@@ -59,7 +59,9 @@ export function mismatch(setup: Setup, added: readonly ClientMessage[], request:
   if (!added.some((message) => message.role === "tool" && message.content !== NO_RESULT)) return "results_missing";
   if (setup.system !== request.setup.system) return "system_changed";
   if (setup.model !== request.setup.model) return "model_changed";
-  return setup.tools === request.setup.tools && setup.webSearch === request.setup.webSearch ? undefined : "tools_changed";
+  return setup.tools === request.setup.tools && setup.webSearch === request.setup.webSearch
+    ? undefined
+    : "tools_changed";
 }
 
 /** Our id for each echoed call, if they are the calls that were made. One that has lost its id goes by what it asks. */

@@ -34,7 +34,8 @@ export class OutputConstraints {
 
   /** Belongs at the end of the history, since it holds for the next step only. */
   get notes(): readonly Message[] {
-    if (this.needsSearch) return [note("Use your web search tool before you answer, and give the links to your sources.")];
+    if (this.needsSearch)
+      return [note("Use your web search tool before you answer, and give the links to your sources.")];
     return this.requiredTools ? [note(`In your next step, do not answer in text: ${this.#callWanted}.`)] : [];
   }
 

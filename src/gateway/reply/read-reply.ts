@@ -78,7 +78,8 @@ export async function readReply(
         const text = apart(event);
         const backlog = say(event.type, event.type === "text" ? cutoff.push(prefill.push(text)) : text);
         if (backlog) await backlog;
-        if (cutoff.finish && !constraints.requiredTools && !constraints.lacksSearch(searches) && !run.hasOpenCalls) return finish([]);
+        if (cutoff.finish && !constraints.requiredTools && !constraints.lacksSearch(searches) && !run.hasOpenCalls)
+          return finish([]);
         break;
       }
       case "search":

@@ -17,6 +17,7 @@ export async function generate(options: ServerOptions, route: GeneratingRoute, r
   const signal = whenClientLeaves(reply);
   const client: Client = {
     signal,
+    onIgnored: (name) => reply.header("x-caretgate-ignored", [...decoded.ignored, name].join(", ")),
     onContinuation({ way, reason }) {
       reply.header("x-caretgate-continuation", way);
       if (reason) reply.header("x-caretgate-rebuild-reason", reason);

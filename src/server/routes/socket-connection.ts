@@ -33,7 +33,14 @@ const MAX_UNANSWERED = 64;
 /** Keeps proxies from dropping an idle connection, and shows when its client is gone. */
 const PING_MS = 30_000;
 const CLOSE = { normal: 1000, refused: 1008, tryAgain: 1013 } as const;
-const EMPTY_REPLY: Reply = { reasoning: "", text: "", calls: [], finish: { reason: "done" }, usage: NO_USAGE };
+const EMPTY_REPLY: Reply = {
+  reasoning: "",
+  text: "",
+  searches: [],
+  calls: [],
+  finish: { reason: "done" },
+  usage: NO_USAGE,
+};
 
 /** One WebSocket. Each message is a request of its own, and they are answered one at a time, in order. */
 export class Connection {

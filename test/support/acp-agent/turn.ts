@@ -32,7 +32,7 @@ export async function playTurn(client, session, model, prompt) {
     client.notify("session/update", { sessionId, update: { sessionUpdate, ...rest } });
   const say = (text, kind = "agent_message_chunk") => show(kind, { content: { type: "text", text } });
 
-  let onSearched = undefined;
+  let onSearched = (_result) => {};
 
   /** Shows a call, and does `work` if it may. The status is never `failed`. */
   async function attempt({ kind, title, rawInput, rule, asks }, work) {
@@ -143,7 +143,7 @@ export async function playTurn(client, session, model, prompt) {
       else if (value.update?.case === "turnEnded") ended = true;
       else if (value.update?.case === "toolCallCompleted" && value.update.value.toolCall.tool.case === "webSearch") {
         const { references, reason } = value.update.value.toolCall.tool.value.result.result.value;
-        onSearched?.({ rawOutput: references ? { referenceCount: references.length } : { error: reason } });
+        onSearched({ rawOutput: references ? { referenceCount: references.length } : { error: reason } });
         // The end of the call is shown before the text that follows it.
         await new Promise(setImmediate);
       }
