@@ -7,7 +7,7 @@ import { codex } from "./codex.ts";
 import { gemini } from "./gemini.ts";
 
 const settings = { permissions: { allow: ["WebSearch"] } };
-const DIRECT = { env: { CARETGATE_BACKEND: "direct" } };
+const DIRECT = { CARETGATE_BACKEND: "direct" };
 const search = async (run) => {
   const { text } = await run.search("tides", PAGES, { asLinks: true });
   await run.text(/High water.*/.exec(text)[0]);
@@ -40,7 +40,7 @@ test.for([
 ])("Claude Code's WebSearch shows an error if %s", async ([, env, cause, sideRuns]) => {
   const gateway = await serveScript(
     calling("WebSearch", (run) => run.text("An invented page.")),
-    { env },
+    env,
   );
   const output = await claude(gateway, workspaceWith({}), { settings })("Go");
   expect(output).toContain(cause);
