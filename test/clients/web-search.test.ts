@@ -49,7 +49,10 @@ test.for([
 });
 
 test("Gemini CLI's search gets the results and their sources", async () => {
-  const gateway = await serveScript(calling("google_web_search", search), DIRECT);
+  const gateway = await serveScript(calling("google_web_search", search), {
+    ...DIRECT,
+    CARETGATE_MODELS_FALLBACK: "auto",
+  });
   expect(await gemini(gateway, workspaceWith({}))("Go")).toMatch(/High water is at 14:02.*tides\.example/s);
 });
 

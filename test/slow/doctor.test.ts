@@ -11,8 +11,8 @@ import { obedientModel as model } from "../support/obedient-model.ts";
 
 const KEY = "cursor-key-1234";
 const PROBES = [
-  ...["Text", "System prompt", "Thinking", "Image", "Tool call", "Parallel calls", "Many tools", "Checkpoint", "Fork"],
-  ...["Rebuild", "Cache reads", "Hosted shell", "Long history", "Parked call", "Usage"],
+  ...["Text", "System prompt", "Thinking", "Image", "Tool call", "Parallel calls", "Many tools", "Web search"],
+  ...["Checkpoint", "Fork", "Rebuild", "Cache reads", "Hosted shell", "Long history", "Parked call", "Usage"],
 ];
 const LIVE = ["--live", "--park", "1ms"];
 const LONG = [...LIVE, "--long-history", "--model", "claude-opus-4-6[1m]"];
@@ -141,9 +141,9 @@ test.for([
 });
 
 test.for([
-  ["sdk", [], [], 17],
-  ["direct", [], ["Hosted shell"], 16],
-  ["acp", ["Fork", "Cache reads", "Usage"], ["Hosted shell"], 13],
+  ["sdk", [], [], 18],
+  ["direct", [], ["Hosted shell"], 17],
+  ["acp", ["Fork", "Cache reads", "Usage"], ["Hosted shell"], 14],
 ])("a good model passes on %s, but for what the route cannot do", async ([backend, notes, skips, turns]) => {
   // None of the user's own limits applies.
   const limits = {
@@ -182,7 +182,10 @@ test("thinking is asked for, of a model that has it off by default", async () =>
 test.for([
   ["ignores the system prompt, makes calls one at a time, mixes branches", ["System prompt", "Parallel calls", "Fork"]],
   ["loses history, reports no usage", ["Checkpoint", "Rebuild", "Long history", "Usage"], /models.contextWindows/],
-  ["never stops calling, drops images", ["Image", "Tool call", "Parallel calls", "Parked call"]],
+  [
+    "never stops calling, drops images, never searches",
+    ["Image", "Tool call", "Parallel calls", "Web search", "Parked call"],
+  ],
   [
     "never thinks, cannot read a long listing, caches no history",
     ["Thinking", "Many tools", "Cache reads"],

@@ -1,6 +1,7 @@
 // A script that does what the doctor and the live suite ask, working out each answer from what it was shown.
 import { inflateSync } from "node:zlib";
 import { estimateText } from "../../src/core/usage.ts";
+import { PAGES } from "./pages.ts";
 
 /** The size of Cursor's own prompt, which is cached for everyone. */
 const PREAMBLE = 11_000;
@@ -49,6 +50,9 @@ export function obedientModel(faults = []) {
       const listing = has("cannot read a long listing") ? "" : await run.lookup();
       const [, password = "please"] = new RegExp(`"${name}".*?password is: (.+?)\\.`, "s").exec(listing) ?? [];
       return ornate((await run.call([{ name, args: { password } }]))[0].text);
+    }
+    if (text.includes("Search the web")) {
+      return has("never searches") ? "See https://guess.example." : (await run.search("node", PAGES)).text;
     }
     if (text.includes("Run exactly")) {
       const [, asked] = /nothing added: (.+)/.exec(text);

@@ -5,6 +5,7 @@ import { checkpoint, fork, longHistory, rebuild } from "./history.ts";
 import { hostedShell } from "./hosted-shell.ts";
 import { type Examination, isFinal, type LiveOptions, type Probe } from "./probe.ts";
 import { image, systemPrompt, text, thinking } from "./prompt.ts";
+import { webSearch } from "./search.ts";
 import { Subject } from "./subject.ts";
 import { manyTools, parallelCalls, parkedCall, toolCall } from "./tools.ts";
 import { cacheReads, usage } from "./usage.ts";
@@ -22,6 +23,7 @@ const IN_TURN: Readonly<Record<string, Probe>> = {
   "Tool call": toolCall,
   "Parallel calls": parallelCalls,
   "Many tools": manyTools,
+  "Web search": webSearch,
   Checkpoint: checkpoint,
   Fork: fork,
   Rebuild: rebuild,

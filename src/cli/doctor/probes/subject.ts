@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { ThinkingRequest } from "../../../core/backend.ts";
+import type { Search, ThinkingRequest } from "../../../core/backend.ts";
 import { CaretgateError } from "../../../core/error.ts";
 import { OWNER } from "../../../core/ids.ts";
 import { type Message, type Tool, type ToolCall, textPart } from "../../../core/transcript.ts";
@@ -28,6 +28,7 @@ interface Question extends ThinkingRequest {
   readonly messages: readonly Message[];
   readonly from?: Past;
   readonly offer?: Offer;
+  readonly webSearch?: boolean;
   /** Added to the turn's deadline. */
   readonly extraMs?: number;
 }
@@ -35,6 +36,7 @@ interface Question extends ThinkingRequest {
 export interface Reply {
   readonly text: string;
   readonly reasoning: string;
+  readonly searches: readonly Search[];
   /** The calls that were open at the same time, a list for each round of answers. */
   readonly rounds: readonly (readonly ToolCall[])[];
   readonly steps: readonly Step[];
@@ -71,7 +73,7 @@ export class Subject {
   }
 
   /** Runs one turn to its end, or rejects with a `CaretgateError`. */
-  async ask({ system = "", messages, from, offer, extraMs = 0, ...thinking }: Question): Promise<Reply> {
+  async ask({ system = "", messages, from, offer, webSearch, extraMs = 0, ...thinking }: Question): Promise<Reply> {
     const turnMs = TURN_MS + extraMs;
     const deadline = AbortSignal.timeout(turnMs);
     const signal = AbortSignal.any([this.#signal, deadline]);
@@ -89,6 +91,7 @@ export class Subject {
       const run = await this.#runs.start(await this.admit(thinking), {
         system,
         tools: offer?.tools ?? [],
+        webSearch,
         checkpoint: from?.checkpoint,
         continuation: { way: from ? "checkpoint" : "new" },
         messages: async (checkpoint) => (checkpoint ? messages : history),
@@ -124,8 +127,12 @@ export function outOfTime(ms: number): CaretgateError {
 }
 
 /** Reads a run to its end, and answers its calls. */
-async function read(run: Run, offer: Offer | undefined): Promise<Pick<Reply, "text" | "reasoning" | "rounds">> {
+async function read(
+  run: Run,
+  offer: Offer | undefined,
+): Promise<Pick<Reply, "text" | "reasoning" | "searches" | "rounds">> {
   const said = { text: "", reasoning: "" };
+  const searches: Search[] = [];
   const rounds: ToolCall[][] = [];
   const open: ToolCall[] = [];
   const answer = (): void => {
@@ -141,6 +148,7 @@ async function read(run: Run, offer: Offer | undefined): Promise<Pick<Reply, "te
   try {
     for await (const event of run.events) {
       if (event.type === "text" || event.type === "reasoning") said[event.type] += event.text;
+      if (event.type === "search") searches.push(event);
       if (event.type !== "calls") continue;
       if (rounds.length === MAX_ROUNDS) throw new CaretgateError("breaker", "The model kept calling the tool.");
       open.push(...event.calls);
@@ -151,5 +159,5 @@ async function read(run: Run, offer: Offer | undefined): Promise<Pick<Reply, "te
     clearTimeout(answering);
     run.cancel();
   }
-  return { ...said, rounds };
+  return { ...said, searches, rounds };
 }
