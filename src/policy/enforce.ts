@@ -1,8 +1,15 @@
 import { CaretgateError } from "../core/error.ts";
 import type { Verdict } from "./policy.ts";
 
+const DENIED = " was denied by policy.";
+
 export function denial(subject: string, { reason }: Verdict): string {
-  return `${subject} was denied by policy.${reason ? ` ${reason}` : ""}`;
+  return `${subject}${DENIED}${reason ? ` ${reason}` : ""}`;
+}
+
+/** Tells a policy's denial from a refusal of the account, which has the same code. A stored error has only its words. */
+export function isDenial({ code, message }: Pick<CaretgateError, "code" | "message">): boolean {
+  return code === "forbidden" && message.includes(DENIED);
 }
 
 /** Throws unless the verdict allows. There is nobody to ask about a message or a response. */

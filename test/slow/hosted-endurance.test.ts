@@ -111,6 +111,22 @@ describe("a history that is too long even without tool output", () => {
     expect((await api.settled(await api.send(turn, "again"))).text).toBe("Hi.");
     expect(sim.runs.at(-1).shown).toContain("no longer available");
   });
+
+  test("is not given up for want of a summary while Cursor turns the account down", async () => {
+    sim.accountFault = "unsupportedRegion";
+    const turn = await api.start(agent(config({ model: "opus" })), "hi", { history });
+    expect((await api.settled(turn)).error.code).toBe("forbidden");
+    expect(await eventsOf(turn, "history.compacted")).toEqual([]);
+  });
+});
+
+test.for(["unsupportedRegion", "freePlan"])("a message that met %s is kept for the next turn", async (fault) => {
+  sim.accountFault = fault;
+  const turn = await api.start(agent(config({ model: "opus" })), "Plan my trip");
+  expect((await api.settled(turn)).outcome).toBe("failed");
+  sim.accountFault = undefined;
+  await api.settled(await api.send(turn, "Try now"));
+  expect(sim.runs.at(-1).shown).toMatch(/Plan my trip.*Try now/s);
 });
 
 test("long instructions count once against the window, so a short history beside them is kept", async () => {

@@ -3,6 +3,7 @@ import { CaretgateError, type ErrorCode, overflowError } from "../../core/error.
 import type { Message } from "../../core/transcript.ts";
 import type { TurnEnding } from "../../core/turn/driver.ts";
 import { estimateMessages, estimatePrompt } from "../../core/usage.ts";
+import { isDenial } from "../../policy/enforce.ts";
 import type { Admission } from "../../runs/admission.ts";
 import type { Continuation, RebuildReason } from "../../runs/continuation.ts";
 import { errorOf, type Run, type RunPlan } from "../../runs/run.ts";
@@ -28,8 +29,8 @@ type Plan = Pick<RunPlan, "system" | "tools" | "workspace" | "checkpoint" | "con
 const NEARLY_FULL = 0.8;
 /** A history of fewer tokens than this is not what fills a window. */
 const MIN_BUDGET = 1000;
-/** Failures of a summary that would come back at every try, and so must not fail the turn. */
-const NO_SUMMARY: readonly ErrorCode[] = ["overflow", "forbidden", "upstream", "invalid_request"];
+/** Failures of a summary that would come back at every try, as a denial would, and so must not fail the turn. */
+const NO_SUMMARY: readonly ErrorCode[] = ["overflow", "upstream", "invalid_request"];
 const PARK_MARGIN_MS = 60_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -135,7 +136,7 @@ export class ActorRuns {
       await admission.checkResponse(text);
       return text;
     } catch (caught) {
-      if (caught instanceof CaretgateError && NO_SUMMARY.includes(caught.code)) return undefined;
+      if (caught instanceof CaretgateError && (NO_SUMMARY.includes(caught.code) || isDenial(caught))) return undefined;
       throw caught;
     }
   }

@@ -3,6 +3,7 @@
 import { normalise } from "../../core/normalise.ts";
 import type { NewEvent } from "../../core/session.ts";
 import { type Message, type ToolCall, textPart } from "../../core/transcript.ts";
+import { isDenial } from "../../policy/enforce.ts";
 
 const NOTES = { cancelled: "That turn was interrupted.", failed: "That turn ended in a failure." } as const;
 
@@ -47,8 +48,8 @@ export function messagesOf(events: readonly NewEvent[]): readonly Message[] {
         });
         break;
       case "turn.settled": {
-        // What was refused outright would get every later turn refused too. It can be any message since the last reply.
-        const wasRefused = event.error?.code === "forbidden" || event.error?.code === "overflow";
+        // What was refused for its content would get every later turn refused. It can be any message since the last reply.
+        const wasRefused = event.error && (isDenial(event.error) || event.error.code === "overflow");
         if (wasRefused && messages.at(-1)?.role === "user")
           messages.length = messages.findLastIndex(({ role }) => role === "assistant" || role === "tool") + 1;
         else if (event.outcome !== "completed")
