@@ -7,6 +7,11 @@ export function liveHabitsSuite(gate) {
   const { sim } = gate;
   const { ask } = speak(gate, DIALECTS[0]);
   const tools = { tools: TOOLS };
+  const choiceFor = async (body) => {
+    const request = { model: "sim-plain", messages: [{ role: "user", content: "Sum?" }], ...body };
+    request.tools = [{ type: "function", function: { name: "lookup" } }];
+    return (await (await gate.post("/v1/chat/completions", request)).json()).choices[0];
+  };
 
   describe("a chat's conversation id", () => {
     const ids = () => sim.runs.map(({ conversationId }) => conversationId);
@@ -87,6 +92,26 @@ export function liveHabitsSuite(gate) {
       model("Let me look.", ['{"sum":', "4}"]);
       expect((await ask([user("Sum?")], { ...tools, schema: { type: "object" } })).text).toBe('{"sum":4}');
       expect(sim.runs.length).toBe(1);
+    });
+
+    test.each([{ max_tokens: 5 }, { stop: ["tools"] }])(
+      "%j does not make the narration the answer in a required format",
+      async (limit) => {
+        model("Let me look at the tools that I have.", ['{"sum":', "4}"]);
+        const response_format = { type: "json_object" };
+        expect(await choiceFor({ ...limit, response_format })).toMatchObject({
+          message: { content: '{"sum":4}' },
+          finish_reason: "stop",
+        });
+      },
+    );
+
+    test("text that is held back for a stop sequence or a prefill counts towards the blank line", async () => {
+      model("Looking.\n", ["It is 4."]);
+      expect((await choiceFor({ stop: ["\nUser:"] })).message.content).toBe("Looking.\n\nIt is 4.");
+      model("Well", ["It is 4."]);
+      const messages = [user("Sum?"), { role: "assistant", text: "Well, the sum", calls: [] }];
+      expect((await ask(messages, tools)).text).toBe("Well\n\nIt is 4.");
     });
 
     test.each(["Looking.", ""])(

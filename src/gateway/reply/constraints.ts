@@ -33,6 +33,11 @@ export class OutputConstraints {
     return this.requiredTools ? [note(`In your next step, do not answer in text: ${this.#callWanted}.`)] : [];
   }
 
+  /** Whether a reply that the client's limits have cut at `text` is over. After mere narration, what is required may yet come. */
+  mayEndAt(text: string): boolean {
+    return !this.requiredTools && (!this.#checkAnswer || /^\s*[{["`]/.test(text));
+  }
+
   /** Models fence JSON even when told not to, and that is not worth a second run. */
   tidy(reply: Reply): Reply {
     const fenced = this.#checkAnswer && /^```\w*\r?\n(.*)\n```$/s.exec(reply.text.trim())?.[1];

@@ -15,6 +15,10 @@ export class Cutoff {
     this.#bytesLeft = maxTokens * BYTES_PER_TOKEN;
   }
 
+  get held(): string {
+    return this.#held;
+  }
+
   /** Returns what may be shown now. What could be the start of a stop sequence is held back. */
   push(text: string): string {
     if (this.finish) return "";

@@ -15,6 +15,10 @@ export class PrefillTrimmer {
     this.#prefill = last?.role === "assistant" && !constraints.rule ? last.text.trimStart() : "";
   }
 
+  get held(): string {
+    return this.#held;
+  }
+
   /** Returns what may be shown now. What could be the start of a repeat is held back. */
   push(text: string): string {
     if (!this.#prefill) return text;

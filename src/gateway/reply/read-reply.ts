@@ -43,7 +43,8 @@ export async function readReply(
   const apart = ({ type, text }: Delta): string => {
     if (!opensStep[type]) return text;
     opensStep[type] = false;
-    if (type === "reasoning" || !constraints.rule) return blankLineBetween(said[type], text) + text;
+    if (type === "reasoning") return blankLineBetween(said.reasoning, text) + text;
+    if (!constraints.rule) return blankLineBetween(said.text + cutoff.held + prefill.held, text) + text;
     said.text = "";
     cutoff = new Cutoff(prompt.stop, prompt.maxTokens);
     return text;
@@ -75,7 +76,7 @@ export async function readReply(
         const text = apart(event);
         const backlog = say(event.type, event.type === "text" ? cutoff.push(prefill.push(text)) : text);
         if (backlog) await backlog;
-        if (cutoff.finish && !constraints.requiredTools && !run.hasOpenCalls) return finish([]);
+        if (cutoff.finish && constraints.mayEndAt(said.text) && !run.hasOpenCalls) return finish([]);
         break;
       }
       case "calls":
