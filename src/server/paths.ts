@@ -17,9 +17,17 @@ const ABSENT = new Map([
   ["files", "store of files; send a file's data in the message"],
   ["uploads", "store of files; send a file's data in the message"],
   ["vector_stores", "vector stores"],
+  ["cachedContents", "cached content; send the contents themselves"],
   ["batches", "batch API"],
   ["fine_tuning", "fine-tuning"],
 ]);
+
+/** Other paths for such things, and what they are for. */
+const ABSENT_ELSEWHERE: readonly [RegExp, string | undefined][] = [
+  [/:(embedContent|batchEmbedContents)$/, ABSENT.get("embeddings")],
+  [/^(\/v1)?\/upload\//, ABSENT.get("files")],
+  [/^\/v1\/messages\/batches|:batchGenerateContent$/, ABSENT.get("batches")],
+];
 
 /** Makes a function that mends the URL of a client whose base URL has `/v1` missing or doubled. */
 export function urlMender(dialects: Dialects): (url: string) => string {
@@ -33,13 +41,13 @@ export function urlMender(dialects: Dialects): (url: string) => string {
 }
 
 export function noSuchRoute(method: string, path: string): CaretgateError {
-  const absent = ABSENT.get(resourceOf(path));
+  const absent = ABSENT.get(resourceOf(path)) ?? ABSENT_ELSEWHERE.find(([pattern]) => pattern.test(path))?.[1];
   const why = absent ? `Cursor has no ${absent}.` : "The API is under /v1.";
   return new CaretgateError("not_found", `There is no route ${method} ${path}. ${why}`);
 }
 
 function resourceOf(path: string): string {
-  return firstSegmentOf(path.replace(/^\/v1/, ""));
+  return firstSegmentOf(path.replace(/^\/v1\w*/, ""));
 }
 
 function firstSegmentOf(url: string): string {

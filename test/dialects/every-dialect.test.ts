@@ -254,6 +254,15 @@ describe("what is accepted", () => {
     await expect(gate.openai.embeddings.create({ model: "any", input: "Hi" })).rejects.toThrow(
       /404.*Cursor has no embedding/,
     );
+    for (const [path, what] of [
+      ["/v1beta/models/any:embedContent", "embedding models"],
+      ["/v1/models/any:batchEmbedContents", "embedding models"],
+      ["/v1beta/files", "store of files"],
+      ["/upload/v1beta/files", "store of files"],
+      ["/v1beta/cachedContents", "cached content"],
+      ["/v1/messages/batches", "batch API"],
+    ])
+      expect(await (await gate.post(path, {})).text()).toContain(`Cursor has no ${what}`);
   });
 });
 
