@@ -80,6 +80,17 @@ test("bad messages and steering are refused, and the connection goes on", async 
   expect(await ask({ input: "More", previous_response_id: id })).toMatchObject({ status: "completed" });
 });
 
+test("the output of a call of an unknown kind does not fail a continuation", async () => {
+  const { ask } = await connect(gate.url);
+  const { id } = await ask({ input: "Go" });
+  const input = [
+    { type: "local_shell_call", call_id: "c1" },
+    { type: "function_call_output", call_id: "c1", output: "plum" },
+  ];
+  expect(await ask({ input, previous_response_id: id })).toMatchObject({ status: "completed" });
+  expect(gate.sim.runs.at(-1).shown).toContain("plum");
+});
+
 test("an upgrade needs a key, and is refused to a page from another origin", async () => {
   await expect(connect(gate.url, { authorization: "Bearer wrong" })).rejects.toThrow("401");
   for (const origin of ["https://page.example", "null"])

@@ -7,6 +7,7 @@ import { z } from "zod";
 import type { ApiRequest, Archive, SocketError, SocketProtocol, SocketRequest } from "../../core/dialect.ts";
 import { invalidField } from "../../core/error.ts";
 import { parseBody } from "../../core/input/parse.ts";
+import { isUnread } from "../common/content.ts";
 import { openAiError } from "../common/openai-error.ts";
 import { name } from "../common/parse.ts";
 import { decodeResponse } from "./request.ts";
@@ -149,6 +150,8 @@ function withChain(archive: Archive, earlier: Chain | undefined, last: Chain | u
 
 /** Open Responses has a continuation fail if it answers a call that was never made. */
 function checkOutputs(history: readonly Item[], own: readonly Item[]): void {
+  // An item that could not be read may be the call.
+  if (history.some(isUnread)) return;
   const calls = new Set(
     history.flatMap((item) =>
       item.type === "function_call" || item.type === "custom_tool_call" ? [item.call_id] : [],
