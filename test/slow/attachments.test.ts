@@ -10,7 +10,7 @@ import { pdfOf } from "../support/pdf.ts";
 
 const gate = await useGateway();
 const { sim } = gate;
-const [chat, responses, messages] = RAW_DIALECTS;
+const [chat, responses, messages, gemini] = RAW_DIALECTS;
 const PDF = "application/pdf";
 const REPORT = pdfOf(["The code is plum.", "", "The end."]);
 const shown = () => sim.runs.at(-1).shown;
@@ -71,6 +71,23 @@ describe.each(RAW_DIALECTS)("$name", (dialect) => {
   });
 
   test.each([
+    ["UTF-16 with no mark", "text/plain", Buffer.from("wide é\r\n", "utf16le"), "wide é\r\n"],
+    ["big-endian UTF-16 with no mark", "text/plain", Buffer.from("wide é", "utf16le").swap16(), "wide é"],
+    ["a named character set", "text/plain; charset=Shift_JIS", Buffer.from("93fa967b", "hex"), "日本"],
+    ["an unknown character set", "Text/Plain;charset=none", Buffer.from("old é", "latin1"), "old é"],
+  ])("a text file in %s is read", async (_what, type, bytes, words) => {
+    await ask(user([file("a.txt", type, bytes)]));
+    expect(shown()).toContain(`a.txt\n\n${words}`);
+  });
+
+  test("a malformed result of the latest call is noted", async () => {
+    const round = JSON.stringify(toolRound("Done.")).replace(/(.*"(\w+_id|name)"):"\w+"/, "$1:7");
+    const { status, body } = await ask(user("Go"), JSON.parse(round));
+    expect(status, body.error?.message).toBe(200);
+    expect(shown()).toContain("[Left out: ");
+  });
+
+  test.each([
     ["an unknown block", dialect.unknown ?? { type: "hologram" }, '"hologram"'],
     ["a malformed block", { ...text(""), text: 7 }, "expected string"],
     ...(dialect.imagesAreFiles
@@ -80,6 +97,8 @@ describe.each(RAW_DIALECTS)("$name", (dialect) => {
           ["a mislabelled image", image(`data:image/png;base64,${btoa("BM1234")}`), "not a PNG"],
         ]),
     ["a binary file", file("a.zip", "application/zip", "PK\0\0"), "application/zip"],
+    ["a binary file that starts like UTF-16", file("a.mp3", "audio/mpeg", Buffer.from("fffe90000000", "hex")), "audio"],
+    ["a binary file labelled as text", file("a.txt", "text/plain", "\x01\0\x02\0"), "text/plain"],
     ["a damaged PDF", file("a.pdf", PDF, "%PDF-1.4\n"), "damaged"],
     ["a link that is not fetched", image("http://127.0.0.1:1/a.png"), "private"],
   ])("%s is refused by its field when new, and noted anywhere else", async (_what, block, why) => {
@@ -164,9 +183,19 @@ describe("a PDF", () => {
   });
 
   test("that takes too long is given up on", async () => {
-    expect(await new PdfReader(0).read(pdfOf(Array(500).fill("Page.")).toString("base64"))).toEqual({
+    expect(await new PdfReader({ timeoutMs: 0 }).read(pdfOf(Array(500).fill("Page.")).toString("base64"))).toEqual({
       type: "exhausted",
     });
+  });
+
+  test("that takes too much memory is given up on, in the heap or outside it", async () => {
+    const read = (maxMemoryMib, bytes) =>
+      new PdfReader({ timeoutMs: 3_600_000, maxMemoryMib }).read(bytes.toString("base64"));
+    // Each pair of bytes unpacks to 128 spaces, which makes 1 GiB.
+    const packed = pdfOf(["\x81 ".repeat(8 << 20)], { filter: "RunLengthDecode" });
+    expect(await read(128, REPORT)).toMatchObject({ type: "read" });
+    expect(await read(128, packed)).toEqual({ type: "exhausted" });
+    expect(await read(4, REPORT)).toEqual({ type: "exhausted" });
   });
 
   test("is judged by a policy as its text", async () => {
@@ -185,6 +214,13 @@ describe("a PDF", () => {
     expect((await count("word".repeat(501))) - (await count("word"))).toBe(500);
   });
 
+  test("shows a glyph that has no character as unknown", async () => {
+    const glyphs = "<< /Subtype /CIDFontType0 /FontDescriptor << /FontName /X /Flags 4 >> >>";
+    const face = `/Subtype /Type0 /BaseFont /X /Encoding /Identity-H /DescendantFonts [${glyphs}]`;
+    await send(gate, messages, attach(pdfOf(["\0a\0\0\0b"], { face })));
+    expect(shown()).toContain("a\ufffdb");
+  });
+
   test("is fetched from a link", async () => {
     const url = `${await serve({ "/a.pdf": [PDF, REPORT] })}/a.pdf`;
     await send(gate, messages, messages.user([{ type: "document", source: { type: "url", url } }]));
@@ -201,6 +237,17 @@ test("past the limit on links, it is the oldest images that are left out", async
   expect([occurrences(shown(), "Left out"), shown().includes(`${url}/0 was not fetched`)]).toEqual([2, true]);
 });
 
+test("a linked text file is read in the character set that its server names", async () => {
+  const url = await serve({ "/a": ["text/plain; charset=koi8-r", Buffer.from("c4c1", "hex")] });
+  await send(gate, responses, responses.user([{ type: "input_file", file_url: `${url}/a` }]));
+  expect(shown()).toContain("да");
+});
+
+test("a field of Gemini's that is unknown does not hide the text beside it", async () => {
+  await send(gate, gemini, gemini.user([{ hint: 1, text: "plum" }]));
+  expect(shown()).toContain("plum");
+});
+
 test("an image goes by the type that it really has", async () => {
   await send(
     gate,
@@ -208,6 +255,14 @@ test("an image goes by the type that it really has", async () => {
     chat.user([chat.image(`data:image/bmp;base64,${PNG.toString("base64")}`), chat.file("a", "", PNG)]),
   );
   expect(sim.runs[0].prompt.images).toEqual(Array(2).fill({ mediaType: "image/png", data: PNG }));
+});
+
+test("compaction keeps the instructions that follow an unknown item or a reminder", async () => {
+  const rule = (content) => ({ role: "developer", content });
+  const reminder = { type: "current_time_reminder", current_time: "noon" };
+  const input = [{ type: "hologram" }, rule("One."), reminder, rule("Two."), ...responses.user("Go"), rule("Late.")];
+  const { output } = await gate.openai.responses.compact({ model: "auto", input });
+  expect(output.map((item) => item.content?.[0].text ?? item.type)).toEqual(["One.", "Two.", "compaction"]);
 });
 
 test("a loop is still seen when each result holds a file", async () => {

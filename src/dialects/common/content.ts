@@ -68,7 +68,7 @@ type FileData = Pick<FilePart, "mediaType" | "data">;
 export const fileData: z.ZodType<FileData> = z
   .string("must be the file's data, since Cursor has no store of files")
   .transform((text): FileData => {
-    const [head = "", mediaType = ""] = /^data:([\w.+/-]{0,128})(?:;[^;,]{0,128}){0,8};base64,/.exec(text) ?? [];
+    const [head = "", mediaType = ""] = /^data:([\w.+/-]{0,128}(?:;[^;,]{0,128}){0,8});base64,/.exec(text) ?? [];
     return { mediaType: mediaType.toLowerCase(), data: text.slice(head.length) };
   })
   .refine(

@@ -6,6 +6,7 @@ import { fields, repeated, withUsualNames } from "./proto-json.ts";
 
 /** Fields that only say something about a part. */
 const ANNOTATION = /^(thought|thoughtSignature|mediaResolution|mediaProcessing|\w+Metadata)$/;
+const DATA = /^(text|inlineData|fileData|functionCall|functionResponse|executableCode|codeExecutionResult)$/;
 /** Google's own store of files, and videos. A link to either gives no file. */
 const GOOGLES_OWN = /^https?:\/\/(generativelanguage\.googleapis\.com|(www\.|m\.)?youtube\.com|youtu\.be)\//i;
 
@@ -13,7 +14,8 @@ const GOOGLES_OWN = /^https?:\/\/(generativelanguage\.googleapis\.com|(www\.|m\.
 function withType(value: unknown): unknown {
   const part = withUsualNames(value);
   if (!isJsonObject(part)) return part;
-  const field = Object.keys(part).find((name) => part[name] !== "" && !ANNOTATION.test(name));
+  const set = Object.keys(part).filter((name) => part[name] !== "" && !ANNOTATION.test(name));
+  const field = set.find((name) => DATA.test(name)) ?? set[0];
   return { ...part, type: part.thought || !field ? "nothing" : field };
 }
 

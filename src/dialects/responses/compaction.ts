@@ -14,6 +14,13 @@ import { encodeUsage } from "./wire.ts";
 const OWN = "caretgate.summary.";
 const LEAD = "The earlier part of this conversation was compacted. This is your summary of it:\n\n";
 const FOREIGN = "[An earlier part of this conversation was compacted by another provider, and cannot be read.]";
+/** Items that a client may put among its instructions, and that do not begin the conversation. */
+const ASIDES = new Set<Item["type"]>([
+  "additional_tools",
+  "current_time_reminder",
+  "configuration_update",
+  "unsupported",
+]);
 
 /** OpenAI's type for the output allows only the assistant's messages, though its service sends others. */
 type Compacted = Omit<CompactedResponse, "output"> & {
@@ -69,7 +76,7 @@ export function withSummaries(items: readonly Item[]): readonly Item[] {
 /** The instructions and tools that come before the conversation. */
 function preamble(items: readonly Item[]): readonly Item[] {
   const end = items.findIndex((item) =>
-    item.type === "message" ? item.role === "user" || item.role === "assistant" : item.type !== "additional_tools",
+    item.type === "message" ? item.role === "user" || item.role === "assistant" : !ASIDES.has(item.type),
   );
   return end < 0 ? items : items.slice(0, end);
 }

@@ -143,11 +143,12 @@ export class Attachments {
 }
 
 /**
- * The message that the user has just written, if the history ends with one. One that follows tool results does not
- * count, because that is where several clients put the files that a tool has read.
+ * The message that the user has just written, if the history ends with one. One that follows calls or their
+ * results does not count: several clients put there the files that a tool has read, and it may be a malformed result.
  */
 function newestOf(history: readonly ClientMessage[]): ClientMessage | undefined {
-  const isUsersTurn = history.findLast(({ role }) => role === "assistant" || role === "tool")?.role !== "tool";
+  const before = history.findLast(({ role }) => role === "assistant" || role === "tool");
+  const isUsersTurn = !before || (before.role === "assistant" && before.calls.length === 0);
   const last = history.findLast(({ role }) => role !== "system");
   return isUsersTurn && last?.role === "user" ? last : undefined;
 }

@@ -9,6 +9,8 @@ const IMAGE_SIGNATURES: Readonly<Record<string, RegExp>> = {
   "image/webp": /^RIFF.{4}WEBP/s,
 };
 
+const BYTE_ORDER_MARKS: Readonly<Record<string, string>> = { fffe: "utf-16le", feff: "utf-16be" };
+
 /** The media type of an image that Cursor takes, or nothing for any other data. */
 export function imageTypeOf(base64: string): string | undefined {
   const head = headOf(base64);
@@ -16,18 +18,36 @@ export function imageTypeOf(base64: string): string | undefined {
 }
 
 export function isPdf(mediaType: string, base64: string): boolean {
-  return mediaType === "application/pdf" || headOf(base64).startsWith("%PDF-");
+  return /^application\/pdf\b/i.test(mediaType) || headOf(base64).startsWith("%PDF-");
 }
 
-/** The text of a text file, or nothing for binary data. Text in an old encoding must be labelled as text. */
+/** The text of a text file, or nothing for binary data. Text that is not UTF-8 needs a byte order mark or a label. */
 export function decodeText(mediaType: string, base64: string): string | undefined {
   const bytes = Buffer.from(base64, "base64");
-  const mark = bytes.toString("hex", 0, 2);
-  if (mark === "fffe" || mark === "feff")
-    return new TextDecoder(mark === "fffe" ? "utf-16le" : "utf-16be").decode(bytes);
-  if (bytes.includes(0)) return undefined;
-  if (isUtf8(bytes)) return new TextDecoder().decode(bytes);
-  return mediaType.startsWith("text/") ? new TextDecoder("windows-1252").decode(bytes) : undefined;
+  const marked = BYTE_ORDER_MARKS[bytes.toString("hex", 0, 2)];
+  const zeroAt = bytes.indexOf(0);
+  if (!marked && zeroAt < 0 && isUtf8(bytes)) return new TextDecoder().decode(bytes);
+
+  const encoding = marked ?? charsetOf(mediaType);
+  if (encoding) return unless(/\0/, new TextDecoder(encoding).decode(bytes));
+  if (!/^text\//i.test(mediaType)) return undefined;
+  if (zeroAt < 0) return new TextDecoder("windows-1252").decode(bytes);
+  // In UTF-16 one byte of each ASCII character is zero. That is only a guess, so the result must look like text.
+  return unless(/[^\P{Cc}\s]|\ufffd/u, new TextDecoder(zeroAt % 2 ? "utf-16le" : "utf-16be").decode(bytes));
+}
+
+/** The encoding that a media type names, if it is a known one. */
+function charsetOf(mediaType: string): string | undefined {
+  const label = /;\s*charset="?([\w-]+)/i.exec(mediaType)?.[1];
+  try {
+    return label && new TextDecoder(label).encoding;
+  } catch {
+    return undefined;
+  }
+}
+
+function unless(signOfBinary: RegExp, text: string): string | undefined {
+  return signOfBinary.test(text) ? undefined : text;
 }
 
 function headOf(base64: string): string {

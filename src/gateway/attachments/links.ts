@@ -61,7 +61,8 @@ export class LinkFetcher {
       if (this.#fetched.size >= MAX_LINKS) throw new Error(`a request may have ${MAX_LINKS} links at most`);
       response = await this.#get(url, isImage ? "image/*" : "*/*", signal, MAX_REDIRECTS);
       if (response.statusCode !== 200) throw new Error(`the server answered ${response.statusCode}`);
-      const mediaType = /^[\w.+/-]*/.exec(response.headers["content-type"]?.toLowerCase() ?? "")?.[0] ?? "";
+      const mediaType =
+        /^[\w.+/-]*(; ?charset="?[\w-]+"?)?/.exec(response.headers["content-type"]?.toLowerCase() ?? "")?.[0] ?? "";
       if (isImage && !mediaType.startsWith("image/")) throw new Error("the server did not send an image");
       return { mediaType, base64: (await read(response, isImage ? MAX_IMAGE_MIB : MAX_FILE_MIB)).toString("base64") };
     } catch (caught) {

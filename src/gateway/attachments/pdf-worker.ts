@@ -9,7 +9,8 @@ async function extract({ base64, maxPages, maxTextBytes }: PdfJob): Promise<Extr
   let bytesLeft = maxTextBytes;
   while (pages.length < Math.min(pdf.numPages, maxPages) && bytesLeft > 0) {
     const { text } = await extractText(pdf, { pages: [pages.length + 1], mergePages: true });
-    const bytes = Buffer.from(text.trim());
+    // A glyph that stands for no character comes out as a zero.
+    const bytes = Buffer.from(text.trim().replaceAll("\0", "\ufffd"));
     pages.push(bytes.toString("utf8", 0, bytesLeft));
     bytesLeft -= bytes.length;
   }

@@ -34,7 +34,7 @@ const RETRY_AFTER_MS = 10 * 60_000;
 export class PdfReader {
   readonly #cache: LRUCache<string, Extraction, string>;
 
-  constructor(timeoutMs = TIMEOUT_MS) {
+  constructor({ timeoutMs = TIMEOUT_MS, maxMemoryMib = MAX_MEMORY_MIB } = {}) {
     const limit = pLimit(MAX_WORKERS);
     this.#cache = new LRUCache({
       max: 1000,
@@ -42,7 +42,7 @@ export class PdfReader {
       sizeCalculation: (found) => 1 + (found.type === "read" ? found.pages.join("").length : 0),
       ignoreFetchAbort: true,
       async fetchMethod(_digest, _stale, { context: base64, options }) {
-        const found = await limit(extract, base64, timeoutMs);
+        const found = await limit(extract, base64, timeoutMs, maxMemoryMib);
         if (found.type === "exhausted") options.ttl = RETRY_AFTER_MS;
         return found;
       },
@@ -54,10 +54,10 @@ export class PdfReader {
   }
 }
 
-async function extract(base64: string, timeoutMs: number): Promise<Extraction> {
+async function extract(base64: string, timeoutMs: number, maxMemoryMib: number): Promise<Extraction> {
   const worker = new Worker(WORKER, {
     workerData: { base64, maxPages: MAX_PAGES, maxTextBytes: MAX_TEXT_BYTES } satisfies PdfJob,
-    resourceLimits: { maxOldGenerationSizeMb: MAX_MEMORY_MIB },
+    resourceLimits: { maxOldGenerationSizeMb: maxMemoryMib },
     env: {},
     execArgv: [],
   });
@@ -66,7 +66,7 @@ async function extract(base64: string, timeoutMs: number): Promise<Extraction> {
   // Decompressed streams lie outside the heap, where `resourceLimits` does not reach.
   const watch = setInterval(async () => {
     const memory = await worker.getHeapStatistics().catch(() => undefined);
-    if (memory && memory.external_memory > MAX_MEMORY_MIB * MIB) exhausted.resolve(giveUp());
+    if (memory && memory.external_memory > maxMemoryMib * MIB) exhausted.resolve(giveUp());
   }, MEMORY_CHECK_MS);
   const posted = once(worker, "message").then(
     ([found]) => found as Extraction,
