@@ -257,6 +257,19 @@ test("an image goes by the type that it really has", async () => {
   expect(sim.runs[0].prompt.images).toEqual(Array(2).fill({ mediaType: "image/png", data: PNG }));
 });
 
+test("a file that follows a result of Gemini's is part of that result", async () => {
+  let results = [];
+  sim.script = async (run) => {
+    results = await run.call(["a", "b"].map((path) => ({ name: "read", args: { path } })));
+  };
+  const settings = { tools: [{ functionDeclarations: [{ name: "read" }] }] };
+  const { content } = (await send(gate, gemini, gemini.user("Go"), settings)).body.candidates[0];
+  const result = { functionResponse: { name: "read", response: { output: "Read." } } };
+  const parts = ["plum", "fig"].flatMap((word) => [result, gemini.file("a", "text/plain", word)]);
+  await send(gate, gemini, [...gemini.user("Go"), content, ...gemini.user(parts)], settings);
+  expect(results.map(({ text }) => text.replace(/\s+/g, " "))).toEqual(["Read. File: a plum", "Read. File: a fig"]);
+});
+
 test("compaction keeps the instructions that follow an unknown item or a reminder", async () => {
   const rule = (content) => ({ role: "developer", content });
   const reminder = { type: "current_time_reminder", current_time: "noon" };

@@ -1,7 +1,7 @@
 import { type ClientMessage, type ToolCall, textOf, textPart } from "../../core/transcript.ts";
 import { isUnread, located, type Unread } from "../common/content.ts";
 import { isJsonObject } from "../common/parse.ts";
-import { decodeParts, type WireCall, type WireResult } from "./parts.ts";
+import { decodeParts, type WireCall, type WirePart, type WireResult } from "./parts.ts";
 import type { WireContent } from "./schema.ts";
 import { callIdIn } from "./signature.ts";
 
@@ -10,7 +10,8 @@ export function decodeContents(contents: readonly (WireContent | Unread)[]): Cli
   let reply: { role: "assistant"; text: string; calls: ToolCall[] } | undefined;
   let open = new OpenCalls();
   for (const [index, wire] of contents.entries()) {
-    const { role, parts } = isUnread(wire) ? { role: "user", parts: [] } : wire;
+    const role = isUnread(wire) ? "user" : wire.role;
+    const parts = isUnread(wire) ? [] : withFilesInResults(wire.parts);
     const list = `contents[${index}].parts`;
     const content = isUnread(wire) ? [located(wire, "contents")] : decodeParts(parts, list);
     if (role === "model" || role === "assistant") {
@@ -37,6 +38,21 @@ export function decodeContents(contents: readonly (WireContent | Unread)[]): Cli
     if (content.length > 0) messages.push({ role: role === "system" ? role : "user", content });
   }
   return messages;
+}
+
+/** Gemini CLI puts the files that a tool has read after its result, unless it knows that the model takes them inside. */
+function withFilesInResults(parts: readonly WirePart[]): WirePart[] {
+  let files: WireResult["parts"] | undefined;
+  return parts.flatMap((part): WirePart | WirePart[] => {
+    if (files && (part.type === "inlineData" || part.type === "fileData")) {
+      files.push(part);
+      return [];
+    }
+    files = undefined;
+    if (part.type !== "functionResponse") return part;
+    files = [...part.functionResponse.parts];
+    return { ...part, functionResponse: { ...part.functionResponse, parts: files } };
+  });
 }
 
 /** Pairs the calls of one reply with their results: by id, or else by name and then in order. */
