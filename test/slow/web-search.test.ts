@@ -121,6 +121,22 @@ describe.each(["whole", "streamed"])("a %s reply", (how) => {
   });
 });
 
+test("an address is cited before the punctuation of any script, and never as the start of another", async () => {
+  const pages = ["https://a.example/x", "https://ja.example/潮汐（海）"].map((url) => ({ title: "潮", url }));
+  const [{ url: plain }, { url: wide }] = pages;
+  sim.script = async (run) => {
+    await run.search("潮", pages);
+    run.text(`満潮は${plain}。また「${wide}」、${plain}، ${plain}潮 ${plain}–y ${plain}.html ${plain}?u=${plain}`);
+  };
+  const { output } = await gate.openai.responses.create({
+    model: "auto",
+    input: "潮",
+    tools: [{ type: "web_search" }],
+  });
+  const [{ text, annotations }] = output[1].content;
+  expect(cited(text, annotations)).toEqual([pages[0], pages[1], pages[0]]);
+});
+
 test("a search that is not demanded may fail, and the reply says so", async () => {
   sim.script = async (run) => {
     await run.search("tides", [], { error: "Down." });

@@ -17,8 +17,11 @@ const OPTIONS = [
   "time_range_filter",
 ];
 
-/** An address in prose or Markdown, with a pair of parentheses if it has one. */
-const ADDRESS = /https?:\/\/(?:[^\s()<>[\]"`]|\([^\s()]*\))+/g;
+/** An address in prose or Markdown, with a pair of parentheses if it has one. Some scripts put no space before the next. */
+const ADDRESS = /https?:\/\/(?:(?!(?<=\P{ASCII})https?:\/\/)[^\s()<>[\]"`]|\([^\s()]*\))+/gu;
+
+/** What may follow an address and be no part of it: closing punctuation, after which some scripts go on with no space. */
+const AFTER_ADDRESS = /^[.,;:!?*_']{0,4}(?:$|[。、，．；：！？（）「」『』【】《》〈〉“”’»…—،؛؟।])/;
 
 /** A place where an answer gives the address of a page that a search found. */
 export interface Citation extends Source {
@@ -57,9 +60,11 @@ export function sourcesOf(searches: readonly Search[]): Map<string, Source> {
 /** Upstream does not say which page supports which words, so only an address in the text counts as a citation. */
 export function citationsIn(text: string, searches: readonly Search[]): Citation[] {
   if (searches.length === 0) return [];
-  const sources = sourcesOf(searches);
+  const longestFirst = [...sourcesOf(searches).values()].sort((a, b) => b.url.length - a.url.length);
   return Array.from(text.matchAll(ADDRESS)).flatMap(({ 0: address, index }) => {
-    const source = sources.get(address) ?? sources.get(address.replace(/[.,;:!?*_']{1,4}$/, ""));
+    const source = longestFirst.find(
+      ({ url }) => address.startsWith(url) && AFTER_ADDRESS.test(address.slice(url.length)),
+    );
     return source ? [{ ...source, start_index: index, end_index: index + source.url.length }] : [];
   });
 }
