@@ -56,6 +56,11 @@ test("Gemini CLI's search gets the results and their sources", async () => {
   expect(await gemini(gateway, workspaceWith({}))("Go")).toMatch(/High water is at 14:02.*tides\.example/s);
 });
 
+test("Gemini CLI's search fails with the remedy if no model serves Google's names", async () => {
+  const gateway = await serveScript(calling("google_web_search", search), DIRECT);
+  expect(await gemini(gateway, workspaceWith({}))("Go")).toMatch(/^Failed:.*models\.fallback/s);
+});
+
 test("Codex shows a search, and resumes after it with no rebuild", async () => {
   const gateway = await serveScript(async (run) => {
     await run.text("Looking.");

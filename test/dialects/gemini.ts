@@ -164,6 +164,13 @@ export function geminiTests(gate) {
     expect((await models.countTokens({ model: "auto", contents: "x".repeat(400) })).totalTokens).toBe(104);
   });
 
+  test("asking an unknown model is a 400 with the remedy, since Gemini CLI repeats a 404 without end", async () => {
+    await expect(google("v1beta").models.generateContent({ model: "absent", contents: "Hi" })).rejects.toMatchObject({
+      status: 400,
+      message: expect.stringMatching(/absent.*models\.fallback.*MODEL_NOT_FOUND/),
+    });
+  });
+
   test("a key in the query counts only on Gemini's routes, and is in no log and no error", async () => {
     let written = "";
     await gate.restart({ server: { log: pino({ level: "trace" }, { write: (line) => (written += line) }) } });

@@ -1,5 +1,6 @@
 import type * as Google from "@google/genai";
 import type { ApiRequest, NamedModel } from "../../core/dialect.ts";
+import { CaretgateError } from "../../core/error.ts";
 import { parseBody } from "../../core/input/parse.ts";
 import { page } from "./schema.ts";
 
@@ -19,8 +20,14 @@ export async function listModels({ models, query }: ApiRequest): Promise<object>
   return { models: all.slice(start, end).map(entry), nextPageToken: end < all.length ? String(end) : undefined };
 }
 
+/** An unknown name is a 404 here, though asking such a model is a 400. */
 export async function getModel({ models, params }: ApiRequest): Promise<object> {
-  return entry(await models.describe(params["*"] ?? ""));
+  try {
+    return entry(await models.describe(params["*"] ?? ""));
+  } catch (error) {
+    const isUnknown = error instanceof CaretgateError && error.code === "model_not_found";
+    throw isUnknown ? new CaretgateError("not_found", error.message) : error;
+  }
 }
 
 /** Cursor gives no version, and no limit on output. */
