@@ -124,6 +124,12 @@ describe.each(DIALECTS)("$name", (dialect) => {
     const response = await client.post(Array(20_001).fill(user("Hi")));
     expect([response.status, (await response.json()).error.message]).toEqual([400, expect.stringContaining("20000")]);
   });
+
+  test("too many calls are refused, in a past turn too", async () => {
+    const calls = Array.from({ length: 20_001 }, (_, n) => ({ id: `call_${n}`, name: "lookup", input: {} }));
+    const response = await client.post([user("Hi"), { role: "assistant", text: "", calls }, user("Go on")]);
+    expect([response.status, (await response.json()).error?.message]).toEqual([400, expect.stringContaining("20000")]);
+  });
 });
 
 test.each([

@@ -34,11 +34,13 @@ export function lenientContent<T>(block: z.ZodType<T>): z.ZodType<string | (T | 
   return z
     .unknown()
     .optional()
-    .transform((value) => {
+    .transform((value, context) => {
       if (typeof value === "string") return value;
       if (!Array.isArray(value)) return [unread(kindOf(value), "", "must be a string or an array")];
       const { data, error } = blocks.safeParse(value);
-      return data ?? [unread("list", "", firstProblem(error?.issues ?? []).message)];
+      if (!error) return data;
+      context.issues.push(...(error.issues.map((issue) => ({ ...issue, input: value })) as z.core.$ZodRawIssue[]));
+      return z.NEVER;
     });
 }
 

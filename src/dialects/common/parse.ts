@@ -18,7 +18,8 @@ export const callId = z
 
 /**
  * An array that is refused for its length before any item is looked at, and for its first wrong item alone,
- * so that a huge body costs no more to refuse than to read. Given `replace`, a wrong item gives way to what that returns.
+ * so that a huge body costs no more to refuse than to read. Given `replace`, a wrong item gives way to what that returns,
+ * unless it holds a list that is too long.
  */
 export function list<T>(
   item: z.ZodType<T>,
@@ -36,6 +37,7 @@ export function list<T>(
         code: "custom",
         message: `has ${values.length} items, and the limit is ${max}`,
         input: max,
+        params: { isTooLong: true },
       });
       return z.NEVER;
     }
@@ -43,7 +45,7 @@ export function list<T>(
     for (const [index, value] of values.entries()) {
       const result = compiled.safeParse(value);
       if (result.success) items.push(result.data);
-      else if (replace) items.push(replace(value, index, result.error));
+      else if (replace && !hasTooLongList(result.error)) items.push(replace(value, index, result.error));
       else {
         const issues = result.error.issues.map((issue) => ({ ...issue, path: [index, ...issue.path], input: value }));
         context.issues.push(...(issues as z.core.$ZodRawIssue[]));
@@ -52,6 +54,10 @@ export function list<T>(
     }
     return items;
   });
+}
+
+function hasTooLongList({ issues }: z.ZodError): boolean {
+  return issues.some((issue) => issue.code === "custom" && issue.params?.isTooLong);
 }
 
 export function textOrList<T>(item: z.ZodType<T>): z.ZodType<string | T[]> {
