@@ -8,7 +8,7 @@ import { encode, type Incoming, type Outgoing, readReply, STREAM_HEADERS } from 
 import { RequestContext } from "../../src/backends/direct/request-context.ts";
 import { relay } from "./relay.ts";
 
-const account = new Account("key", "floor");
+const account = new Account("key", "floor", undefined);
 const authorization = await account.withToken(async (token) => `Bearer ${token}`);
 const HEADERS = { ":method": "POST", ":path": "/agent.v1.AgentService/Run", authorization, ...STREAM_HEADERS };
 const session = connect(account.backendUrl, { maxSessionMemory: 1024 });
@@ -23,7 +23,7 @@ relay(({ key, system, text, tools }, client) => {
     stream.write(encodeEnvelope(0, encode(message)));
     process.nextTick(() => stream.uncork());
   };
-  const requestContext = new RequestContext(system, tools);
+  const requestContext = new RequestContext({ system, tools });
   const execs = new Execs(requestContext, send);
 
   function message({ case: kind, value }: Incoming): void {

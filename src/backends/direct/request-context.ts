@@ -23,6 +23,8 @@ const schemas = new LRUCache<string, Uint8Array>({
   memoMethod: (json) => toBinary(ValueSchema, fromJsonString(ValueSchema, json)).slice(),
 });
 
+type Instructions = Pick<RunRequest, "system" | "tools" | "replacesSystem" | "webSearch">;
+
 /** The system prompt and the client's tools. Reports differ on where Cursor looks for tools, so they go everywhere. */
 export class RequestContext {
   readonly nameOf: ToolNamer;
@@ -31,7 +33,7 @@ export class RequestContext {
   readonly #replacesSystem: boolean;
   readonly #tools: readonly Tool[];
 
-  constructor({ system, tools, replacesSystem = false, webSearch = false }: RunRequest) {
+  constructor({ system, tools, replacesSystem = false, webSearch = false }: Instructions) {
     this.nameOf = toolNamer(tools);
     this.webSearch = webSearch;
     this.#system = system;
