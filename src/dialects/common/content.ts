@@ -3,7 +3,7 @@ import { z } from "zod";
 import { CaretgateError } from "../../core/error.ts";
 import { firstProblem } from "../../core/input/parse.ts";
 import type { FilePart, UnsupportedPart } from "../../core/transcript.ts";
-import { isBase64, isJsonObject, isWebLink, list, MAX_MESSAGES } from "./parse.ts";
+import { failWith, isBase64, isJsonObject, isWebLink, list, MAX_MESSAGES } from "./parse.ts";
 
 /** A block, item or message of an unknown kind, or a malformed one. Its `field` is relative to the list that held it. */
 export type Unread = UnsupportedPart;
@@ -38,9 +38,7 @@ export function lenientContent<T>(block: z.ZodType<T>): z.ZodType<string | (T | 
       if (typeof value === "string") return value;
       if (!Array.isArray(value)) return [unread(kindOf(value), "", "must be a string or an array")];
       const { data, error } = blocks.safeParse(value);
-      if (!error) return data;
-      context.issues.push(...(error.issues.map((issue) => ({ ...issue, input: value })) as z.core.$ZodRawIssue[]));
-      return z.NEVER;
+      return error ? failWith(error, context, value) : data;
     });
 }
 

@@ -46,14 +46,22 @@ export function list<T>(
       const result = compiled.safeParse(value);
       if (result.success) items.push(result.data);
       else if (replace && !hasTooLongList(result.error)) items.push(replace(value, index, result.error));
-      else {
-        const issues = result.error.issues.map((issue) => ({ ...issue, path: [index, ...issue.path], input: value }));
-        context.issues.push(...(issues as z.core.$ZodRawIssue[]));
-        return z.NEVER;
-      }
+      else return failWith(result.error, context, value, [index]);
     }
     return items;
   });
+}
+
+/** Fails a transform with the issues of a parse that it made of `input`, which lies at `path` in its own value. */
+export function failWith(
+  { issues }: z.ZodError,
+  context: z.core.ParsePayload,
+  input: unknown,
+  path: number[] = [],
+): never {
+  const moved = issues.map((issue) => ({ ...issue, path: [...path, ...issue.path], input }));
+  context.issues.push(...(moved as z.core.$ZodRawIssue[]));
+  return z.NEVER;
 }
 
 function hasTooLongList({ issues }: z.ZodError): boolean {
