@@ -39,30 +39,29 @@ const patterns = z
   .preprocess((given) => [given].flat(), z.array(pattern).min(1, "is empty."))
   .transform((lists) => lists.flat());
 
-const RULES = anyCase(
-  fields({
-    default: action.optional(),
-    rules: z
-      .array(
-        anyCase(
-          fields({
-            tool: patterns.refine(
-              (names) => !names.some((name) => /[\s,]/.test(name)),
-              "must be one name, or a [list].",
-            ),
-            args: z
-              .record(z.string(), patterns, "must give a pattern for each argument.")
-              .refine((args) => Object.keys(args).length > 0, "is empty. Leave it out to match every call.")
-              .optional(),
-            action,
-            reason: z.string("must be text.").trim().nullish(),
-          }),
-        ),
-        'must be a list, with "-" before each rule.',
-      )
-      .nullish(),
-  }),
-);
+const RULE = {
+  tool: patterns.refine((names) => !names.some((name) => /[\s,]/.test(name)), "must be one name, or a [list]."),
+  args: z
+    .record(z.string(), patterns, "must give a pattern for each argument.")
+    .refine((args) => Object.keys(args).length > 0, "is empty. Leave it out to match every call.")
+    .optional(),
+  action,
+  reason: z.string("must be text.").trim().nullish(),
+  endTurn: z.boolean("must be true or false.").optional(),
+};
+
+const RULES = anyCase({
+  default: action.optional(),
+  rules: z
+    .array(
+      anyCase(RULE).refine(({ action, endTurn }) => !endTurn || action === "deny", {
+        path: ["endTurn"],
+        error: 'needs "action: deny".',
+      }),
+      'must be a list, with "-" before each rule.',
+    )
+    .nullish(),
+});
 
 const FUNCTIONS = fields({
   beforeModel: aFunction<PolicyFunctions["beforeModel"]>().optional(),
@@ -88,11 +87,12 @@ export async function loadPolicyFile(file: string, importer?: Importer): Promise
   const { value, lineOf } = parseYaml(file, source);
   const placeOf = (path: readonly PropertyKey[]): string => `${file}:${lineOf(path)}`;
   const given = checked(RULES, value ?? {}, placeOf);
-  const rules = (given.rules ?? []).map(({ tool, args = {}, action, reason }, index) => ({
+  const rules = (given.rules ?? []).map(({ tool, args = {}, action, reason, endTurn }, index) => ({
     tools: tool,
     args,
     action,
     reason: reason ?? undefined,
+    endTurn,
     origin: placeOf(["rules", index]),
   }));
   return { default: given.default, rules };
@@ -125,15 +125,16 @@ export function idleRules(source: PolicySource, own: readonly Signature[]): stri
     });
 }
 
-/** Takes an object's keys in any letter case. */
-function anyCase<T>(schema: z.ZodType<T>): z.ZodType<T> {
+/** An object with these fields, whose names may be in any letter case. */
+function anyCase<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
   return z.preprocess((given, context) => {
     if (typeof given !== "object" || given === null || Array.isArray(given)) return given;
-    const lowered = new Map<string, unknown>();
+    const renamed = new Map<string, unknown>();
     for (const [key, value] of Object.entries(given)) {
-      if (lowered.has(key.toLowerCase())) context.addIssue({ code: "custom", path: [key], message: "is given twice." });
-      lowered.set(key.toLowerCase(), value);
+      const name = Object.keys(shape).find((own) => own.toLowerCase() === key.toLowerCase()) ?? key.toLowerCase();
+      if (renamed.has(name)) context.addIssue({ code: "custom", path: [key], message: "is given twice." });
+      renamed.set(name, value);
     }
-    return Object.fromEntries(lowered);
-  }, schema);
+    return Object.fromEntries(renamed);
+  }, fields(shape));
 }

@@ -36,7 +36,7 @@ const ANSWERS = {
 
 function answer(actions: readonly Action[]): z.ZodType<Verdict | undefined> {
   const action = z.enum(actions);
-  const verdict = z.object({ action, reason: z.string().optional() });
+  const verdict = z.object({ action, reason: z.string().optional(), endTurn: z.boolean().optional() });
   return z.union([action.transform((action) => ({ action })), verdict]).optional();
 }
 

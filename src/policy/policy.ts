@@ -4,7 +4,10 @@ export type Action = "allow" | "ask" | "deny";
 
 export interface Verdict {
   readonly action: Action;
+  /** Why a call is denied, for the model, or why it needs an approval, for the approver. */
   readonly reason?: string | undefined;
+  /** On the denial of a hosted agent's tool call: the turn ends too, so that the model tries no other way. */
+  readonly endTurn?: boolean | undefined;
 }
 
 /** Whose work is being judged. On the gateway there is only a caller. */
@@ -33,7 +36,7 @@ export interface ModelOutput {
 }
 
 /** What a policy function returns. `undefined` means that it has no opinion. */
-type Opinion<A extends Action> = A | { readonly action: A; readonly reason?: string } | undefined;
+type Opinion<A extends Action> = A | (Verdict & { readonly action: A }) | undefined;
 type Judge<Subject, A extends Action> = (subject: Subject & PolicyContext) => Opinion<A> | Promise<Opinion<A>>;
 
 /** A policy written as code. A function that throws, takes too long or returns anything else denies. */

@@ -23,6 +23,7 @@ export interface Rule {
   readonly args: Readonly<Record<string, readonly string[]>>;
   readonly action: Action;
   readonly reason: string | undefined;
+  readonly endTurn?: boolean | undefined;
   /** Its file and line. */
   readonly origin: string;
 }
@@ -46,11 +47,15 @@ const IMPLIED: ReadonlyMap<string, string> = new Map([
   ["ls", "read"],
   ["delete", "write"],
 ]);
+const STRICTNESS = { allow: 0, ask: 2, deny: 4 };
 const MAX_FILES_SEARCHED = 100_000;
 
+/** Of opinions that are equally strict, it gives the first that has a reason. */
 export function strictest(opinions: readonly (Verdict | undefined)[]): Verdict | undefined {
-  const first = (wanted: Action): Verdict | undefined => opinions.find((opinion) => opinion?.action === wanted);
-  return first("deny") ?? first("ask") ?? first("allow");
+  const given = opinions.filter((opinion) => opinion !== undefined);
+  const rank = ({ action, endTurn, reason }: Verdict): number =>
+    STRICTNESS[action] + (action === "deny" && endTurn ? 2 : 0) + (reason ? 1 : 0);
+  return given.toSorted((one, other) => rank(other) - rank(one))[0];
 }
 
 /** The workspace in `context` has its links resolved. */
@@ -63,12 +68,15 @@ export async function opinionOf(source: Rules, step: Step, context: PolicyContex
       continue;
     }
     const match = await restricts(rule, step, context);
-    if (match === "yes") matched.push({ action: rule.action, reason: rule.reason });
+    if (match === "yes") matched.push({ action: rule.action, reason: rule.reason, endTurn: rule.endTurn });
     if (match === "below") {
       const reason = `This folder holds a restricted file, so name a narrower path or a glob like *.ts. ${rule.reason ?? ""}`;
       matched.push({ action: rule.action, reason: reason.trim() });
     }
-    if (match === "maybe") doubt = { action: "ask", reason: "A rule may apply, and that cannot be told beforehand." };
+    if (match === "maybe") {
+      const reason = `A rule may apply, and that cannot be told beforehand. ${rule.reason ?? ""}`;
+      doubt ??= { action: "ask", reason: reason.trim() };
+    }
   }
   return strictest([strictest(matched) ?? (source.default && { action: source.default }), doubt]);
 }

@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
 import { describe, expect, test } from "vitest";
-import { gatewayPolicy } from "../../src/policy/index.ts";
+import { gatewayPolicy, linkTargets } from "../../src/policy/index.ts";
 import { tree } from "../support/tree.ts";
 import { judge, rules } from "./judge.ts";
 
@@ -27,6 +27,23 @@ describe("layers", () => {
     expect(await action("mcp:list")).toBe("allow");
     expect(await action("mcp:send")).toBe("ask");
     expect(await verdict("mcp:drop_a", {})).toEqual({ action: "deny", reason: "Never." });
+  });
+
+  test("a denial that ends the turn wins over one that does not", async () => {
+    const { verdict } = await judge([
+      "rules: [{ tool: '*', action: deny, reason: No. }, { tool: pay, action: deny, reason: Stop., EndTurn: true }]",
+      { beforeTool: ({ tool }) => ({ action: "deny", endTurn: tool === "send" }) },
+    ]);
+    expect(await verdict("pay", {})).toEqual({ action: "deny", reason: "Stop.", endTurn: true });
+    expect(await verdict("send", {})).toMatchObject({ action: "deny", endTurn: true });
+    expect(await verdict("list", {})).toEqual({ action: "deny", reason: "No." });
+  });
+
+  test("an ask carries its rule's reason, whatever else in the line asks", async () => {
+    const { verdict } = await judge([
+      "rules: [{ tool: shell, args: { command: npm publish }, action: ask, reason: Public. }]",
+    ]);
+    expect(await verdict("shell", { command: "make && npm publish" })).toEqual({ action: "ask", reason: "Public." });
   });
 
   test("a default holds only where no rule of its file matches", async () => {
@@ -57,6 +74,18 @@ describe("paths", () => {
       expect([path, await action("write", { path })]).toEqual([path, "deny"]);
     }
     expect(await action("write", { path: ".env.example" })).toBe("allow");
+  });
+
+  test("a call's links are told with their real targets", async () => {
+    const { workspace, root } = await judge([]);
+    const alias = join(root, "alias");
+    symlinkSync(workspace, alias);
+    symlinkSync(join(root, "elsewhere"), join(workspace, "out"));
+    const targets = (tool, args) => linkTargets({ tool, args, kind: "builtin" }, { caller: "me", workspace: alias });
+    const target = join(root, "elsewhere/a");
+    expect(targets("write", { path: join(alias, "out/a") })).toEqual([{ path: join(alias, "out/a"), target }]);
+    expect(targets("shell", { command: "cat <> out/a > b" })).toEqual([{ path: join(workspace, "out/a"), target }]);
+    expect(targets("write", { path: join(alias, "a") })).toEqual([]);
   });
 
   test("an allowed folder cannot be left", async () => {
@@ -184,6 +213,7 @@ describe("the file", () => {
     ["rules:\n  - tool: a\n    action: allow\n    path: x", ':4: rules[0]: "path" is not known'],
     ["rules:\n  - tool: a\n    args:\n    action: allow", ":3: rules[0].args"],
     ["rules:\n  - tool: a\n    action: deny\n    action: allow", "unique at line 4"],
+    ["rules:\n  - tool: a\n    action: ask\n    endTurn: true", ':4: rules[0].endTurn: needs "action: deny"'],
     ["rules:\n  - tool: read, write\n    action: deny", "must be one name, or a [list]"],
     ["rules: [{ tool: a, args: { path: '' }, action: deny }]", "is empty"],
     ["rules: [{ tool: a, args: { path: '!src' }, action: deny }]", "cannot be negated"],
