@@ -47,7 +47,7 @@ const RULE = {
     .optional(),
   action,
   reason: z.string("must be text.").trim().nullish(),
-  endTurn: z.boolean("must be true or false.").optional(),
+  endTurn: z.stringbool("must be true or false.").optional(),
 };
 
 const RULES = anyCase({
