@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { AddressInfo } from "node:net";
 import type { DestinationStream } from "pino";
 import { failure, hasCode, systemFailure } from "../core/failure.ts";
@@ -13,6 +14,7 @@ import { type GatewayKey, gatewayKey } from "./gateway-key.ts";
 import { openHost } from "./hosting.ts";
 import { createLog } from "./log.ts";
 import { manifest } from "./manifest.ts";
+import { type Mode, recordGateway } from "./running.ts";
 import type { Settings } from "./settings/table.ts";
 import { joinCluster } from "./storage.ts";
 import { openUpstream, runsOf, teamOf } from "./upstream.ts";
@@ -20,6 +22,8 @@ import { openUpstream, runsOf, teamOf } from "./upstream.ts";
 const PRUNE_EVERY_MS = 10 * 60_000;
 
 export interface RunningGateway {
+  /** Names its record in the data folder. */
+  readonly id: string;
   /** The origin at which a client on this machine reaches it, without `/v1`. */
   readonly url: string;
   readonly key: GatewayKey;
@@ -29,8 +33,12 @@ export interface RunningGateway {
   close(): Promise<void>;
 }
 
-/** Builds the whole gateway and has it listen. */
-export async function startGateway(settings: Settings, logTo?: DestinationStream): Promise<RunningGateway> {
+/** Builds the whole gateway, has it listen, and records its address in the data folder. */
+export async function startGateway(
+  settings: Settings,
+  logTo?: DestinationStream,
+  mode: Mode = "foreground",
+): Promise<RunningGateway> {
   const { allowPrivateImages, webSearch, corsOrigins, demo } = settings;
   const key = gatewayKey(settings.dataDir);
   const log = await createLog(settings, logTo);
@@ -102,7 +110,15 @@ export async function startGateway(settings: Settings, logTo?: DestinationStream
     }
     await cluster?.advertise(settings.advertiseUrl ?? url);
     await host?.serve(OWNER);
-    return { url, key, close, drain: () => Promise.all([traffic.drain(), host?.drain()]) };
+    const id = randomUUID();
+    try {
+      const record = { id, mode, url, pid: process.pid, ...about, startedAt: new Date().toISOString() };
+      // It is withdrawn last, so whoever waits for that finds the port and the database free.
+      opened.unshift(recordGateway(settings.dataDir, record));
+    } catch (err) {
+      log.warn({ err }, "the gateway's address could not be recorded, so other commands will not find it");
+    }
+    return { id, url, key, close, drain: () => Promise.all([traffic.drain(), host?.drain()]) };
   } catch (caught) {
     await close();
     throw caught;

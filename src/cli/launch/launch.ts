@@ -39,7 +39,7 @@ export async function launchClient({ client, model, args }: Launch, settings: Se
   const { startGateway } = await import("../../app/wiring.ts");
   const log = new LogFile(join(settings.dataDir, "launch.log"));
   const logLevel = settings.logLevel === "silent" ? "silent" : "error";
-  const gateway = await startGateway({ ...settings, host: "127.0.0.1", port: 0, logLevel }, log);
+  const gateway = await startGateway({ ...settings, host: "127.0.0.1", port: 0, logLevel }, log, "private");
   try {
     return await run(gateway.url);
   } finally {
