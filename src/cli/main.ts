@@ -1,28 +1,32 @@
 import { Command } from "commander";
 import { manifest } from "../app/manifest.ts";
 import { CaretgateError, explainWithoutLog } from "../core/error.ts";
-import { check } from "./commands/check.ts";
-import { openConsole } from "./commands/console.ts";
-import { demo } from "./commands/demo.ts";
-import { doctor } from "./commands/doctor.ts";
-import { init } from "./commands/init.ts";
-import { key } from "./commands/key.ts";
-import { launch } from "./commands/launch.ts";
-import { login } from "./commands/login.ts";
-import { logout } from "./commands/logout.ts";
-import { models } from "./commands/models.ts";
-import { run } from "./commands/run.ts";
-import { serve } from "./commands/serve.ts";
-import { usage } from "./commands/usage.ts";
-import { users } from "./commands/users.ts";
 
-/** Each imports what is slow to load (the SDK, the server, the simulator) inside its action, so that help is quick. */
-const COMMANDS = [serve, launch, demo, key, login, logout, models, usage, openConsole, doctor, users, init, check, run];
+/**
+ * In the order of the help. Only the command that is named is loaded. Help loads them all, so each imports what is slow
+ * to load (the SDK, the server, the simulator) inside its action.
+ */
+const COMMANDS: Readonly<Record<string, () => Promise<Command>>> = {
+  serve: async () => (await import("./commands/serve.ts")).serve,
+  launch: async () => (await import("./commands/launch.ts")).launch,
+  demo: async () => (await import("./commands/demo.ts")).demo,
+  key: async () => (await import("./commands/key.ts")).key,
+  login: async () => (await import("./commands/login.ts")).login,
+  logout: async () => (await import("./commands/logout.ts")).logout,
+  models: async () => (await import("./commands/models.ts")).models,
+  usage: async () => (await import("./commands/usage.ts")).usage,
+  console: async () => (await import("./commands/console.ts")).openConsole,
+  doctor: async () => (await import("./commands/doctor.ts")).doctor,
+  users: async () => (await import("./commands/users.ts")).users,
+  init: async () => (await import("./commands/init.ts")).init,
+  check: async () => (await import("./commands/check.ts")).check,
+  run: async () => (await import("./commands/run.ts")).run,
+};
 
 export async function main(): Promise<void> {
   hideSqliteWarning();
   const program = new Command("caretgate").description(manifest.description).version(manifest.version);
-  for (const command of COMMANDS) program.addCommand(command);
+  for (const command of await commandsFor(process.argv[2])) program.addCommand(command);
 
   try {
     await program.parseAsync();
@@ -31,6 +35,13 @@ export async function main(): Promise<void> {
     if (!(caught instanceof CaretgateError)) throw caught;
     program.error(`caretgate: ${explainWithoutLog(caught)}`);
   }
+}
+
+function commandsFor(firstArgument = ""): Promise<Command[]> {
+  if (["--version", "-V"].includes(firstArgument)) return Promise.resolve([]);
+  const all = Object.entries(COMMANDS);
+  const named = all.filter(([name]) => name === firstArgument);
+  return Promise.all((named.length > 0 ? named : all).map(([, load]) => load()));
 }
 
 /** Node 22 and 24 call `node:sqlite` experimental on every start, which is nothing that the user can act on. */
