@@ -1,17 +1,18 @@
 import { Command } from "commander";
 import { flagOf, SETTINGS, type Setting, type SettingName } from "../app/settings/table.ts";
+import { withFolderFlags } from "./folder-flags.ts";
 
 type FlagName = { [Name in SettingName]: (typeof SETTINGS)[Name] extends { flag: object } ? Name : never }[SettingName];
 
 /** A command with flags for these settings, `--data-dir` and `--config`. Its action gives them to `loadSettings`. */
 export function commandWithSettings(name: string, settings: readonly FlagName[] = []): Command {
   const command = new Command(name);
-  for (const setting of [...settings, "dataDir" as const]) {
+  for (const setting of settings) {
     const { argument, help }: NonNullable<Setting["flag"]> = SETTINGS[setting].flag;
     // Commander is not given the default, or it would beat the environment and the file.
     const { initial } = SETTINGS[setting];
     if (argument) command.option(`${flagOf(setting)} <${argument}>`, initial ? `${help} (default: ${initial})` : help);
     else command.option(flagOf(setting), help);
   }
-  return command.option("--config <file>", "YAML settings (default: config.yaml in the data folder)");
+  return withFolderFlags(command);
 }

@@ -1,9 +1,8 @@
-import { existsSync } from "node:fs";
-import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { dirname } from "node:path";
 import { format } from "node:util";
 import { failure } from "../../core/failure.ts";
 import { readSettingsFile } from "./file.ts";
+import { absolute, settingsFile } from "./paths.ts";
 import { flagOf, SETTING_NAMES, SETTINGS, type Setting, type SettingName, type Settings, variableOf } from "./table.ts";
 
 export type Flags = Readonly<Partial<Record<SettingName, string | boolean>>> & { readonly config?: string };
@@ -22,12 +21,11 @@ type Source = (name: SettingName) => Given | undefined;
 /** Flags beat `CARETGATE_*` variables, which beat the YAML file. An empty variable or YAML value counts as unset. */
 export function loadSettings(flags: Flags, env: NodeJS.ProcessEnv = process.env): Settings {
   const sources = [fromFlags(flags), fromEnvironment(env)];
-  const namedFile = flags.config || env.CARETGATE_CONFIG;
-  const file = namedFile ? absolute(namedFile, ".") : join(String(settle("dataDir", sources)), "config.yaml");
-  if (namedFile || existsSync(file)) sources.push(fromFile(file));
+  const file = settingsFile(flags, env, String(settle("dataDir", sources)));
+  if (file.isInUse) sources.push(fromFile(file.path));
   return {
     ...Object.fromEntries(SETTING_NAMES.map((name) => [name, settle(name, sources)])),
-    configFile: file,
+    configFile: file.path,
   } as Settings;
 }
 
@@ -60,9 +58,4 @@ function settle(name: SettingName, sources: readonly Source[]): unknown {
   const found = setting.isPrivate ? "" : format(", not %j", given.value);
   if (!parsed.success) throw failure(`${given.label} must be ${setting.allowed}${found}.`);
   return setting.isPath ? absolute(String(parsed.data), given.folder) : parsed.data;
-}
-
-/** No shell has expanded a `~` that comes from the YAML file or from `--flag=~/path`. */
-function absolute(path: string, folder: string): string {
-  return resolve(folder, path.replace(/^~(?=$|[\\/])/, homedir));
 }

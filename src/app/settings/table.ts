@@ -1,5 +1,4 @@
-import { homedir } from "node:os";
-import { join } from "node:path";
+import { DEFAULT_DATA_DIR } from "./paths.ts";
 import {
   duration,
   type Kind,
@@ -43,9 +42,8 @@ export const SETTINGS = {
   },
   dataDir: {
     ...text("the path of a folder"),
-    initial: join(homedir(), ".caretgate"),
+    initial: DEFAULT_DATA_DIR,
     isPath: true,
-    flag: { argument: "dir", help: "folder for the gateway's key and data" },
   },
   backend: {
     ...oneOf("sdk", "acp", "direct"),
