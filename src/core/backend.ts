@@ -142,7 +142,13 @@ export interface Search {
 /** Upstream's own tools at work in a workspace. A call is announced before anything else is said of it. */
 export type BuiltinEvent =
   | { readonly type: "builtin-started"; readonly call: ToolCall }
-  | { readonly type: "builtin-finished"; readonly callId: string; readonly result: ToolResult };
+  | {
+      readonly type: "builtin-finished";
+      readonly callId: string;
+      readonly result: ToolResult;
+      /** The run ended before the answer to its last request for permission had reached it, so that was not done. */
+      readonly isUnanswered?: true;
+    };
 
 export type RunEvent =
   | Delta

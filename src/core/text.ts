@@ -12,3 +12,10 @@ export function blankLineBetween(before: string, after: string): string {
   const gap = (/\s*$/.exec(before.slice(-4))?.[0] ?? "") + (/^\s*/.exec(after)?.[0] ?? "");
   return "\n\n".slice(gap.split("\n").length - 1);
 }
+
+/** Whether upstream's write tool takes the content of a new file with this name for bytes, in Base64 or Latin-1. */
+export function hasBinaryName(path: string): boolean {
+  return /\.(png|jpe?g|gif|webp|ico|bmp|pdf|zip|tar|gz|exe|dll|so|dylib|bin|mp4|webm|mov|avi|mkv|wmv|flv|m4v)$/i.test(
+    path,
+  );
+}

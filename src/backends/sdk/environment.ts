@@ -1,14 +1,16 @@
 import type { AgentOptions, CursorAgentPlatform, ToolCallCompletedUpdate, ToolCallStartedUpdate } from "@cursor/sdk";
 import type { RunEvent } from "../../core/backend.ts";
-import type { ToolResult } from "../../core/transcript.ts";
+import { type ToolResult, textPart } from "../../core/transcript.ts";
 
 export type ToolUpdate = ToolCallStartedUpdate | ToolCallCompletedUpdate;
 export type Question = Extract<RunEvent, { type: "call" | "permission" }>;
 
+export const ABANDONED: ToolResult = { content: [textPart("The run has ended.")], isError: true };
+
 /** What an environment may do with its run. */
 export interface RunLink {
   emit(event: RunEvent): void;
-  /** Resolves with the answer, or with an error result once the run has ended. */
+  /** Resolves with the answer, or with `ABANDONED` once the run has ended. */
   ask(question: Question): Promise<ToolResult>;
   steer(text: string): void;
 }

@@ -24,14 +24,13 @@ import { historyAsPrompt, type Prompt } from "../cursor/history.ts";
 import { explainRejection, oversized } from "../cursor/limits.ts";
 import { type ToolNamer, toolNamer } from "../cursor/tools.ts";
 import { AgentState, lacksInstructions } from "./agent-state.ts";
-import type { AgentSetup, Question, RunLink, ToolEnvironment } from "./environment.ts";
+import { ABANDONED, type AgentSetup, type Question, type RunLink, type ToolEnvironment } from "./environment.ts";
 import { isRemembered, neverBegan, readFailure } from "./failure.ts";
 import { HiddenSearches } from "./hidden-searches.ts";
 import type { Runtime } from "./runtime.ts";
 import { toEvent } from "./updates.ts";
 
 const CANCELLED: Ending = { type: "cancelled" };
-const ABANDONED: ToolResult = { content: [textPart("The run has ended.")], isError: true };
 
 /** One run, on an agent of its own. */
 export class SdkRun implements Run {
@@ -84,6 +83,11 @@ export class SdkRun implements Run {
     if (this.events.closed) return;
     this.events.close(CANCELLED);
     void this.#abort();
+  }
+
+  /** Is told of a stream that has ended. If it is this run's, the SDK reports why once no call is waiting. */
+  onStreamEnd(requestId: string): void {
+    if (this.#upstream?.requestId === requestId) this.#abandonCalls();
   }
 
   /** Cancels the stream and then the open calls. In the other order, their results would cue another model call. */

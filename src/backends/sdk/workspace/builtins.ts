@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { type ToolResult, textOf } from "../../../core/transcript.ts";
-import type { RunLink, ToolUpdate } from "../environment.ts";
+import { ABANDONED, type RunLink, type ToolUpdate } from "../environment.ts";
 import { type Action, displayedAction, hookedAction, pinned } from "./calls.ts";
 import { deny, type HookPayload, type HookReply } from "./hooks.ts";
+import { keepAsGiven } from "./new-files.ts";
 import { displayedResult, textResult } from "./results.ts";
 import { watchSavedOutput } from "./saved-output.ts";
 
@@ -16,6 +17,7 @@ interface Builtin {
   asked: boolean;
   openQuestions: number;
   denial?: ToolResult;
+  afterWrite?: (() => Promise<void>) | undefined;
   withSavedOutput?: (result: ToolResult) => ToolResult;
 }
 
@@ -54,7 +56,8 @@ export class Builtins {
     const { hook_event_name: event, tool_use_id: id, tool_output: output = "", error_message: error } = payload;
     if (event === "preToolUse" || event === "beforeMCPExecution") return this.#decide(id, action);
     const call = this.#calls.get(id);
-    if (call) this.#finish(call, textResult(error ?? output, event === "postToolUseFailure"));
+    if (action.name === "write") await call?.afterWrite?.();
+    else if (call) this.#finish(call, textResult(error ?? output, event === "postToolUseFailure"));
     return ALLOW;
   }
 
@@ -86,6 +89,7 @@ export class Builtins {
         : await this.#run.ask({ type: "permission", call: { id: randomUUID(), ...action }, builtinId: call.id });
     call.openQuestions--;
     if (!verdict.isError) {
+      call.afterWrite = keepAsGiven(action);
       if (this.#project && /^(shell$|mcp:)/.test(action.name)) call.withSavedOutput = watchSavedOutput(this.#project);
       return { permission: "allow", updated_input: pinned(action) };
     }
@@ -129,6 +133,7 @@ export class Builtins {
       type: "builtin-finished",
       callId: call.id,
       result: call.denial ?? call.withSavedOutput?.(result) ?? result,
+      ...((call.denial === ABANDONED || call.openQuestions > 0) && { isUnanswered: true }),
     });
   }
 }

@@ -125,7 +125,7 @@ function hooksFile(port: number, token: string): string {
       // `preToolUse` does not say whose tool an MCP call is for, and `beforeMCPExecution` does.
       preToolUse: [{ ...gate, matcher: "^(?!MCP:)" }],
       beforeMCPExecution: [gate],
-      postToolUse: [report],
+      postToolUse: [report, { command, matcher: "^Write$" }],
       postToolUseFailure: [report],
     },
   });

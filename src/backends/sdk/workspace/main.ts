@@ -11,6 +11,7 @@ import { Runtime } from "../runtime.ts";
 import { Scratch } from "../scratch.ts";
 import { killGroups, watchGroups } from "./groups.ts";
 import { type FromWorker, packError, type ToWorker, type WorkerSettings } from "./messages.ts";
+import { watchStreams } from "./streams.ts";
 import { Workspaces } from "./workspaces.ts";
 
 const runs = new Map<number, SdkRun>();
@@ -28,6 +29,9 @@ console.warn = (...args: unknown[]): void => {
 watchGroups((current) => {
   groups = current;
   send({ type: "groups", groups });
+});
+watchStreams((requestId) => {
+  for (const run of runs.values()) run.onStreamEnd(requestId);
 });
 
 let workspaces: Workspaces | undefined;
