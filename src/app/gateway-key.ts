@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { newKey } from "../accounts/keys.ts";
 import { failure, hasCode, systemFailure } from "../core/failure.ts";
 import { ensureDataDir } from "./data-dir.ts";
-import { shellLine } from "./shell-line.ts";
+import { SHELL, type Shell } from "./shell-line.ts";
 
 /** What clients must present to the gateway. It is not the Cursor credential. */
 export interface GatewayKey {
@@ -48,6 +48,6 @@ function checked(text: string, source: string): string {
 }
 
 /** Gives the key in a shell. It reads the file, since `caretgate` is not on the PATH in a checkout or under npx. */
-export function keyExpansion({ file }: GatewayKey): string {
-  return file ? `$(${shellLine("cat", file)})` : "$CARETGATE_API_KEY";
+export function keyExpansion({ file }: GatewayKey, shell: Shell = SHELL): string {
+  return file ? shell.contentOf(file) : shell.variable("CARETGATE_API_KEY");
 }
