@@ -77,6 +77,7 @@ export class Host {
   async close(): Promise<void> {
     for (const job of this.#jobs) job.stop();
     await this.#dispatcher.close();
+    await this.#services.shells.close();
     this.#closing.abort();
   }
 
@@ -84,7 +85,10 @@ export class Host {
     const { log } = this.#services;
     if (!workspaceDir || !backend.prewarm) return;
     try {
-      await backend.prewarm({ path: await sharedWorkspace(workspaceDir), sandbox, mcpServers }, instructions);
+      await backend.prewarm(
+        { path: await sharedWorkspace(workspaceDir), sandbox: sandbox === true, mcpServers },
+        instructions,
+      );
       log.info(`Prewarmed the workspace of ${name}.`);
     } catch (caught) {
       log.warn(`Could not prewarm the workspace of ${name}: ${logIfBug(log, caught, "prewarming failed").message}`);

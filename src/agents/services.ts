@@ -1,6 +1,7 @@
 import type { Team } from "../accounts/team.ts";
 import type { Nodes } from "../cluster/nodes.ts";
 import type { Runs } from "../runs/runs.ts";
+import type { Shells } from "../sandbox/shells.ts";
 import type { SessionStore } from "../store/sessions.ts";
 import type { AgentRegistry } from "./definitions/agent.ts";
 import type { ToolContext } from "./definitions/define.ts";
@@ -24,6 +25,7 @@ export interface HostOptions {
   readonly outputsDir: string;
   /** Stands for the built-in tools' private HOME, so that the policy keeps `~` from reaching it. */
   readonly privateHome: string;
+  readonly shells: Shells;
   readonly log: Log;
 }
 

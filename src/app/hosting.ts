@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import type { Team } from "../accounts/team.ts";
 import { openRegistry } from "../agents/definitions/registry.ts";
 import { Host } from "../agents/host.ts";
@@ -8,6 +8,7 @@ import type { Cluster } from "../cluster/nodes.ts";
 import { failure } from "../core/failure.ts";
 import { loadPolicyFile } from "../policy/index.ts";
 import type { Runs } from "../runs/runs.ts";
+import { Shells } from "../sandbox/shells.ts";
 import { createLog } from "./log.ts";
 import type { Settings } from "./settings/table.ts";
 import { joinCluster } from "./storage.ts";
@@ -53,6 +54,11 @@ export async function openHost(settings: Settings, dir: string, parts: Parts): P
     workspacesDir,
     outputsDir: join(dataDir, "output"),
     privateHome: join(dataDir, "sdk"),
+    shells: new Shells({
+      homesDir: join(dataDir, "homes"),
+      hidden: [dataDir, configFile, dir, ...(policy ? [policy] : [])].map((path) => resolve(path)),
+      onError: (err) => log.error({ err }, "a session's temporary folder could not be removed"),
+    }),
     log,
   });
   return { host, close: () => host.close().then(() => (cluster ? undefined : nodes.close())) };

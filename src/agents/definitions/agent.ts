@@ -1,12 +1,15 @@
 import type { McpServer } from "../../core/backend.ts";
 import type { JsonObject, Tool } from "../../core/transcript.ts";
 import type { Policy } from "../../policy/policy.ts";
+import type { GitIdentity, Sandbox } from "../../sandbox/settings.ts";
 import type { AgentConfig, Limits, Schedule, ToolContext } from "./define.ts";
 
 /** An agent's folder, read and checked. Paths are absolute, and a subagent has its parent's settings unless it gives its own. */
 export interface Agent {
   readonly name: string;
   readonly dir: string;
+  /** The folder of the agent at the top, which for a subagent is not its own. */
+  readonly rootDir: string;
   readonly description: string;
   /** `instructions.md`, and the list of skills if there are any. */
   readonly instructions: string;
@@ -16,7 +19,10 @@ export interface Agent {
   readonly workspaceRoots: readonly string[];
   /** Its `files/` folder, if it has one. */
   readonly filesDir: string | undefined;
-  readonly sandbox: boolean;
+  /** `true` is Cursor's own. */
+  readonly sandbox: boolean | Sandbox;
+  readonly env: Readonly<Record<string, string>>;
+  readonly git: GitIdentity | undefined;
   readonly mcpServers: Readonly<Record<string, McpServer>>;
   readonly schedules: readonly Schedule[];
   readonly limits: Limits;

@@ -3,6 +3,7 @@ import { Cron } from "croner";
 import { z } from "zod";
 import { aFunction, fields } from "../../files/mistakes.ts";
 import type { AgentConfig, Limits } from "./define.ts";
+import { SHELL_SETTINGS } from "./sandbox.ts";
 
 const HOUR_MS = 3_600_000;
 /** Node's timers fire at once when given much more. */
@@ -12,6 +13,7 @@ export const DEFAULT_LIMITS: Limits = {
   toolTimeoutMs: HOUR_MS / 2,
   approvalTimeoutMs: 24 * HOUR_MS,
   maxToolCalls: 1000,
+  backgroundIdleMs: HOUR_MS / 2,
 };
 
 export const text = z.string().trim().min(1, "is empty.");
@@ -47,10 +49,15 @@ export const CONFIG: z.ZodType<AgentConfig> = fields({
   cwd: text,
   workspaceDir: text,
   workspaceRoots: z.array(text),
-  sandbox: z.boolean(),
+  ...SHELL_SETTINGS,
   mcpServers: z.record(text, mcpServer),
   schedules: z.array(schedule),
-  limits: fields({ toolTimeoutMs: timeout, approvalTimeoutMs: timeout, maxToolCalls: z.int().positive() }).partial(),
+  limits: fields({
+    toolTimeoutMs: timeout,
+    approvalTimeoutMs: timeout,
+    backgroundIdleMs: timeout,
+    maxToolCalls: z.int().positive(),
+  }).partial(),
   hooks: fields({ onEvent: aFunction<NonNullable<AgentConfig["hooks"]>["onEvent"]>() }).partial(),
 }).partial();
 

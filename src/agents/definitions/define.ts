@@ -3,6 +3,7 @@ import type { McpServer } from "../../core/backend.ts";
 import type { SessionEvent } from "../../core/session.ts";
 import type { JsonObject } from "../../core/transcript.ts";
 import type { PolicyFunctions } from "../../policy/policy.ts";
+import type { GitIdentity, Sandbox } from "../../sandbox/settings.ts";
 
 export type IfBusy = "interrupt" | "queue" | "reject";
 
@@ -17,7 +18,12 @@ export interface AgentConfig {
   readonly workspaceDir?: string;
   /** The folders inside which a request may name a workspace. */
   readonly workspaceRoots?: readonly string[];
-  readonly sandbox?: boolean;
+  /** Confines shell commands and file tools. `true` is Cursor's own sandbox, which does not stop reads. */
+  readonly sandbox?: boolean | Partial<Sandbox>;
+  /** Variables for shell commands. A subagent's are added to its parent's. */
+  readonly env?: Readonly<Record<string, string>>;
+  /** The author of the commits that the agent makes. */
+  readonly git?: GitIdentity;
   readonly mcpServers?: Readonly<Record<string, McpServer>>;
   readonly schedules?: readonly Schedule[];
   readonly limits?: Partial<Limits>;
@@ -40,6 +46,8 @@ export interface Limits {
   readonly approvalTimeoutMs: number;
   /** In one turn, built-in tools and subagents' calls included. */
   readonly maxToolCalls: number;
+  /** How long after a session's last turn the processes that it left in the background are ended. */
+  readonly backgroundIdleMs: number;
 }
 
 export interface ToolContext {

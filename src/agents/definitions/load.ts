@@ -1,5 +1,5 @@
 // Makes an agent of a folder.
-import { basename, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { failure } from "../../core/failure.ts";
 import { checked } from "../../files/mistakes.ts";
 import { MODULE_EXTENSION } from "../../files/modules.ts";
@@ -12,6 +12,7 @@ import { CONFIG, DEFAULT_LIMITS } from "./config.ts";
 import type { AgentConfig } from "./define.ts";
 import { type FolderReader, isFolder } from "./folder-reader.ts";
 import { misnamed, NAME, NAME_RULE, PARTS } from "./names.ts";
+import { looseness, sandboxOf } from "./sandbox.ts";
 import { READ_SKILL, readSkills, skillList, skillTool, summaryOf } from "./skills.ts";
 import { toolOf } from "./tools.ts";
 
@@ -22,7 +23,17 @@ export interface LoadOptions extends JudgeOptions {
 
 type Settings = Pick<
   Agent,
-  "model" | "cwd" | "workspaceDir" | "workspaceRoots" | "sandbox" | "mcpServers" | "hooks" | "limits"
+  | "model"
+  | "cwd"
+  | "workspaceDir"
+  | "workspaceRoots"
+  | "rootDir"
+  | "sandbox"
+  | "env"
+  | "git"
+  | "mcpServers"
+  | "hooks"
+  | "limits"
 >;
 
 /** What a subagent is under. */
@@ -110,9 +121,9 @@ function readInstructions(file: string, reader: FolderReader): string {
 async function readConfig(file: string, reader: FolderReader, parent: Lineage | undefined): Promise<AgentConfig> {
   const config = checked(CONFIG, await reader.import(file), () => file);
   if (parent && config.schedules?.length) throw failure(`${file}: schedules: a subagent runs only when it is called.`);
-  if (parent?.settings.sandbox && config.sandbox === false) {
-    throw failure(`${file}: sandbox: a subagent cannot leave its parent's sandbox.`);
-  }
+  const looser =
+    parent && looseness(settingsOf(config, dirname(file), parent.settings).sandbox, parent.settings.sandbox);
+  if (looser) throw failure(`${file}: sandbox: ${looser}`);
   return config.hooks ? { ...config, hooks: { onEvent: guarded(file, config.hooks.onEvent) } } : config;
 }
 
@@ -124,13 +135,17 @@ function settingsOf(config: AgentConfig, dir: string, parent: Settings | undefin
     cwd: config.cwd ? absolute(config.cwd) : parent?.cwd,
     workspaceDir: config.workspaceDir ? absolute(config.workspaceDir) : parent?.workspaceDir,
     workspaceRoots: config.workspaceRoots?.map(absolute) ?? parent?.workspaceRoots ?? [],
-    sandbox: config.sandbox ?? parent?.sandbox ?? false,
+    rootDir: parent?.rootDir ?? dir,
+    sandbox: sandboxOf(config.sandbox, parent?.sandbox, absolute),
+    env: { ...parent?.env, ...config.env },
+    git: config.git ?? parent?.git,
     mcpServers: config.mcpServers ?? parent?.mcpServers ?? {},
     hooks: config.hooks ?? parent?.hooks ?? {},
     limits: {
       toolTimeoutMs: config.limits?.toolTimeoutMs ?? limits.toolTimeoutMs,
       approvalTimeoutMs: config.limits?.approvalTimeoutMs ?? limits.approvalTimeoutMs,
       maxToolCalls: config.limits?.maxToolCalls ?? limits.maxToolCalls,
+      backgroundIdleMs: config.limits?.backgroundIdleMs ?? limits.backgroundIdleMs,
     },
   };
 }

@@ -65,7 +65,9 @@ export class ActorRuns {
     return this.#open(admission, {
       system,
       tools,
-      workspace: admission.backend.gatesBuiltins ? { path, sandbox, mcpServers, outputDir } : undefined,
+      workspace: admission.backend.gatesBuiltins
+        ? { path, sandbox: sandbox !== false, mcpServers, outputDir }
+        : undefined,
       checkpoint,
       continuation,
       messages: async (from) => (from ? messages : [...past.lead, ...(checkpoint ? await past.messages() : messages)]),

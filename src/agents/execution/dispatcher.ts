@@ -84,7 +84,7 @@ export class Dispatcher {
       this.#woken.delete(sessionId);
       const turn = await journal.takeTurn(sessionId, deadRunner);
       if (!turn) return;
-      await new TurnRunner(this.#services, turn, stop).run();
+      await this.#services.shells.during(sessionId, () => new TurnRunner(this.#services, turn, stop).run());
     }
     await journal.release(sessionId);
   }

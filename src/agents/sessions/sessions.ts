@@ -114,6 +114,7 @@ export class CallerSessions implements Sessions {
     nodes.publish(controlTopic(id));
     nodes.publish(eventsTopic(id));
     await this.#dispatcher.released(id);
+    await this.#services.shells.remove(id);
     for (const folder of [outputDirOf(this.#services, id), ...(is_private ? [workspace] : [])])
       await rm(folder, { recursive: true, force: true, maxRetries: 3 });
   }

@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { isAbandoned, PROCESS_MARK } from "../cursor/stale-folders.ts";
+import { isAbandoned, PROCESS_MARK } from "../../core/stale-folders.ts";
 
 const PREFIX = "caretgate-acp-";
 

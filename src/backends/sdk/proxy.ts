@@ -5,15 +5,8 @@ import https from "node:https";
 import { syncBuiltinESMExports } from "node:module";
 import { agentFor, fetchByProxy } from "../../core/proxy/http1.ts";
 import { http2Route } from "../../core/proxy/http2.ts";
-import { startStandIn } from "../../core/proxy/stand-in.ts";
-import {
-  hasProxy,
-  PROXY_VARIABLES,
-  type ProxyServer,
-  type ProxyVariables,
-  proxyIn,
-  useProxyVariables,
-} from "../../core/proxy/variables.ts";
+import { proxyVariablesForPrograms } from "../../core/proxy/stand-in.ts";
+import { hasProxy, type ProxyVariables, useProxyVariables } from "../../core/proxy/variables.ts";
 
 type Covers = (url: URL) => boolean;
 
@@ -29,24 +22,11 @@ export async function routeSdk(covers: Covers): Promise<void> {
   await routing;
 }
 
-/** Routes all of a worker's calls, and gives its shells the proxy variables, with a stand-in for one with a password. */
+/** Routes all of a worker's calls, and gives the programs that it starts the proxy variables. */
 export async function routeWorker(variables: ProxyVariables): Promise<void> {
   useProxyVariables(variables);
   await routeSdk(() => true);
-  for (const name of PROXY_VARIABLES) {
-    const value = variables[name];
-    if (value === undefined) continue;
-    const proxy = wellFormed(name);
-    process.env[name] = proxy?.authorization ? await startStandIn(proxy) : value.replace(/^(\w+:\/\/)?.*@/s, "$1");
-  }
-}
-
-function wellFormed(variable: string): ProxyServer | undefined {
-  try {
-    return proxyIn(variable);
-  } catch {
-    return undefined;
-  }
+  Object.assign(process.env, await proxyVariablesForPrograms());
 }
 
 async function wrapNode(covers: Covers): Promise<void> {

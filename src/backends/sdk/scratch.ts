@@ -1,6 +1,6 @@
 import { mkdir, readdir, realpath, rm, writeFile } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
-import { isAbandoned, PROCESS_MARK } from "../cursor/stale-folders.ts";
+import { isAbandoned, PROCESS_MARK } from "../../core/stale-folders.ts";
 
 let made = 0;
 /**

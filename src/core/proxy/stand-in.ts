@@ -4,17 +4,42 @@ import { type ClientRequest, createServer, type IncomingMessage } from "node:htt
 import type { AddressInfo, Socket } from "node:net";
 import { pipeline } from "node:stream";
 import { requestProxy, splice } from "./tunnel.ts";
-import { basic, type ProxyServer } from "./variables.ts";
+import { basic, PROXY_VARIABLES, type ProxyServer, proxyIn, proxyVariables } from "./variables.ts";
 
 const USER = "caretgate";
 /** Some clients, such as git, send their password only once they are asked for it. */
 const CHALLENGE = 'Basic realm="caretgate"';
 
+/** The stand-in for each value of a variable. */
+const standIns = new Map<string, Promise<string>>();
+
+/** The proxy variables that are set, without their passwords: one that has a password names a stand-in instead. */
+export async function proxyVariablesForPrograms(): Promise<Record<string, string>> {
+  const given = proxyVariables();
+  const variables: Record<string, string> = {};
+  for (const name of PROXY_VARIABLES) {
+    const value = given[name];
+    if (value === undefined) continue;
+    const proxy = wellFormed(name);
+    if (proxy?.authorization && !standIns.has(value)) standIns.set(value, startStandIn(proxy));
+    variables[name] = (await standIns.get(value)) ?? value.replace(/^(\w+:\/\/)?.*@/s, "$1");
+  }
+  return variables;
+}
+
+function wellFormed(variable: string): ProxyServer | undefined {
+  try {
+    return proxyIn(variable);
+  } catch {
+    return undefined;
+  }
+}
+
 /**
  * Starts a proxy on loopback that passes everything to `proxy` and adds its credentials, so that other programs can use
  * it without them. Resolves with its URL, whose own password keeps the machine's other users out.
  */
-export async function startStandIn(proxy: ProxyServer): Promise<string> {
+async function startStandIn(proxy: ProxyServer): Promise<string> {
   const password = randomUUID();
   const isAllowed = ({ headers }: IncomingMessage): boolean => headers["proxy-authorization"] === basic(USER, password);
   const passOn = ({ method, url, headers }: IncomingMessage): ClientRequest =>

@@ -1,0 +1,84 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import type { Readable } from "node:stream";
+import { inheritedVariables } from "../core/environment.ts";
+import type { SessionProcesses } from "./session-processes.ts";
+import type { SessionFolders, ShellSettings } from "./settings.ts";
+
+export interface RunOptions {
+  /** Ends the command, and makes `run` reject with its reason. */
+  readonly signal?: AbortSignal | undefined;
+  /** How much of the end of each output is kept: 1 MiB by default. */
+  readonly maxBytes?: number;
+}
+
+export interface CommandResult {
+  readonly exitCode: number;
+  readonly stdout: string;
+  readonly stderr: string;
+  /** Whether the start of an output was dropped. */
+  readonly isTruncated: boolean;
+}
+
+const MAX_BYTES = 2 ** 20;
+
+/** Runs commands for one session under one agent's settings. Making it starts nothing. */
+export class Shell {
+  readonly settings: ShellSettings;
+  readonly folders: SessionFolders;
+  readonly #hold: <T>(work: (processes: SessionProcesses) => Promise<T>) => Promise<T>;
+
+  constructor(
+    settings: ShellSettings,
+    folders: SessionFolders,
+    hold: <T>(work: (processes: SessionProcesses) => Promise<T>) => Promise<T>,
+  ) {
+    this.settings = settings;
+    this.folders = folders;
+    this.#hold = hold;
+  }
+
+  /**
+   * Runs a command of Caretgate's own in the workspace, in Bash or, on Windows, PowerShell. It gets none of the variables
+   * that the agent exported. Rejects if the sandbox cannot be had, but not for an exit status.
+   */
+  run(command: string, { signal, maxBytes = MAX_BYTES }: RunOptions = {}): Promise<CommandResult> {
+    return this.#hold(async (processes) => {
+      const supervisor = await processes.supervisor(this.settings);
+      signal?.throwIfAborted();
+      const [file, ...args] = supervisor.order({ command, cwd: this.settings.workspace, sharesExports: false });
+      const relay = spawn(file, args, { env: inheritedVariables(), signal, windowsHide: true });
+      const [[code], stdout, stderr] = await Promise.all([
+        once(relay, "close"),
+        endOf(relay.stdout, maxBytes),
+        endOf(relay.stderr, maxBytes),
+      ]).catch((caught: unknown) => {
+        signal?.throwIfAborted();
+        throw caught;
+      });
+      return {
+        exitCode: code ?? 1,
+        stdout: stdout.text,
+        stderr: stderr.text,
+        isTruncated: stdout.isCut || stderr.isCut,
+      };
+    });
+  }
+}
+
+async function endOf(output: Readable, maxBytes: number): Promise<{ text: string; isCut: boolean }> {
+  const chunks: Buffer[] = [];
+  let [kept, total] = [0, 0];
+  for await (const chunk of output as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    kept += chunk.length;
+    total += chunk.length;
+    while (chunks[0] && kept - chunks[0].length >= maxBytes) kept -= chunks.shift()?.length ?? 0;
+  }
+  return {
+    text: Buffer.concat(chunks)
+      .subarray(Math.max(0, kept - maxBytes))
+      .toString(),
+    isCut: total > maxBytes,
+  };
+}
