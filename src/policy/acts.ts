@@ -1,6 +1,7 @@
 import type { Json } from "../core/transcript.ts";
 import { locate, type ResolvedPath } from "./paths.ts";
-import type { PolicyContext, ToolUse } from "./policy.ts";
+import type { Scene } from "./platform.ts";
+import type { ToolUse } from "./policy.ts";
 import { readShell, type ShellCommand } from "./shell.ts";
 
 /** Cursor's tools, with the arguments that a rule can match. */
@@ -29,11 +30,11 @@ export function isPathKey(key: string): boolean {
 }
 
 /** Throws if the arguments cannot be made sense of. */
-export function actsOf(use: ToolUse, { workspace = "/", home }: PolicyContext): readonly Act[] {
+export function actsOf(use: ToolUse, { workspace = "/", home, platform }: Scene): readonly Act[] {
   const { args, kind } = use;
   const tool = kind === "builtin" ? use.tool.toLowerCase() : use.tool;
   if (kind === "builtin" && BUILTIN_TOOLS.get(tool)?.includes("path")) {
-    return [{ ...use, tool, ...fileArguments(args, locate(text(args.path ?? "."), workspace, home)) }];
+    return [{ ...use, tool, ...fileArguments(args, locate(text(args.path ?? "."), workspace, home, platform)) }];
   }
 
   const lines = Object.entries(args)
@@ -42,13 +43,13 @@ export function actsOf(use: ToolUse, { workspace = "/", home }: PolicyContext): 
   const call = { ...use, commands: new Map(lines.map(({ key, commands }) => [key, commands])) };
   if (kind !== "builtin" || tool !== "shell") return [call];
 
-  const folders = locate(text(args.cwd || "."), workspace, home);
+  const folders = locate(text(args.cwd || "."), workspace, home, platform);
   const redirections = lines
     .flatMap((line) => line.redirections)
     .flatMap(({ tool, path, guessed }) =>
       folders.real.map((folder): Act => {
         const content: ToolUse["args"] = tool === "write" ? { content: "" } : {};
-        return { tool, kind, guessed, ...fileArguments(content, locate(path, folder, home)) };
+        return { tool, kind, guessed, ...fileArguments(content, locate(path, folder, home, platform)) };
       }),
     );
   return [{ ...call, args: { ...args, cwd: folders.written } }, ...redirections];

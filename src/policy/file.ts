@@ -8,7 +8,8 @@ import { type Importer, MODULE_EXTENSION, newImporter } from "../files/modules.t
 import { readText } from "../files/text.ts";
 import { guarded } from "../files/user-code.ts";
 import { parseYaml } from "../files/yaml.ts";
-import { BUILTIN_TOOLS } from "./acts.ts";
+import { BUILTIN_TOOLS, isPathKey } from "./acts.ts";
+import { readingsOf } from "./path-patterns.ts";
 import { matchesName } from "./patterns.ts";
 import type { PolicyFunctions } from "./policy.ts";
 import type { Rules } from "./rules.ts";
@@ -17,6 +18,8 @@ export type PolicySource = Rules | { readonly functions: PolicyFunctions };
 
 const MAX_PATTERN_LENGTH = 1000;
 const MAX_ALTERNATIVES = 256;
+
+const VARIABLE = /^(%\w+%|\$env:\w+|\$HOME\b|\$\{\w+\})/i;
 
 const action = z.preprocess(
   (word) => (typeof word === "string" ? word.trim().toLowerCase() : word),
@@ -32,15 +35,14 @@ const pattern = z
   .max(MAX_PATTERN_LENGTH, `is longer than ${MAX_PATTERN_LENGTH} characters.`)
   .refine((text) => !text.startsWith("!"), 'cannot be negated with "!". Write a rule with the opposite action.')
   .refine((text) => !/^[“”‘’]|[^\S \n]|\p{Cf}/u.test(text), "has a curly quote or an invisible character. Retype it.")
-  .transform((text) => braceExpand(text, { braceExpandMax: MAX_ALTERNATIVES + 1 }))
-  .refine(({ length }) => length <= MAX_ALTERNATIVES, `has more than ${MAX_ALTERNATIVES} alternatives.`);
+  .refine((text) => alternativesOf(text).length <= MAX_ALTERNATIVES, `has more than ${MAX_ALTERNATIVES} alternatives.`);
 
-const patterns = z
-  .preprocess((given) => [given].flat(), z.array(pattern).min(1, "is empty."))
-  .transform((lists) => lists.flat());
+const patterns = z.preprocess((given) => [given].flat(), z.array(pattern).min(1, "is empty."));
 
 const RULE = {
-  tool: patterns.refine((names) => !names.some((name) => /[\s,]/.test(name)), "must be one name, or a [list]."),
+  tool: patterns
+    .transform((names) => names.flatMap(alternativesOf))
+    .refine((names) => !names.some((name) => /[\s,]/.test(name)), "must be one name, or a [list]."),
   args: z
     .record(z.string(), patterns, "must give a pattern for each argument.")
     .refine((args) => Object.keys(args).length > 0, "is empty. Leave it out to match every call.")
@@ -89,13 +91,22 @@ export async function loadPolicyFile(file: string, importer?: Importer): Promise
   const given = checked(RULES, value ?? {}, placeOf);
   const rules = (given.rules ?? []).map(({ tool, args = {}, action, reason, endTurn }, index) => ({
     tools: tool,
-    args,
+    args: Object.fromEntries(
+      Object.entries(args).map(([key, given]) => {
+        const readings = isPathKey(key) ? given.flatMap((text) => readingsOf(text, action !== "allow")) : given;
+        return [key, readings.flatMap(alternativesOf)];
+      }),
+    ),
     action,
     reason: reason ?? undefined,
     endTurn,
     origin: placeOf(["rules", index]),
   }));
   return { default: given.default, rules };
+}
+
+function alternativesOf(pattern: string): string[] {
+  return braceExpand(pattern, { braceExpandMax: MAX_ALTERNATIVES + 1 });
 }
 
 /** A tool's name, and its arguments if they are known. */
@@ -108,6 +119,9 @@ export function idleRules(source: PolicySource, own: readonly Signature[]): stri
   return source.rules
     .filter(({ action }) => action !== "allow")
     .flatMap(({ tools, args, origin }) => {
+      const paths = Object.entries(args).flatMap(([key, patterns]) => (isPathKey(key) ? patterns : []));
+      const variable = paths.map((path) => VARIABLE.exec(path)?.[0]).find(Boolean);
+      if (variable) return [`${origin}: ${variable} is not expanded in a path. Write the folder out, or start with ~.`];
       // What an MCP server offers is only known once it runs.
       if (tools.some((tool) => /^(mcp[:*]|\*)/i.test(tool))) return [];
       const named = (tool: string): typeof known => known.filter(([name]) => matchesName(tool, name));

@@ -1,5 +1,4 @@
 // Joins the opinions of several policy files into one verdict.
-import { resolve } from "node:path";
 import { z } from "zod";
 import { withTimeout } from "../core/async/timeout.ts";
 import { type Act, actsOf } from "./acts.ts";
@@ -7,6 +6,7 @@ import type { PolicySource } from "./file.ts";
 import { isOwnOutput, offLimits, onlyReads, type ProtectedPaths } from "./guard.ts";
 import { linksOutOf } from "./links.ts";
 import { followLinks, isInside } from "./paths.ts";
+import { HOST, type Platform, type Scene } from "./platform.ts";
 import type { Action, Policy, PolicyContext, PolicyFunctions, ToolUse, Verdict } from "./policy.ts";
 import { opinionOf, type Step, strictest } from "./rules.ts";
 
@@ -23,6 +23,7 @@ interface Layers extends JudgeOptions {
   /** Those of subagents, which can only make a verdict stricter. */
   readonly tightening?: readonly PolicySource[];
   readonly protectedPaths: ProtectedPaths;
+  readonly platform?: Platform;
 }
 
 const ALLOW: Verdict = { action: "allow" };
@@ -40,9 +41,10 @@ function answer(actions: readonly Action[]): z.ZodType<Verdict | undefined> {
   return z.union([action.transform((action) => ({ action })), verdict]).optional();
 }
 
-export function agentPolicy({ sources, tightening = [], protectedPaths, ...options }: Layers): Policy {
+export function agentPolicy({ sources, tightening = [], protectedPaths, platform = HOST, ...options }: Layers): Policy {
   return policyOf([...sources, ...tightening], options, async (use, given) => {
-    const context = { ...given, workspace: given.workspace && followLinks(resolve(given.workspace)) };
+    const workspace = given.workspace && followLinks(platform.path.resolve(given.workspace), platform);
+    const context = { ...given, workspace, platform };
     const verdicts: (Verdict | undefined)[] = [];
     for (const act of actsOf(use, context)) {
       const reason = act.place && offLimits(act.tool, act.place, protectedPaths, context);
@@ -68,7 +70,7 @@ async function verdictOnLinks(
   act: Act,
   sources: readonly PolicySource[],
   protectedPaths: ProtectedPaths,
-  context: PolicyContext,
+  context: Scene,
 ): Promise<Verdict | undefined> {
   if (act.tool !== "grep" || !act.place) return undefined;
   const files = sources.filter((source) => "rules" in source).map(({ rules }) => ({ default: undefined, rules }));
@@ -93,9 +95,8 @@ export function gatewayPolicy(source: PolicySource, options: JudgeOptions = {}):
     "rules" in source ? { default: undefined, rules: source.rules.filter(({ action }) => action === "deny") } : source;
   return policyOf([source], options, async (use, { caller }) => {
     if ("rules" in denials && denials.rules.length === 0) return ALLOW;
-    const opinions = await Promise.all(
-      actsOf(use, { caller }).map((act) => opinionsOn(act, [denials], { caller }, options)),
-    );
+    const scene = { caller, platform: HOST };
+    const opinions = await Promise.all(actsOf(use, scene).map((act) => opinionsOn(act, [denials], scene, options)));
     return opinions.flat().find((opinion) => opinion?.action === "deny");
   });
 }
@@ -128,11 +129,12 @@ function policyOf(
 async function opinionsOn(
   act: Act,
   sources: readonly PolicySource[],
-  context: PolicyContext,
+  context: Scene,
   options: JudgeOptions,
 ): Promise<(Verdict | undefined)[]> {
   const { tool, args, kind } = act;
-  const answered = await consult(sources, "beforeTool", { tool, args, kind, ...context }, options);
+  const { platform: _, ...shown } = context;
+  const answered = await consult(sources, "beforeTool", { tool, args, kind, ...shown }, options);
   const commands = [...(act.commands ?? [])].flatMap(([key, line]) => line.map((command) => ({ key, ...command })));
   const steps: Step[] = commands.length > 0 ? commands.map((command) => ({ ...act, command })) : [act];
   const files = sources.filter((source) => "rules" in source);
@@ -159,8 +161,9 @@ async function consult<Point extends keyof PolicyFunctions>(
   return strictest(await Promise.all(answers));
 }
 
-function defaultFor({ tool, kind, place }: Act, context: PolicyContext): Verdict {
-  const { workspace } = context;
-  const readsWorkspace = onlyReads(tool) && workspace && place?.real.every((path) => isInside(path, workspace));
+function defaultFor({ tool, kind, place }: Act, context: Scene): Verdict {
+  const { workspace, platform } = context;
+  const readsWorkspace =
+    onlyReads(tool) && workspace && place?.real.every((path) => isInside(path, workspace, platform));
   return kind === "agent" || readsWorkspace || (place && isOwnOutput(tool, place, context)) ? ALLOW : { action: "ask" };
 }

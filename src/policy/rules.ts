@@ -1,20 +1,15 @@
 // What a file of rules says about an act.
 import { readdir } from "node:fs/promises";
-import { join, posix } from "node:path";
+import { join } from "node:path";
 import type { Json } from "../core/transcript.ts";
 import { type Act, isPathKey } from "./acts.ts";
+import { clientPaths } from "./aliases.ts";
 import { reachesBelow } from "./guard.ts";
+import { allowedPaths, anyOf, type PathTest, restrictedClientPaths, restrictedPaths } from "./path-patterns.ts";
 import { locate, type ResolvedPath } from "./paths.ts";
-import {
-  allowedPaths,
-  allowsUrl,
-  couldMatchText,
-  matchesName,
-  matchesText,
-  type PathTest,
-  restrictedPaths,
-} from "./patterns.ts";
-import type { Action, PolicyContext, Verdict } from "./policy.ts";
+import { allowsUrl, couldMatchText, matchesName, matchesText } from "./patterns.ts";
+import type { Scene } from "./platform.ts";
+import type { Action, Verdict } from "./policy.ts";
 import type { ShellCommand } from "./shell.ts";
 
 /** Each list holds alternatives. */
@@ -59,7 +54,7 @@ export function strictest(opinions: readonly (Verdict | undefined)[]): Verdict |
 }
 
 /** The workspace in `context` has its links resolved. */
-export async function opinionOf(source: Rules, step: Step, context: PolicyContext): Promise<Verdict | undefined> {
+export async function opinionOf(source: Rules, step: Step, context: Scene): Promise<Verdict | undefined> {
   const matched: Verdict[] = [];
   let doubt: Verdict | undefined;
   for (const rule of source.rules) {
@@ -81,11 +76,11 @@ export async function opinionOf(source: Rules, step: Step, context: PolicyContex
   return strictest([strictest(matched) ?? (source.default && { action: source.default }), doubt]);
 }
 
-function allows({ tools, args }: Rule, step: Step, { workspace = "/", home }: PolicyContext): boolean {
+function allows({ tools, args }: Rule, step: Step, { workspace = "/", home, platform }: Scene): boolean {
   function accepts(key: string, patterns: readonly string[], value: string): boolean {
     if (isPathKey(key)) {
-      const tests = patterns.map((pattern) => allowedPaths(pattern, workspace));
-      const { real } = step.place ?? locate(value, workspace, home);
+      const tests = patterns.map((pattern) => allowedPaths(pattern, workspace, platform));
+      const { real } = step.place ?? locate(value, workspace, home, platform);
       return !step.guessed && real.every((path) => tests.some((test) => test(path)));
     }
     const url = key === "url" && URL.parse(value);
@@ -102,7 +97,7 @@ function allows({ tools, args }: Rule, step: Step, { workspace = "/", home }: Po
   );
 }
 
-async function restricts({ tools, args }: Rule, step: Step, context: PolicyContext): Promise<Match> {
+async function restricts({ tools, args }: Rule, step: Step, context: Scene): Promise<Match> {
   const implied = step.place && Object.keys(args).every(isPathKey) && IMPLIED.get(step.tool);
   if (!tools.some((tool) => matchesName(tool, step.tool) || (implied && matchesName(tool, implied)))) return "no";
   let result: Match = "yes";
@@ -118,7 +113,7 @@ async function restrictsArgument(
   name: string,
   patterns: readonly string[],
   step: Step,
-  context: PolicyContext,
+  context: Scene,
 ): Promise<Match> {
   const key = Object.keys(step.args).find((own) => own !== name && !(name in step.args) && sameKey(own, name)) ?? name;
   if (step.command?.key === key) {
@@ -129,9 +124,14 @@ async function restrictsArgument(
   const values = textsOf(step.args[key]);
   if (!isPathKey(key)) return anyMatch(patterns, key === "url" ? values.flatMap(urlSpellings) : values) ? "yes" : "no";
 
-  const tests = patterns.map((pattern) => restrictedPaths(pattern, context.workspace));
-  const test: PathTest = (path, partly) => tests.some((one) => one(path, partly));
-  const places = step.place && key === "path" ? [step.place] : values.map((value) => placeOf(value, context));
+  const { workspace, home, platform } = context;
+  if (workspace === undefined) {
+    const test = anyOf(patterns.map(restrictedClientPaths));
+    return values.flatMap(clientPaths).some((path) => test(path)) ? "yes" : "no";
+  }
+  const test = anyOf(patterns.map((pattern) => restrictedPaths(pattern, workspace, platform)));
+  const places =
+    step.place && key === "path" ? [step.place] : values.map((value) => locate(value, workspace, home, platform));
   if (places.some(({ written, real }) => [written, ...real].some((path) => test(path)))) return "yes";
   return step.place && reachesBelow(step.tool) ? search(step.place, test, step.args.glob) : "no";
 }
@@ -139,11 +139,6 @@ async function restrictsArgument(
 function sameKey(one: string, other: string): boolean {
   const fold = (key: string): string => key.toLowerCase().replaceAll("_", "");
   return fold(one) === fold(other);
-}
-
-function placeOf(path: string, { workspace, home }: PolicyContext): ResolvedPath {
-  if (workspace !== undefined) return locate(path, workspace, home);
-  return { written: posix.join("/", path.replaceAll("\\", "/")), real: [] };
 }
 
 /** Looks for a restricted file in a folder. It follows no links, which are judged one by one. */

@@ -37,11 +37,11 @@ export function boundsOf(
   searchPath: string,
 ): Bounds {
   const own = [workspace, home, temp];
-  const writable = [...own, ...write].map(followLinks);
+  const writable = [...own, ...write].map((path) => followLinks(path));
   // A command could have made such a link, to have the next sandbox show its target.
   const isTrusted = (path: string): boolean =>
     !linksIn(path).some((link) => writable.some((folder) => isInside(link.path, folder)));
-  const secret = [...hidden, ...systemSecrets()].map(followLinks);
+  const secret = [...hidden, ...systemSecrets()].map((path) => followLinks(path));
   const ownersHome = followLinks(homedir());
   const programs = programPaths(searchPath, isTrusted).filter((path) => {
     const real = followLinks(path);
