@@ -33,6 +33,10 @@ function body(entry: Entry, workspace: string): ReactNode {
       );
     case "history.compacted":
       return <p className="divider">The model now sees a shortened history</p>;
+    case "checkout.started":
+      return <p className="divider">Checking out {entry.url}</p>;
+    case "checkout.ready":
+      return <p className="divider">On the branch {entry.branch}</p>;
     case "turn.started":
       return <p className="said">{entry.message}</p>;
     case "text":

@@ -11,7 +11,17 @@ export type Call = EventOf<"tool.started"> & {
 };
 
 export type Entry =
-  Call | EventOf<"history.imported" | "history.compacted" | "turn.started" | "text" | "reasoning" | "turn.settled">;
+  | Call
+  | EventOf<
+      | "history.imported"
+      | "history.compacted"
+      | "checkout.started"
+      | "checkout.ready"
+      | "turn.started"
+      | "text"
+      | "reasoning"
+      | "turn.settled"
+    >;
 
 export interface Transcript {
   readonly entries: readonly Entry[];
@@ -39,6 +49,8 @@ export function extended(transcript: Transcript, events: readonly SessionEvent[]
     switch (event.type) {
       case "history.imported":
       case "history.compacted":
+      case "checkout.started":
+      case "checkout.ready":
         entries.push(event);
         break;
       case "turn.queued":

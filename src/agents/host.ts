@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { Cron } from "croner";
 import type { Backend } from "../core/backend.ts";
 import { digestOf } from "../core/digest.ts";
-import { logIfBug } from "../core/error.ts";
+import { logIfBug, shuttingDown } from "../core/error.ts";
 import type { SessionEvent } from "../core/session.ts";
 import { runOwnCode } from "../files/user-code.ts";
 import type { SessionRow } from "../store/session-change.ts";
@@ -11,7 +11,9 @@ import type { Schedule } from "./definitions/define.ts";
 import { Dispatcher } from "./execution/dispatcher.ts";
 import type { HostOptions, Services } from "./services.ts";
 import { Journal } from "./sessions/journal.ts";
+import { FolderLocks } from "./sessions/locks.ts";
 import { removeOldOutput } from "./sessions/output.ts";
+import { deleteIdleSessions } from "./sessions/removal.ts";
 import { CallerSessions, type Sessions } from "./sessions/sessions.ts";
 import { sharedWorkspace } from "./sessions/workspaces.ts";
 
@@ -23,6 +25,7 @@ export class Host {
   readonly #jobs: Cron[] = [];
   /** Each agent as it was last loaded. Its hooks are called from here, so that they get events in order. */
   readonly #loaded = new Map<string, Agent>();
+  #retaining: Promise<void> | undefined;
 
   constructor(options: HostOptions) {
     const { registry, store, nodes } = options;
@@ -38,6 +41,7 @@ export class Host {
         },
       },
       journal: new Journal(store, nodes, (session, events) => this.#callHooks(session, events)),
+      locks: new FolderLocks(store.tickets, nodes, this.#closing.signal),
       senderFor: (caller) => (id, message, options) =>
         runOwnCode(() => this.sessionsOf(caller).send(id, { message, ...options })),
     };
@@ -53,7 +57,7 @@ export class Host {
 
   /**
    * Does what a server does beyond answering requests: checks every agent, prewarms shared workspaces, takes up
-   * unfinished sessions, and fires schedules as `scheduler`. Rejects with the mistakes of an agent that has any.
+   * unfinished sessions, deletes idle ones, and fires schedules as `scheduler`. Rejects with the mistakes of an agent that has any.
    */
   async serve(scheduler: string): Promise<void> {
     const { registry, team, log } = this.#services;
@@ -66,6 +70,12 @@ export class Host {
       for (const schedule of agent.schedules) this.#schedule(agent.name, schedule, scheduler);
     }
     this.#dispatcher.adopt();
+    const retain = new Cron("*/10 * * * *", { unref: true, protect: true }, () => {
+      this.#retaining = deleteIdleSessions(this.#services, this.#closing.signal);
+      return this.#retaining;
+    });
+    this.#jobs.push(retain);
+    void retain.trigger();
   }
 
   /** Resolves when every session that ran here has finished its turn, or been handed over while it waits for a person. */
@@ -78,7 +88,8 @@ export class Host {
     for (const job of this.#jobs) job.stop();
     await this.#dispatcher.close();
     await this.#services.shells.close();
-    this.#closing.abort();
+    this.#closing.abort(shuttingDown());
+    await this.#retaining;
   }
 
   async #prewarm(backend: Backend, { name, workspaceDir, sandbox, mcpServers, instructions }: Agent): Promise<void> {
@@ -97,8 +108,8 @@ export class Host {
 
   #schedule(agent: string, schedule: Schedule, caller: string): void {
     const { store, log } = this.#services;
-    const { cron, timezone, message, key } = schedule;
-    const id = digestOf(JSON.stringify([agent, cron, timezone, message, key]));
+    const { cron, timezone, message, key, ref } = schedule;
+    const id = digestOf(JSON.stringify([agent, cron, timezone, message, key, ...(ref ? [ref] : [])]));
     const onError = (err: unknown): void => log.error({ err }, `a schedule of ${agent} could not fire`);
     // Nodes agree on the time that a firing was due, though their timers and clocks differ.
     let due: Date | null;
@@ -106,7 +117,7 @@ export class Host {
       const at = due?.getTime();
       due = job.nextRun();
       if (at && (await store.claimFiring(id, at)))
-        await this.sessionsOf(caller).create({ agent, message, key, ifBusy: "queue" });
+        await this.sessionsOf(caller).create({ agent, message, key, ref, ifBusy: "queue" });
     });
     due = job.nextRun();
     this.#jobs.push(job);

@@ -6,6 +6,7 @@ import type { SessionStore } from "../store/sessions.ts";
 import type { AgentRegistry } from "./definitions/agent.ts";
 import type { ToolContext } from "./definitions/define.ts";
 import type { Journal } from "./sessions/journal.ts";
+import type { FolderLocks } from "./sessions/locks.ts";
 
 export interface Log {
   info(message: string): void;
@@ -32,5 +33,6 @@ export interface HostOptions {
 /** What the parts of the host share. */
 export interface Services extends HostOptions {
   readonly journal: Journal;
+  readonly locks: FolderLocks;
   senderFor(caller: string): ToolContext["send"];
 }

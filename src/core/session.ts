@@ -26,6 +26,15 @@ export type EventBody =
   /** The message is stored, and its turn waits for those before it. */
   | { readonly type: "turn.queued"; readonly message: string }
   | { readonly type: "turn.started"; readonly message: string }
+  /** The workspace is being cloned, and set up. If that fails, so does the turn, and the next one tries again. */
+  | { readonly type: "checkout.started"; readonly url: string; readonly ref?: string | undefined }
+  /** `commit` is where the session's branch begins. */
+  | {
+      readonly type: "checkout.ready";
+      readonly branch: string;
+      readonly commit: string;
+      readonly setupOutput?: string | undefined;
+    }
   | { readonly type: "text" | "reasoning"; readonly text: string }
   | { readonly type: "tool.started"; readonly callId: string; readonly tool: string; readonly args: JsonObject }
   | { readonly type: "tool.finished"; readonly callId: string; readonly output: string; readonly isError: boolean }

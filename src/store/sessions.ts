@@ -2,8 +2,12 @@ import { sql } from "kysely";
 import type { Approval, SessionEvent } from "../core/session.ts";
 import type { Database } from "./database/tables.ts";
 import { SessionChange, type SessionRow, toApproval, toEvent } from "./session-change.ts";
+import { Tickets } from "./tickets.ts";
 
-export type NewSession = Pick<SessionRow, "id" | "owner" | "agent" | "key" | "title" | "workspace" | "is_private">;
+export type NewSession = Pick<
+  SessionRow,
+  "id" | "owner" | "agent" | "key" | "title" | "workspace" | "is_private" | "checkout"
+>;
 
 /** A session, with how many of its turns are unsettled, how many wait for a slot, and how many approvals are undecided. */
 export type SessionSummary = SessionRow & {
@@ -21,9 +25,11 @@ export interface Changed<T> {
 
 /** Hosted sessions. Each changes only through `create` and `change`, one transaction at a time. */
 export class SessionStore {
+  readonly tickets: Tickets;
   readonly #db: Database;
 
   constructor(db: Database) {
+    this.tickets = new Tickets(db);
     this.#db = db;
   }
 
@@ -126,6 +132,28 @@ export class SessionStore {
       .orderBy("approvals.created_at")
       .execute();
     return rows.map((row) => ({ ...toApproval(row), agent: row.agent, owner: row.owner }));
+  }
+
+  /** Deletes an agent's sessions that have had no turn since a time, and gives them. */
+  deleteIdle(agent: string, since: number, limit: number): Promise<SessionRow[]> {
+    return this.#db.transaction().execute(async (db) => {
+      const idle = db
+        .selectFrom("sessions")
+        .select("id")
+        .where("agent", "=", agent)
+        .where("updated_at", "<", since)
+        .where("id", "not in", db.selectFrom("turns").select("session_id"))
+        .limit(limit);
+      // The time is checked again on the locked row, which a new message may just have changed.
+      const rows = await db
+        .deleteFrom("sessions")
+        .where("id", "in", idle)
+        .where("updated_at", "<", since)
+        .returningAll()
+        .execute();
+      for (const { id } of rows) await db.deleteFrom("threads").where("id", "=", id).execute();
+      return rows;
+    });
   }
 
   /** Its checkpoints are in a retention group of the same id. */

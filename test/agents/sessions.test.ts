@@ -330,6 +330,7 @@ test("every route in the OpenAPI document answers", async () => {
   expect(await call("GET /v1/sessions/{id}/events", session)).toEqual([200, { events: listing(settled) }]);
   expect(await call("GET /v1/sessions")).toEqual([200, { sessions: listing(session) }]);
   expect(await call("GET /v1/sessions/{id}", session)).toMatchObject([200, { ...session, status: "idle" }]);
+  expect(await call("GET /v1/sessions/{id}/diff", session)).toMatchObject([409, { error: { code: "conflict" } }]);
   expect(await call("POST /v1/sessions/{id}/interrupt", session)).toEqual([200, { interrupted: false }]);
   expect(await call("DELETE /v1/sessions/{id}", session)).toEqual([200, { deleted: true }]);
 

@@ -2,7 +2,8 @@ import type { McpServer } from "../../core/backend.ts";
 import type { JsonObject, Tool } from "../../core/transcript.ts";
 import type { Policy } from "../../policy/policy.ts";
 import type { GitIdentity, Sandbox } from "../../sandbox/settings.ts";
-import type { AgentConfig, Limits, Schedule, ToolContext } from "./define.ts";
+import type { Remote } from "../checkout/remote.ts";
+import type { AgentConfig, CheckoutConfig, Limits, Schedule, ToolContext } from "./define.ts";
 
 /** An agent's folder, read and checked. Paths are absolute, and a subagent has its parent's settings unless it gives its own. */
 export interface Agent {
@@ -17,6 +18,9 @@ export interface Agent {
   readonly cwd: string | undefined;
   readonly workspaceDir: string | undefined;
   readonly workspaceRoots: readonly string[];
+  readonly checkout: (Omit<CheckoutConfig, "url"> & { readonly remote: Remote }) | undefined;
+  readonly repositoryRules: boolean;
+  readonly retentionDays: number | undefined;
   /** Its `files/` folder, if it has one. */
   readonly filesDir: string | undefined;
   /** `true` is Cursor's own. */

@@ -2,6 +2,8 @@
 import { Cron } from "croner";
 import { z } from "zod";
 import { aFunction, fields } from "../../files/mistakes.ts";
+import { ref } from "../checkout/ref.ts";
+import { problemWithUrl } from "../checkout/remote.ts";
 import type { AgentConfig, Limits } from "./define.ts";
 import { SHELL_SETTINGS } from "./sandbox.ts";
 
@@ -41,6 +43,16 @@ const schedule = fields({
   message: text,
   timezone: text.refine(isTimeZone, "is not a time zone such as Europe/Paris.").optional(),
   key: text.optional(),
+  ref: ref.optional(),
+});
+
+const checkout = fields({
+  url: text.superRefine((url, context) => {
+    const problem = problemWithUrl(url);
+    if (problem) context.addIssue(problem);
+  }),
+  ref: ref.optional(),
+  setup: text.optional(),
 });
 
 export const CONFIG: z.ZodType<AgentConfig> = fields({
@@ -50,6 +62,9 @@ export const CONFIG: z.ZodType<AgentConfig> = fields({
   workspaceDir: text,
   workspaceRoots: z.array(text),
   ...SHELL_SETTINGS,
+  checkout,
+  repositoryRules: z.boolean(),
+  retentionDays: z.number().positive().max(3650),
   mcpServers: z.record(text, mcpServer),
   schedules: z.array(schedule),
   limits: fields({

@@ -24,6 +24,12 @@ export interface AgentConfig {
   readonly env?: Readonly<Record<string, string>>;
   /** The author of the commits that the agent makes. */
   readonly git?: GitIdentity;
+  /** Makes each private workspace a clone of a repository, on a branch of its own. */
+  readonly checkout?: CheckoutConfig;
+  /** Whether the workspace's `AGENTS.md` and `.cursor/rules` reach the model. They do by default. */
+  readonly repositoryRules?: boolean;
+  /** Deletes a session that has been idle for this long. By default, sessions are kept. */
+  readonly retentionDays?: number;
   readonly mcpServers?: Readonly<Record<string, McpServer>>;
   readonly schedules?: readonly Schedule[];
   readonly limits?: Partial<Limits>;
@@ -33,12 +39,23 @@ export interface AgentConfig {
   };
 }
 
+export interface CheckoutConfig {
+  /** A name and password in it are used on the host's side alone. */
+  readonly url: string;
+  /** A branch, a tag, a commit or a full name such as `refs/pull/7/head`. By default, the default branch. */
+  readonly ref?: string;
+  /** A shell line that runs once in each new clone, as the agent's commands do. */
+  readonly setup?: string;
+}
+
 export interface Schedule {
   readonly cron: string;
   readonly message: string;
   readonly timezone?: string;
   /** Continues the session with this key. Without one, each firing is a new session. */
   readonly key?: string;
+  /** In place of the checkout's. */
+  readonly ref?: string;
 }
 
 export interface Limits {

@@ -8,10 +8,11 @@ import type { JudgeOptions, ProtectedPaths, Signature } from "../../policy/index
 import { agentPolicy, BUILTIN_TOOLS, idleRules, loadPolicyFile, type PolicySource } from "../../policy/index.ts";
 import { expandHome } from "../../policy/paths.ts";
 import type { Agent, AgentTool } from "./agent.ts";
+import { checkCheckout, checkoutOf } from "./checkout.ts";
 import { CONFIG, DEFAULT_LIMITS } from "./config.ts";
 import type { AgentConfig } from "./define.ts";
 import { type FolderReader, isFolder } from "./folder-reader.ts";
-import { misnamed, NAME, NAME_RULE, PARTS } from "./names.ts";
+import { GIT_PUSH, misnamed, NAME, NAME_RULE, PARTS } from "./names.ts";
 import { looseness, sandboxOf } from "./sandbox.ts";
 import { READ_SKILL, readSkills, skillList, skillTool, summaryOf } from "./skills.ts";
 import { toolOf } from "./tools.ts";
@@ -31,6 +32,7 @@ type Settings = Pick<
   | "sandbox"
   | "env"
   | "git"
+  | "repositoryRules"
   | "mcpServers"
   | "hooks"
   | "limits"
@@ -71,7 +73,8 @@ export async function loadAgent(
   const own = [await part(PARTS.rules, policy), await part(PARTS.functions, policy)].filter((source) => !!source);
   const lineage = { settings: settingsOf(config, dir, parent?.settings), policies: [...(parent?.policies ?? []), own] };
 
-  const names = new Map<string, string>();
+  const provided: Signature[] = config.checkout ? [[GIT_PUSH, ["force"]]] : [];
+  const names = new Map(provided.map(([name]) => [name, "the tool that pushes the checkout"]));
   const claim = (name: string, path: string): void => claimName(name, path, names);
   const mistakesBefore = reader.mistakes.length;
   const skills = (await part(PARTS.skills, (root) => readSkills(root, reader))) ?? [];
@@ -93,7 +96,9 @@ export async function loadAgent(
   });
   // A tool that failed to load would make the rules about it look idle.
   if (reader.mistakes.length === mistakesBefore) {
-    reader.mistakes.push(...own.flatMap((source) => idleRules(source, signaturesOf({ tools, subagents }))));
+    reader.mistakes.push(
+      ...own.flatMap((source) => idleRules(source, [...provided, ...signaturesOf({ tools, subagents })])),
+    );
   }
 
   const { serverPolicy, ...judging } = options;
@@ -105,6 +110,8 @@ export async function loadAgent(
     description: config.description ?? summaryOf(instructions),
     instructions: skills.length > 0 ? `${instructions}\n\n${skillList(skills)}` : instructions,
     filesDir: await part(PARTS.files, (root) => reader.list(root) && root),
+    checkout: checkoutOf(config, dir),
+    retentionDays: config.retentionDays,
     schedules: config.schedules ?? [],
     tools,
     subagents,
@@ -124,6 +131,7 @@ async function readConfig(file: string, reader: FolderReader, parent: Lineage | 
   const looser =
     parent && looseness(settingsOf(config, dirname(file), parent.settings).sandbox, parent.settings.sandbox);
   if (looser) throw failure(`${file}: sandbox: ${looser}`);
+  checkCheckout(config, file, parent !== undefined);
   return config.hooks ? { ...config, hooks: { onEvent: guarded(file, config.hooks.onEvent) } } : config;
 }
 
@@ -140,6 +148,7 @@ function settingsOf(config: AgentConfig, dir: string, parent: Settings | undefin
     env: { ...parent?.env, ...config.env },
     git: config.git ?? parent?.git,
     mcpServers: config.mcpServers ?? parent?.mcpServers ?? {},
+    repositoryRules: config.repositoryRules ?? parent?.repositoryRules ?? true,
     hooks: config.hooks ?? parent?.hooks ?? {},
     limits: {
       toolTimeoutMs: config.limits?.toolTimeoutMs ?? limits.toolTimeoutMs,

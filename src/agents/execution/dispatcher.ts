@@ -19,6 +19,8 @@ export class Dispatcher {
   readonly #running = new Map<string, Running>();
   /** Sessions that got more work just as they were finishing. */
   readonly #woken = new Set<string>();
+  /** The latest turn of each running session. */
+  readonly #turns = new Map<string, string>();
   #adopting: Promise<void> | undefined;
 
   constructor(services: Services) {
@@ -47,6 +49,7 @@ export class Dispatcher {
       )
       .finally(() => {
         this.#running.delete(sessionId);
+        this.#turns.delete(sessionId);
         if (this.#woken.delete(sessionId)) this.wake(sessionId);
         if (this.#leaving.signal.aborted) nodes.publish(WORK_TOPIC);
       });
@@ -58,12 +61,15 @@ export class Dispatcher {
     await this.#running.get(sessionId)?.ended;
   }
 
-  /** Lets the running turns finish, but hands over any that waits for a person. */
+  /** Lets the running turns finish, but hands over any that waits for a person or a folder. */
   async drain(): Promise<void> {
     this.#leaving.abort();
     while (this.#running.size > 0) {
       const pending = await this.#services.store.pendingApprovals({}).catch(() => []);
       for (const { sessionId } of pending) this.#running.get(sessionId)?.stop.abort(stopped());
+      for (const [sessionId, turnId] of this.#turns) {
+        if (this.#services.locks.isWaiting(turnId)) this.#running.get(sessionId)?.stop.abort(stopped());
+      }
       await sleep(DRAIN_LOOK_MS);
     }
   }
@@ -77,14 +83,16 @@ export class Dispatcher {
   }
 
   async #runTurns(sessionId: string, stop: AbortSignal): Promise<void> {
-    const { journal, store } = this.#services;
+    const { journal, store, locks, shells } = this.#services;
     const runner = (await store.find({ id: sessionId }))[0]?.runner ?? null;
     const deadRunner = (await this.#isFree(runner)) ? runner : null;
     while (!this.#leaving.signal.aborted) {
       this.#woken.delete(sessionId);
       const turn = await journal.takeTurn(sessionId, deadRunner);
       if (!turn) return;
-      await this.#services.shells.during(sessionId, () => new TurnRunner(this.#services, turn, stop).run());
+      this.#turns.set(sessionId, turn.id);
+      const run = (): Promise<void> => new TurnRunner(this.#services, turn, stop).run();
+      await shells.during(sessionId, run).finally(() => locks.release(turn.id));
     }
     await journal.release(sessionId);
   }

@@ -12,6 +12,7 @@ import type { TurnContext } from "./context.ts";
 import { EventWriter } from "./event-writer.ts";
 import { ToolGate } from "./gate.ts";
 import { checkpointKey } from "./past.ts";
+import { enterWorkspace } from "./workspace.ts";
 
 export function stopped(): CaretgateError {
   return new CaretgateError(
@@ -58,8 +59,9 @@ export class TurnRunner {
     const { journal, store } = this.#services;
     const { session, task, isInherited } = this.#turn;
     if (isInherited && !(await journal.isWaiting(this.#turn))) throw stopped();
-    const agent = await agentFor(this.#services, session.owner, session.agent);
-    const context = this.#contextFor(agent);
+    const defined = await agentFor(this.#services, session.owner, session.agent);
+    const context = this.#contextFor(defined);
+    const agent = await enterWorkspace(context, defined, this.#signal);
     const decided = isInherited ? await this.#takeOver(context.gate) : [];
 
     const loop = new AgentLoop(context, { agent, subagent: undefined, signal: this.#signal });

@@ -1,5 +1,6 @@
 // What can be asked of the host, and what it answers. These schemas give the types, the checks and the OpenAPI document.
 import { z } from "zod";
+import { ref } from "../checkout/ref.ts";
 
 const message = z
   .string()
@@ -26,6 +27,7 @@ export const newSession = z.strictObject({
   message,
   key: z.string().min(1).max(400).optional().describe("A key that is known already continues its session."),
   workspace: z.string().optional().describe("An absolute path inside one of the agent's workspaceRoots."),
+  ref: ref.optional().describe("Where the agent's checkout starts: a branch, a tag, a commit or a full name."),
   history: history.optional().describe("Earlier messages, for a new session."),
   ifBusy,
 });
@@ -40,6 +42,13 @@ export const sessionFilter = z.object({
 });
 
 export const eventFilter = z.object({ after: z.coerce.number<number | string>().int().min(0).default(0) });
+
+export const diffOptions = z.object({
+  committed: z
+    .union([z.boolean(), z.stringbool()], "must be true or false")
+    .default(false)
+    .describe("Only the commits on the session's branch, which is what a push would send."),
+});
 
 export const decision = z.strictObject({
   decision: z.enum(["allow", "deny"]),
@@ -56,9 +65,12 @@ export const sessionInfo = z.object({
   key: z.string().optional(),
   title: z.string().describe("The start of its first message."),
   workspace: z.string(),
+  checkout: z.object({ url: z.string(), ref: z.string().optional(), branch: z.string() }).optional(),
   status: z
     .enum(["idle", "running", "waiting", "queued"])
-    .describe("One that is waiting needs an approval, and one that is queued needs a slot among the open runs."),
+    .describe(
+      "One that is waiting needs an approval, and one that is queued needs a slot among the open runs, or its borrowed folder.",
+    ),
   lastSeq: z.number(),
   createdAt: z.number(),
   updatedAt: z.number(),

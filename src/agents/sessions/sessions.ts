@@ -1,21 +1,25 @@
 import { rm } from "node:fs/promises";
 import type { z } from "zod";
 import { changes } from "../../cluster/nodes.ts";
-import { CaretgateError, logIfBug } from "../../core/error.ts";
+import { CaretgateError, invalidField, logIfBug } from "../../core/error.ts";
+import { hasCode } from "../../core/failure.ts";
 import { isId, newId } from "../../core/ids.ts";
 import { parseBody } from "../../core/input/parse.ts";
 import type { SessionEvent, Task } from "../../core/session.ts";
 import type { JsonObject } from "../../core/transcript.ts";
 import type { SessionSummary } from "../../store/sessions.ts";
+import { diffOf, originOf } from "../checkout/checkout.ts";
+import { branchOf } from "../checkout/repository.ts";
 import type { Agent } from "../definitions/agent.ts";
 import type { IfBusy } from "../definitions/define.ts";
+import { GIT_PUSH } from "../definitions/names.ts";
 import type { Dispatcher } from "../execution/dispatcher.ts";
 import type { Services } from "../services.ts";
 import { agentFor, mayUse } from "./access.ts";
 import { controlTopic, eventsTopic, noSuchSession } from "./journal.ts";
-import { outputDirOf } from "./output.ts";
+import { removeFiles } from "./removal.ts";
 import * as requests from "./requests.ts";
-import { findWorkspace } from "./workspaces.ts";
+import { borrow, findWorkspace } from "./workspaces.ts";
 
 /** One caller's sessions. Those of anyone else do not exist for it. */
 export interface Sessions {
@@ -29,6 +33,8 @@ export interface Sessions {
   get(id: string): Promise<requests.SessionInfo>;
   /** Also deletes its workspace, if that was private. */
   delete(id: string): Promise<void>;
+  /** All that has changed in its checkout, as a patch for `git apply`. It is bytes, since files need not be UTF-8. */
+  diff(id: string, options?: z.input<typeof requests.diffOptions>): Promise<Buffer>;
   /** Up to 10,000 events with a number above `after`. */
   events(id: string, after?: number): Promise<SessionEvent[]>;
   /** Those events and every later one, until the loop is left, the signal aborts or the session is deleted. */
@@ -60,7 +66,11 @@ export class CallerSessions implements Sessions {
     const { registry, team, log } = this.#services;
     const describe = (name: string): Promise<requests.AgentInfo> =>
       registry.get(name).then(
-        ({ description, tools }) => ({ name, description, tools: tools.map((tool) => tool.name) }),
+        ({ description, tools, checkout }) => ({
+          name,
+          description,
+          tools: [...tools.map((tool) => tool.name), ...(checkout ? [GIT_PUSH] : [])],
+        }),
         (caught: unknown) => {
           const { message } = logIfBug(log, caught, `the agent ${name} could not be loaded`);
           return { name, description: "", tools: [], problem: message };
@@ -73,12 +83,17 @@ export class CallerSessions implements Sessions {
   async create(session: requests.NewSession): Promise<requests.StartedTurn> {
     const { agent: name, message, ifBusy, ...options } = parseBody(requests.newSession, session);
     const agent = await this.#admit(name);
+    if (options.ref !== undefined && !agent.checkout)
+      throw invalidField("ref", `the agent ${agent.name} has no checkout`);
+    if (options.ref !== undefined && options.workspace !== undefined)
+      throw invalidField("ref", "cannot go with a workspace, which is used as it is");
     const key = options.key === undefined ? undefined : JSON.stringify(options.key);
-    // A second pass is for when another request has just made the session with this key.
+    // A second pass is for when another request has just made the session with this key, or it has just been deleted.
     for (;;) {
       const [known] = key ? await this.#services.store.find({ owner: this.#owner, agent: agent.name, key }) : [];
+      if (known) await checkSamePlace(known, agent, options);
       const started = await (known
-        ? this.#submit(known.id, message, ifBusy)
+        ? this.#submit(known.id, message, ifBusy).catch(unlessDeleted)
         : this.#open(agent, { message }, { ...options, key }));
       if (started) return started;
     }
@@ -108,15 +123,17 @@ export class CallerSessions implements Sessions {
 
   async delete(id: string): Promise<void> {
     const { journal, store, nodes } = this.#services;
-    const { workspace, is_private } = await this.#own(id);
+    const session = await this.#own(id);
     await journal.interrupt(id);
     await store.delete(id);
     nodes.publish(controlTopic(id));
     nodes.publish(eventsTopic(id));
     await this.#dispatcher.released(id);
-    await this.#services.shells.remove(id);
-    for (const folder of [outputDirOf(this.#services, id), ...(is_private ? [workspace] : [])])
-      await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+    await removeFiles(this.#services, session);
+  }
+
+  async diff(id: string, options: z.input<typeof requests.diffOptions> = {}): Promise<Buffer> {
+    return diffOf(this.#services, await this.#own(id), parseBody(requests.diffOptions, options), this.#closing);
   }
 
   async events(id: string, after?: number): Promise<SessionEvent[]> {
@@ -209,11 +226,12 @@ export class CallerSessions implements Sessions {
   async #open(
     agent: Agent,
     task: Task,
-    { key, workspace, history = [] }: Pick<requests.NewSession, "key" | "workspace" | "history">,
+    { key, workspace, ref, history = [] }: Pick<requests.NewSession, "key" | "workspace" | "ref" | "history">,
   ): Promise<requests.StartedTurn | undefined> {
     const { journal, workspacesDir } = this.#services;
     const id = newId("ses_");
     const { path, isPrivate } = await findWorkspace(agent, id, workspace, workspacesDir);
+    const checkout = isPrivate ? agent.checkout : undefined;
     const session = {
       id,
       owner: this.#owner,
@@ -222,6 +240,7 @@ export class CallerSessions implements Sessions {
       title: JSON.stringify(task.message.trim().slice(0, TITLE_LENGTH).toWellFormed()),
       workspace: path,
       is_private: isPrivate ? 1 : 0,
+      checkout: checkout ? JSON.stringify({ url: checkout.remote.url, ref: ref ?? checkout.ref }) : null,
     } as const;
     const turnId = await journal.create(
       session,
@@ -240,6 +259,29 @@ export class CallerSessions implements Sessions {
   }
 }
 
+/** A session stays where it began, so a request that names another place must not be run in that one. */
+async function checkSamePlace(
+  known: SessionSummary,
+  agent: Agent,
+  { workspace, ref }: Pick<requests.NewSession, "workspace" | "ref">,
+): Promise<void> {
+  const conflict = (field: string, fact: string): CaretgateError =>
+    new CaretgateError(
+      "conflict",
+      `${field}: the session with this key ${fact}. Use another key, or delete ${known.id}.`,
+      { field },
+    );
+  if (workspace !== undefined && workspace !== known.workspace && (await borrow(agent, workspace)) !== known.workspace)
+    throw conflict("workspace", `works in ${known.workspace}`);
+  const origin = originOf(known);
+  if (ref !== undefined && ref !== origin?.ref)
+    throw conflict("ref", origin ? `started at ${origin.ref ?? "the default branch"}` : "has no checkout");
+}
+
+function unlessDeleted(caught: unknown): undefined {
+  if (!hasCode(caught, "not_found")) throw caught;
+}
+
 function describe({
   id,
   agent,
@@ -251,12 +293,14 @@ function describe({
   ...row
 }: SessionSummary): requests.SessionInfo {
   const busy = approvals > 0 ? "waiting" : queued > 0 ? "queued" : "running";
+  const origin = originOf(row);
   return {
     id,
     agent,
     key: key === null ? undefined : JSON.parse(key),
     title: JSON.parse(row.title),
     workspace,
+    checkout: origin && { ...origin, branch: branchOf(id) },
     status: turns > 0 ? busy : "idle",
     lastSeq: row.last_seq,
     createdAt: row.created_at,

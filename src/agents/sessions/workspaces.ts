@@ -10,7 +10,7 @@ export interface SessionWorkspace {
   readonly isPrivate: boolean;
 }
 
-/** The folder that a request asks for, else the agent's shared one, else a new private one with the agent's files. */
+/** The folder that a request asks for, else the agent's shared one, else a new private one. A checkout fills that later. */
 export async function findWorkspace(
   agent: Agent,
   sessionId: string,
@@ -23,7 +23,7 @@ export async function findWorkspace(
   const path = join(agent.cwd ?? fallback, sessionId);
   await mkdir(path, { recursive: true, mode: 0o700 });
   // Links are followed, or the agent could change the originals through them.
-  if (agent.filesDir) await cp(agent.filesDir, path, { recursive: true, dereference: true });
+  if (agent.filesDir && !agent.checkout) await cp(agent.filesDir, path, { recursive: true, dereference: true });
   return { path: await realpath(path), isPrivate: true };
 }
 
@@ -34,7 +34,7 @@ export async function sharedWorkspace(dir: string): Promise<string> {
 }
 
 /** A folder that is missing gets the same answer as one outside the roots, so that callers cannot probe the disk. */
-async function borrow({ name, workspaceRoots }: Agent, asked: string): Promise<string> {
+export async function borrow({ name, workspaceRoots }: Agent, asked: string): Promise<string> {
   if (workspaceRoots.length === 0) throw invalidField("workspace", `the agent ${name} has no workspaceRoots`);
   const path = isAbsolute(asked) && (await realFolder(asked));
   const roots = await Promise.all(workspaceRoots.map(realFolder));

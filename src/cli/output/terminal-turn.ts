@@ -55,6 +55,10 @@ function describe(event: SessionEvent): string {
       return `${printable(`${event.tool} ${JSON.stringify(event.args, undefined, 2)}`)}\nAllow this call? [y/N] `;
     case "approval.resolved":
       return note(event.decision === "allow" ? "Allowed." : "Denied.");
+    case "checkout.started":
+      return note(`Checking out ${event.url}.`);
+    case "checkout.ready":
+      return note(`On the branch ${event.branch}, from ${event.commit.slice(0, 12)}.`);
     case "history.compacted":
       return note(`The history was compacted, from ${event.tokensBefore} tokens to ${event.tokensAfter}.`);
     case "turn.settled":

@@ -8,6 +8,8 @@ export interface Operation {
   readonly query?: z.ZodObject;
   readonly body?: z.ZodType;
   readonly response: z.ZodType;
+  /** That of the response, if it is not JSON. */
+  readonly mediaType?: string;
 }
 
 const error = z.object({
@@ -27,7 +29,7 @@ export function openApiDocument(version: string, operations: readonly Operation[
   };
 }
 
-function describe({ path, summary, query, body, response }: Operation): object {
+function describe({ path, summary, query, body, response, mediaType }: Operation): object {
   const inPath = Array.from(path.matchAll(/\{(\w+)\}/g), ([, name]) => ({
     name,
     in: "path",
@@ -42,16 +44,16 @@ function describe({ path, summary, query, body, response }: Operation): object {
   return {
     summary,
     parameters: [...inPath, ...inQuery],
-    requestBody: body && { required: true, ...json(body) },
+    requestBody: body && { required: true, ...content(body) },
     responses: {
-      "2XX": { description: "Success", ...json(response) },
-      default: { description: "Failure", ...json(error) },
+      "2XX": { description: "Success", ...content(response, mediaType) },
+      default: { description: "Failure", ...content(error) },
     },
   };
 }
 
-function json(schema: z.ZodType): object {
-  return { content: { "application/json": { schema: schemaOf(schema) } } };
+function content(schema: z.ZodType, mediaType = "application/json"): object {
+  return { content: { [mediaType]: { schema: schemaOf(schema) } } };
 }
 
 function schemaOf(schema: z.ZodType): object {

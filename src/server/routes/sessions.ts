@@ -25,6 +25,7 @@ interface Streaming {
 }
 
 const RECHECK_KEY_MS = 1000;
+const DIFF_TYPE = "text/x-diff";
 
 interface Route extends Operation {
   handle(sessions: Sessions, input: Input, reply: FastifyReply, streaming: Streaming): Promise<unknown>;
@@ -108,6 +109,19 @@ const ROUTES: readonly Route[] = [
       const { after } = parseBody(requests.eventFilter, lastSeen ? { after: lastSeen } : query);
       if (!accept?.includes("text/event-stream")) return { events: await sessions.events(params.id, after) };
       return follow(sessions, params.id, after, reply, streaming);
+    },
+  },
+  {
+    method: "get",
+    path: "/v1/sessions/{id}/diff",
+    summary: "Get all that has changed in the session's checkout, as a unified diff of up to 10 MB",
+    query: requests.diffOptions,
+    response: z.string(),
+    mediaType: DIFF_TYPE,
+    async handle(sessions, { params, query }, reply) {
+      const diff = await sessions.diff(params.id, query);
+      reply.type(`${DIFF_TYPE}; charset=utf-8`).header("x-content-type-options", "nosniff");
+      return diff;
     },
   },
   {

@@ -1,5 +1,6 @@
 import type { ColumnDefinitionBuilder, Kysely } from "kysely";
 import { type Migration, Migrator } from "kysely/migration";
+import { checkouts } from "./migrations/009-checkouts.ts";
 import type { Database } from "./tables.ts";
 
 type Constraint = (column: ColumnDefinitionBuilder) => ColumnDefinitionBuilder;
@@ -190,6 +191,8 @@ const MIGRATIONS: Readonly<Record<string, Migration>> = {
         .execute();
     },
   },
+
+  "009-checkouts": checkouts,
 };
 
 export async function migrate(db: Database): Promise<void> {

@@ -33,6 +33,8 @@ export interface Tables {
     workspace: string;
     /** 1 if the workspace was made for this session, and goes with it. */
     is_private: 0 | 1;
+    /** The `url` and `ref` that its workspace is cloned from, if it is. */
+    checkout: string | null;
     created_at: number;
     updated_at: number;
     last_seq: number;
@@ -58,6 +60,10 @@ export interface Tables {
     /** 1 once the decision has been acted on, or no longer can be. */
     is_spent: 0 | 1;
   };
+  /** The queue for locks on folders. A holder is a turn, or other work under an id of its own. */
+  tickets: { holder: string; folder: string; node: string; number: number };
+  /** One row, with the number of the last ticket. */
+  ticket_counter: { number: number };
   /** When each schedule last fired. */
   firings: { schedule: string; at: number };
   /** `minute` and `requests` are the count for the rate limit. */

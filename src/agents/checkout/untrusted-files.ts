@@ -1,0 +1,55 @@
+// Reads a folder that an agent can change at any moment, without ever being led out of it.
+import { constants } from "node:fs";
+import { type FileHandle, open, readlink, realpath } from "node:fs/promises";
+import { sep } from "node:path";
+
+/** macOS's flag that refuses a link in any part of a path. */
+const O_NOFOLLOW_ANY = 0x2000_0000;
+const NO_LINK = process.platform === "darwin" ? O_NOFOLLOW_ANY : constants.O_NOFOLLOW;
+/** What it takes to say that a path does not lead to a plain file. */
+const NOT_A_FILE = ["ENOENT", "ENOTDIR", "ELOOP", "EISDIR", "ENXIO", "EOPNOTSUPP", "ENAMETOOLONG"];
+
+export interface PlainFile {
+  readonly handle: FileHandle;
+  readonly size: number;
+  readonly mode: number;
+}
+
+/** A name as Git gives it need not be UTF-8, so it stays bytes. */
+export function pathIn(folder: string, name: Buffer | string): Buffer {
+  const parts = Buffer.from(name).toString("latin1").replaceAll("/", sep);
+  return Buffer.concat([Buffer.from(folder + sep), Buffer.from(parts, "latin1")]);
+}
+
+/** Gives nothing, and does not call `use`, unless the absolute `path` is a plain file with no link on the way to it. */
+export async function withPlainFile<T>(path: Buffer, use: (file: PlainFile) => Promise<T>): Promise<T | undefined> {
+  // Without O_NONBLOCK, a named pipe would hold a thread for ever.
+  const handle = await open(path, constants.O_RDONLY | constants.O_NONBLOCK | NO_LINK).catch(ifNotThere);
+  if (!handle) return undefined;
+  try {
+    const stats = await handle.stat();
+    if (!stats.isFile() || !(await isAt(handle, path))) return undefined;
+    return await use({ handle, size: stats.size, mode: stats.mode });
+  } finally {
+    await handle.close();
+  }
+}
+
+/** Up to `maxBytes` from its start. */
+export function readPlainFile(path: Buffer, maxBytes: number): Promise<Buffer | undefined> {
+  return withPlainFile(path, async ({ handle, size }) => {
+    const { buffer, bytesRead } = await handle.read(Buffer.alloc(Math.min(size, maxBytes)));
+    return buffer.subarray(0, bytesRead);
+  });
+}
+
+export function ifNotThere(caught: NodeJS.ErrnoException): undefined {
+  if (!NOT_A_FILE.includes(caught.code ?? "")) throw caught;
+}
+
+/** A folder can be swapped for a link and back, so it is the open file that is asked where it is. */
+async function isAt({ fd }: FileHandle, path: Buffer): Promise<boolean> {
+  if (process.platform === "darwin") return true;
+  const real = process.platform === "linux" ? readlink(`/proc/self/fd/${fd}`, "buffer") : realpath(path, "buffer");
+  return path.equals(await real);
+}
