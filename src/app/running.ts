@@ -1,9 +1,19 @@
 // The gateways that are running on a data folder. Each keeps a record in `running/`, and holds a lock beside it. The
 // lock tells a live record from one that a crash left behind, since a process id or a port may have been reused.
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { hostname } from "node:os";
 import { join } from "node:path";
+import { isLocked, takeLock } from "../cluster/file-lock.ts";
 import { hasCode, systemFailure } from "../core/failure.ts";
-import { isLocked, takeLock } from "./lock.ts";
 
 /**
  * How a gateway was started: by `start`, by the system's service manager, by `serve` or `demo`, or by `launch`. A
@@ -17,6 +27,8 @@ export interface GatewayRecord {
   /** The origin at which a client on this machine reaches it, without `/v1`. */
   readonly url: string;
   readonly pid: number;
+  /** Where `pid` means this process. See `thisMachine`. */
+  readonly machine: string;
   readonly version: string;
   readonly backend: string;
   readonly demo: boolean;
@@ -35,13 +47,36 @@ export function runningGateways(dataDir: string): GatewayRecord[] {
     .sort((a, b) => rank(a) - rank(b) || a.startedAt.localeCompare(b.startedAt));
 }
 
+export function portOf({ url }: GatewayRecord): number {
+  return Number(url.slice(url.lastIndexOf(":") + 1));
+}
+
+/** Tells apart the machines and containers that may share a data folder, each with process ids of its own. */
+export function thisMachine(): string {
+  const namespace = "/proc/self/ns/pid";
+  return existsSync(namespace) ? `${hostname()} ${readlinkSync(namespace)}` : hostname();
+}
+
+export function isRecorded(dataDir: string, id: string): boolean {
+  return existsSync(fileOf(dataDir, id, "json"));
+}
+
 export function isRunning(dataDir: string, id: string): boolean {
   return isLocked(fileOf(dataDir, id, "lock"));
 }
 
 /** Records a gateway of this process, and clears away stale records. Gives the function that withdraws the record. */
-export function recordGateway(dataDir: string, record: GatewayRecord): () => void {
-  const { id } = record;
+export function recordGateway(
+  dataDir: string,
+  gateway: Omit<GatewayRecord, "pid" | "machine" | "startedAt">,
+): () => void {
+  const { id } = gateway;
+  const record: GatewayRecord = {
+    ...gateway,
+    pid: process.pid,
+    machine: thisMachine(),
+    startedAt: new Date().toISOString(),
+  };
   mkdirSync(join(dataDir, "running"), { recursive: true, mode: 0o700 });
   for (const other of recordedIds(dataDir)) if (!isRunning(dataDir, other)) forget(dataDir, other);
 
@@ -57,21 +92,36 @@ export function recordGateway(dataDir: string, record: GatewayRecord): () => voi
 
 /** Asks by a file, because Windows has no signal that lets a process clean up. */
 export function requestStop(dataDir: string, id: string): void {
-  writeFileSync(fileOf(dataDir, id, "stop"), "");
+  const file = fileOf(dataDir, id, "stop");
+  try {
+    writeFileSync(file, "");
+  } catch (caught) {
+    // Windows refuses the name of a file that is being removed.
+    if (!hasCode(caught, "EPERM")) throw systemFailure(`write ${file}`, caught);
+  }
 }
 
 export function isStopRequested(dataDir: string, id: string): boolean {
   return existsSync(fileOf(dataDir, id, "stop"));
 }
 
+/** Says whether a stop has been requested. Taking the request shows its maker that the gateway is not stuck. */
+export function takeStopRequest(dataDir: string, id: string): boolean {
+  if (!isStopRequested(dataDir, id)) return false;
+  discard(fileOf(dataDir, id, "stop"));
+  return true;
+}
+
 /** Removes the files of a gateway that has ended. */
 export function forget(dataDir: string, id: string): void {
-  for (const kind of ["json", "stop", "lock"] as const) {
-    try {
-      rmSync(fileOf(dataDir, id, kind));
-    } catch {
-      // Without its lock, whatever is left counts for nothing.
-    }
+  for (const kind of ["json", "stop", "lock"] as const) discard(fileOf(dataDir, id, kind));
+}
+
+function discard(file: string): void {
+  try {
+    rmSync(file);
+  } catch {
+    // It is gone already, or Windows keeps it while another process reads it. What is left does no harm.
   }
 }
 

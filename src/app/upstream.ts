@@ -10,6 +10,7 @@ import { OWNER } from "../core/ids.ts";
 import { Runs, type RunsOptions } from "../runs/runs.ts";
 import type { Checkpoints } from "../store/checkpoints.ts";
 import type { Store } from "../store/store.ts";
+import { cursorKey } from "./credential.ts";
 import { manifest } from "./manifest.ts";
 import { divertSdkChatter } from "./sdk-chatter.ts";
 import type { Settings } from "./settings/table.ts";
@@ -147,17 +148,6 @@ export function runsOf(
     stallMs: settings.stallTimeout,
     maxOpenRuns: Math.min(settings.maxOpenRuns, backend.maxRuns ?? settings.maxOpenRuns),
   });
-}
-
-async function cursorKey(dataDir: string): Promise<string> {
-  const { storedApiKey } = await import("../backends/sdk/login.ts");
-  const apiKey = process.env.CURSOR_API_KEY?.trim() || (await storedApiKey(dataDir));
-  if (apiKey) return apiKey;
-  throw failure(
-    "No Cursor credential. Run `caretgate login`, or set CURSOR_API_KEY to a key from https://cursor.com/dashboard. " +
-      "The account needs a paid plan. " +
-      "To try Caretgate without an account, add --demo.",
-  );
 }
 
 async function simulatedAccount(): Promise<Account> {

@@ -112,10 +112,11 @@ export async function startGateway(
     await host?.serve(OWNER);
     const id = randomUUID();
     try {
-      const record = { id, mode, url, pid: process.pid, ...about, startedAt: new Date().toISOString() };
       // It is withdrawn last, so whoever waits for that finds the port and the database free.
-      opened.unshift(recordGateway(settings.dataDir, record));
+      opened.unshift(recordGateway(settings.dataDir, { id, mode, url, ...about }));
     } catch (err) {
+      // Without its record, nothing could stop a gateway that has no terminal.
+      if (mode === "background" || mode === "service") throw systemFailure(`write in ${settings.dataDir}`, err);
       log.warn({ err }, "the gateway's address could not be recorded, so other commands will not find it");
     }
     return { id, url, key, close, drain: () => Promise.all([traffic.drain(), host?.drain()]) };

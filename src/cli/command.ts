@@ -1,5 +1,7 @@
 import { Command } from "commander";
 import { flagOf, SETTINGS, type Setting, type SettingName } from "../app/settings/table.ts";
+import { wholeNumber } from "../app/settings/values.ts";
+import { failure } from "../core/failure.ts";
 import { withFolderFlags } from "./folder-flags.ts";
 
 type FlagName = { [Name in SettingName]: (typeof SETTINGS)[Name] extends { flag: object } ? Name : never }[SettingName];
@@ -15,4 +17,11 @@ export function commandWithSettings(name: string, settings: readonly FlagName[] 
     else command.option(flagOf(setting), help);
   }
   return withFolderFlags(command);
+}
+
+export function wholeNumberOf(flag: string, given: string): number {
+  const { schema, allowed } = wholeNumber(0);
+  const parsed = schema.safeParse(given);
+  if (!parsed.success) throw failure(`${flag} must be ${allowed}, not "${given}".`);
+  return parsed.data;
 }

@@ -1,6 +1,9 @@
 import { Command } from "commander";
 import { manifest } from "../app/manifest.ts";
+import { shellLine } from "../app/shell-line.ts";
+import { adviseWith } from "../core/advice.ts";
 import { CaretgateError, explainWithoutLog } from "../core/error.ts";
+import { folderArguments } from "./folder-flags.ts";
 
 /**
  * In the order of the help. Only the command that is named is loaded. Help loads them all, so each imports what is slow
@@ -8,6 +11,12 @@ import { CaretgateError, explainWithoutLog } from "../core/error.ts";
  */
 const COMMANDS: Readonly<Record<string, () => Promise<Command>>> = {
   serve: async () => (await import("./commands/serve.ts")).serve,
+  start: async () => (await import("./commands/start.ts")).start,
+  stop: async () => (await import("./commands/stop.ts")).stop,
+  restart: async () => (await import("./commands/restart.ts")).restart,
+  status: async () => (await import("./commands/status.ts")).status,
+  logs: async () => (await import("./commands/logs.ts")).logs,
+  service: async () => (await import("./commands/service.ts")).service,
   launch: async () => (await import("./commands/launch.ts")).launch,
   demo: async () => (await import("./commands/demo.ts")).demo,
   key: async () => (await import("./commands/key.ts")).key,
@@ -27,8 +36,19 @@ export async function main(): Promise<void> {
   hideSqliteWarning();
   const program = new Command("caretgate").description(manifest.description).version(manifest.version);
   for (const command of await commandsFor(process.argv[2])) program.addCommand(command);
+  const advise = (command: Command): void =>
+    adviseWith(
+      folderArguments(command.opts())
+        .map((word) => shellLine(word))
+        .join(" "),
+    );
+  program.hook("preAction", (_program, command) => advise(command));
 
   try {
+    if (process.argv.length === 2 && process.stdin.isTTY) {
+      advise(program);
+      if (await (await import("./welcome.ts")).welcome()) return;
+    }
     await program.parseAsync();
   } catch (caught) {
     // Anything else is a bug, and deserves its stack trace.

@@ -5,7 +5,10 @@ import { readSettingsFile } from "./file.ts";
 import { absolute, settingsFile } from "./paths.ts";
 import { flagOf, SETTING_NAMES, SETTINGS, type Setting, type SettingName, type Settings, variableOf } from "./table.ts";
 
-export type Flags = Readonly<Partial<Record<SettingName, string | boolean>>> & { readonly config?: string };
+export type Flags = Readonly<Partial<Record<SettingName, string | boolean>>> & {
+  readonly dataDir?: string;
+  readonly config?: string;
+};
 
 /** What one source says about one setting. */
 interface Given {

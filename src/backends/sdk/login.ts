@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { SdkCredentialStore } from "@cursor/sdk";
+import { commandLine } from "../../core/advice.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { backendAddress, isCursor, tryProxy } from "../cursor/address.ts";
 import { readFailure } from "./failure.ts";
@@ -28,9 +29,13 @@ export async function login(dataDir: string, showUrl: (url: string) => void): Pr
 
 /** Forgets the key, and says whether there was one. It stays valid until it expires or is revoked in Cursor's dashboard. */
 export async function logout(dataDir: string): Promise<boolean> {
-  const wasStored = existsSync(resolve(dataDir, FILE));
+  const wasStored = hasStoredLogin(dataDir);
   await (await credentials(dataDir)).clear();
   return wasStored;
+}
+
+export function hasStoredLogin(dataDir: string): boolean {
+  return existsSync(resolve(dataDir, FILE));
 }
 
 /** The key that `login` stored, if any. Like `createSdkBackend`, this fixes the SDK's `CURSOR_BACKEND_URL`. */
@@ -39,13 +44,16 @@ export async function storedApiKey(dataDir: string): Promise<string | undefined>
   if (!stored) return undefined;
   const { apiKey, apiKeyExpiresAtMs = Number.POSITIVE_INFINITY, backendUrl } = stored;
   if (apiKeyExpiresAtMs <= Date.now()) {
-    throw new CaretgateError("unauthenticated", 'Your Cursor sign-in has expired. Run "caretgate login" again.');
+    throw new CaretgateError(
+      "unauthenticated",
+      `Your Cursor sign-in has expired. Run "${commandLine("login")}" again.`,
+    );
   }
   const current = backendAddress().replace(/\/+$/, "");
   if (backendUrl !== current) {
     throw new CaretgateError(
       "unauthenticated",
-      `Your Cursor sign-in is for ${backendUrl}, not ${current}. Check CURSOR_BACKEND_URL, or run "caretgate login" again.`,
+      `Your Cursor sign-in is for ${backendUrl}, not ${current}. Check CURSOR_BACKEND_URL, or run "${commandLine("login")}" again.`,
     );
   }
   return apiKey;

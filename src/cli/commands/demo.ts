@@ -1,7 +1,7 @@
 import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import { commandWithSettings } from "../command.ts";
 import { showExchange } from "../demo-exchange.ts";
-import { serveUntilSignal } from "../lifetime.ts";
+import { serveUntilStopped } from "../lifetime.ts";
 import { banner } from "../output/banner.ts";
 
 export const demo = commandWithSettings("demo", ["port", "host"])
@@ -9,8 +9,10 @@ export const demo = commandWithSettings("demo", ["port", "host"])
   .action(async (flags: Flags) => {
     // Request logs would break up the streamed text.
     const settings = loadSettings({ ...flags, demo: true }, { CARETGATE_LOG_LEVEL: "warn", ...process.env });
-    await serveUntilSignal(settings, async (gateway) => {
-      await showExchange(gateway);
-      console.log(banner(gateway, settings));
+    await serveUntilStopped(settings, {
+      async onListening(gateway) {
+        await showExchange(gateway);
+        console.log(banner(gateway, settings));
+      },
     });
   });

@@ -2,11 +2,13 @@ import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import { chooseVariant, formatParameters } from "../../core/variants.ts";
 import { commandWithSettings } from "../command.ts";
 import { columns } from "../output/columns.ts";
+import { offerSignIn } from "../sign-in.ts";
 
 export const models = commandWithSettings("models", ["backend", "http1", "demo"])
   .description("list the models that your account can use")
   .action(async (flags: Flags) => {
     const settings = loadSettings(flags);
+    await offerSignIn(settings);
     const { openUpstream } = await import("../../app/upstream.ts");
     const upstream = await openUpstream(settings);
     try {

@@ -52,14 +52,14 @@ export async function withScratch<T>(given: Settings, work: (scratch: Scratch) =
     stop.abort();
     interrupted ??= close().then(() => process.exit(128 + constants.signals[signal]));
   };
-  process.on("SIGINT", interrupt).on("SIGTERM", interrupt);
+  process.on("SIGINT", interrupt).on("SIGTERM", interrupt).on("SIGHUP", interrupt);
   try {
     const upstream = await opening;
     return await work({ folder, settings, upstream, signal: stop.signal, onClose: (undo) => closers.push(undo) });
   } finally {
     await (interrupted ?? close());
     await interrupted;
-    process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
+    process.off("SIGINT", interrupt).off("SIGTERM", interrupt).off("SIGHUP", interrupt);
   }
 }
 

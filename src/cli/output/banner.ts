@@ -1,22 +1,16 @@
+// Says how to reach a gateway. Start-up output ends up in logs, so it tells where the key is and never shows it.
 import { styleText } from "node:util";
-import { keyExpansion } from "../../app/gateway-key.ts";
-import { SETTINGS, type Settings } from "../../app/settings/table.ts";
+import { type GatewayKey, keyExpansion } from "../../app/gateway-key.ts";
+import type { GatewayRecord } from "../../app/running.ts";
+import type { Settings } from "../../app/settings/table.ts";
 import { shellLine } from "../../app/shell-line.ts";
 import type { RunningGateway } from "../../app/wiring.ts";
+import { commandLine } from "../../core/advice.ts";
 
 const SAMPLE_REQUEST = { model: "auto", messages: [{ role: "user", content: "Say hello." }] };
 
-/** Says how to reach the gateway. Start-up output ends up in logs, so it tells where the key is and never shows it. */
-export function banner({ url, key }: RunningGateway, { demo, dataDir }: Settings): string {
-  const dataDirFlag = dataDir === SETTINGS.dataDir.initial ? [] : ["--data-dir", dataDir];
-  const keySource = key.file
-    ? `kept in ${key.file}, and printed by: ${shellLine("caretgate", "key", ...dataDirFlag)}`
-    : "the value of CARETGATE_API_KEY";
-
-  return `${styleText("bold", `Caretgate is serving ${demo ? "a simulated model (no account, no network)" : "your Cursor account"}.`)}
-
-  Base URL  ${styleText("cyan", `${url}/v1`)}
-  API key   ${keySource}
+export function banner({ url, key }: RunningGateway, { demo }: Settings): string {
+  return `${summary(url, key, demo, "")}
 
 Try it in another terminal${key.file ? "" : " that has CARETGATE_API_KEY set"}:
 
@@ -26,4 +20,19 @@ Try it in another terminal${key.file ? "" : " that has CARETGATE_API_KEY set"}:
     ${shellLine("-d", JSON.stringify(SAMPLE_REQUEST))}
 
 Press Ctrl-C to stop.`;
+}
+
+export function backgroundBanner({ url, demo }: GatewayRecord, key: GatewayKey): string {
+  return `${summary(url, key, demo, " in the background")}
+  Log       ${commandLine("logs -f")}
+  Stop      ${commandLine("stop")}`;
+}
+
+function summary(url: string, { file }: GatewayKey, demo: boolean, place: string): string {
+  const subject = demo ? "a simulated model (no account, no network)" : "your Cursor account";
+  return `${styleText("bold", `Caretgate is serving ${subject}${place}.`)}
+
+  Base URL  ${styleText("cyan", `${url}/v1`)}
+  API key   ${file ? `kept in ${file}, and printed by: ${commandLine("key")}` : "the value of CARETGATE_API_KEY"}
+  Console   ${commandLine("console")}`;
 }
