@@ -1,5 +1,6 @@
 import { distance } from "fastest-levenshtein";
 import { LRUCache } from "lru-cache";
+import { commandLine } from "../core/advice.ts";
 import { withRetries } from "../core/async/retry.ts";
 import type { Backend, Model, ModelChoice, ThinkingRequest } from "../core/backend.ts";
 import { CaretgateError, type ErrorLog, logIfBug } from "../core/error.ts";
@@ -155,7 +156,7 @@ export class Catalog {
       .sort((a, b) => a.distance - b.distance)
       .slice(0, SUGGESTIONS)
       .map(({ known }) => known);
-    const message = `There is no model "${name}". The nearest are ${near.join(", ")}; \`caretgate models\` lists them all.`;
+    const message = `There is no model "${name}". The nearest are ${near.join(", ")}; \`${commandLine("models")}\` lists them all.`;
     return new CaretgateError("model_not_found", message, { field: "model" });
   }
 }

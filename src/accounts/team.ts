@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { commandLine } from "../core/advice.ts";
 import type { Backend } from "../core/backend.ts";
 import { CaretgateError } from "../core/error.ts";
 import { OWNER } from "../core/ids.ts";
@@ -79,7 +80,10 @@ export class Team {
   async setCursorKey(person: Person, key: string): Promise<void> {
     const { users, secret } = this.#options;
     if (this.isOwner(person))
-      throw new CaretgateError("forbidden", "The owner's key is CURSOR_API_KEY, or comes from `caretgate login`.");
+      throw new CaretgateError(
+        "forbidden",
+        `The owner's key is CURSOR_API_KEY, or comes from \`${commandLine("login")}\`.`,
+      );
     await users.update(person.name, { cursorKey: await sealCursorKey(secret, person.name, key) });
   }
 

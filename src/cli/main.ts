@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import { manifest } from "../app/manifest.ts";
-import { shellLine } from "../app/shell-line.ts";
+import { SHELL } from "../app/shell-line.ts";
 import { adviseWith } from "../core/advice.ts";
 import { CaretgateError, explainWithoutLog } from "../core/error.ts";
 import { folderArguments } from "./folder-flags.ts";
@@ -39,7 +39,7 @@ export async function main(): Promise<void> {
   const advise = (command: Command): void =>
     adviseWith(
       folderArguments(command.opts())
-        .map((word) => shellLine(word))
+        .map((word) => (word.startsWith("--") ? word : SHELL.quote(word)))
         .join(" "),
     );
   program.hook("preAction", (_program, command) => advise(command));

@@ -1,3 +1,4 @@
+import { commandLine } from "../../core/advice.ts";
 import { CaretgateError, type ErrorCode, OVERFLOW_WORDING } from "../../core/error.ts";
 import { ProxyError } from "../../core/proxy/error.ts";
 import { QUOTA_REMEDY, standingIn } from "./standing.ts";
@@ -80,7 +81,7 @@ export function cursorError(failure: Failure, secret: string): CaretgateError {
     case "unauthenticated":
       return new CaretgateError(
         kind,
-        `Cursor refused your Cursor API key (${words}). Set CURSOR_API_KEY to a valid key, or unset it and run "caretgate login".`,
+        `Cursor refused your Cursor API key (${words}). Set CURSOR_API_KEY to a valid key, or unset it and run "${commandLine("login")}".`,
       );
     case "overflow":
       return new CaretgateError(kind, `${OVERFLOW_WORDING}: ${words}`);

@@ -1,6 +1,9 @@
 import { originOf } from "../../app/address.ts";
 import { gatewayKey } from "../../app/gateway-key.ts";
+import { portOf, runningGateways } from "../../app/running.ts";
 import { type Flags, loadSettings } from "../../app/settings/load.ts";
+import type { Settings } from "../../app/settings/table.ts";
+import { commandLine } from "../../core/advice.ts";
 import { failure } from "../../core/failure.ts";
 import { fetchDirectly } from "../../core/proxy/http1.ts";
 import { commandWithSettings } from "../command.ts";
@@ -10,10 +13,7 @@ export const openConsole = commandWithSettings("console", ["port", "host"])
   .option("--print", "only print the link")
   .action(async ({ print, ...flags }: Flags & { print?: true }) => {
     const settings = loadSettings(flags);
-    const url = originOf(settings.host, settings.port);
-    const { isGatewayAt } = await import("../launch/target.ts");
-    if (!(await isGatewayAt(url)))
-      throw failure(`No gateway is running at ${url}. Start one with \`caretgate serve\`.`);
+    const url = await findGateway(settings, flags.port !== undefined || flags.host !== undefined);
 
     const headers = { authorization: `Bearer ${gatewayKey(settings.dataDir).value}` };
     const response = await fetchDirectly(`${url}/console/api/tickets`, { method: "POST", headers });
@@ -27,3 +27,14 @@ export const openConsole = commandWithSettings("console", ["port", "host"])
     // Without a browser, the printed link will do.
     await open(link).catch(() => {});
   });
+
+/** The data folder's gateway, on the configured port if it has several. Failing that, whichever is at that address. */
+async function findGateway({ dataDir, host, port }: Settings, isAddressGiven: boolean): Promise<string> {
+  const gateways = runningGateways(dataDir);
+  const recorded = gateways.find((gateway) => portOf(gateway) === port) ?? gateways[0];
+  if (recorded && !isAddressGiven) return recorded.url;
+  const url = originOf(host, port);
+  const { isGatewayAt } = await import("../launch/target.ts");
+  if (await isGatewayAt(url)) return url;
+  throw failure(`No gateway is running at ${url}. Start one with \`${commandLine("start")}\`.`);
+}

@@ -6,6 +6,7 @@ import { type GatewayRecord, type Mode, runningGateways } from "../../app/runnin
 import { type FolderFlags, locateDataDir } from "../../app/settings/locate.ts";
 import { commandLine } from "../../core/advice.ts";
 import { savedFile } from "../background/state.ts";
+import { connectedClients } from "../connect/connections.ts";
 import { withFolderFlags } from "../folder-flags.ts";
 import { columns } from "../output/columns.ts";
 
@@ -18,6 +19,7 @@ interface Status {
   readonly gateways: readonly Omit<GatewayRecord, "id" | "machine">[];
   /** Whether it is set to start at login. */
   readonly service: boolean;
+  readonly connected: readonly string[];
 }
 
 const PLACES: Readonly<Record<Mode, string>> = {
@@ -45,10 +47,11 @@ function statusOf(dataDir: string): Status {
     dataDir,
     gateways,
     service: existsSync(savedFile(dataDir, "service")),
+    connected: connectedClients(dataDir),
   };
 }
 
-function describe({ running, gateways, dataDir, service }: Status): string {
+function describe({ running, gateways, dataDir, service, connected }: Status): string {
   return columns([
     ...(running ? [] : [["Gateway", `not running. Start it with: ${commandLine("start")}`]]),
     ...gateways.flatMap(({ url, mode, pid, demo, backend, version, startedAt }) => [
@@ -57,6 +60,7 @@ function describe({ running, gateways, dataDir, service }: Status): string {
       ...(version === manifest.version ? [] : [["", `Version ${manifest.version} is installed. Restart to use it.`]]),
     ]),
     ["At login", service ? "starts" : `does not start. To have it start: ${commandLine("service install")}`],
+    ["Connected", connected.join(", ") || `no client. To connect one: ${commandLine("connect codex")}`],
     ["Data folder", dataDir],
   ]);
 }

@@ -1,5 +1,6 @@
 import type { Settings } from "../../app/settings/table.ts";
 import { storedApiKey } from "../../backends/sdk/login.ts";
+import { commandLine } from "../../core/advice.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { attempt, type Finding, failed, note, type Outcome, ok, skipped, upstreamFailure } from "./finding.ts";
 import { type LiveOptions, runProbes } from "./probes/index.ts";
@@ -44,7 +45,7 @@ export async function findCredential({ demo, backend, dataDir }: Settings): Prom
   if (!stored) {
     return failed(
       "none",
-      'Run "caretgate login", or set CURSOR_API_KEY to a key from https://cursor.com/dashboard. The account needs a paid plan.',
+      `Run "${commandLine("login")}", or set CURSOR_API_KEY to a key from https://cursor.com/dashboard. The account needs a paid plan.`,
     );
   }
   process.env.CURSOR_API_KEY = stored;

@@ -3,7 +3,7 @@ import { styleText } from "node:util";
 import { type GatewayKey, keyExpansion } from "../../app/gateway-key.ts";
 import type { GatewayRecord } from "../../app/running.ts";
 import type { Settings } from "../../app/settings/table.ts";
-import { shellLine } from "../../app/shell-line.ts";
+import { POWERSHELL, SHELL, type Shell } from "../../app/shell-line.ts";
 import type { RunningGateway } from "../../app/wiring.ts";
 import { commandLine } from "../../core/advice.ts";
 
@@ -14,10 +14,7 @@ export function banner({ url, key }: RunningGateway, { demo }: Settings): string
 
 Try it in another terminal${key.file ? "" : " that has CARETGATE_API_KEY set"}:
 
-  ${shellLine("curl", `${url}/v1/chat/completions`)} \\
-    -H "Authorization: Bearer ${keyExpansion(key)}" \\
-    -H 'Content-Type: application/json' \\
-    ${shellLine("-d", JSON.stringify(SAMPLE_REQUEST))}
+  ${sampleRequest(url, key)}
 
 Press Ctrl-C to stop.`;
 }
@@ -35,4 +32,21 @@ function summary(url: string, { file }: GatewayKey, demo: boolean, place: string
   Base URL  ${styleText("cyan", `${url}/v1`)}
   API key   ${file ? `kept in ${file}, and printed by: ${commandLine("key")}` : "the value of CARETGATE_API_KEY"}
   Console   ${commandLine("console")}`;
+}
+
+/** Windows' own PowerShell takes `curl` for another command, and drops the quotes in JSON that it passes to a program. */
+export function sampleRequest(url: string, key: GatewayKey, shell: Shell = SHELL): string {
+  const address = shell.quote(`${url}/v1/chat/completions`);
+  const bearer = `Bearer ${keyExpansion(key, shell)}`;
+  const body = shell.quote(JSON.stringify(SAMPLE_REQUEST));
+  const lines =
+    shell === POWERSHELL
+      ? [
+          `(Invoke-RestMethod ${address} -Method Post`,
+          `-Headers @{ Authorization = "${bearer}" }`,
+          "-ContentType 'application/json'",
+          `-Body ${body}).choices.message`,
+        ]
+      : [`curl ${address}`, `-H "Authorization: ${bearer}"`, "-H 'Content-Type: application/json'", `-d ${body}`];
+  return lines.join(` ${shell.continuation}\n    `);
 }

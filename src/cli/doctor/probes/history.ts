@@ -1,4 +1,5 @@
 // The probes of the ways in which a conversation goes on.
+import { commandLine } from "../../../core/advice.ts";
 import { textPart } from "../../../core/transcript.ts";
 import { estimateText } from "../../../core/usage.ts";
 import { failed, note, type Outcome, ok, REPORT_IT, skipped } from "../finding.ts";
@@ -59,8 +60,7 @@ export async function longHistory({ options, subject, deck }: Examination): Prom
     .map(([vehicle, name]) => `My ${vehicle} is named "${name}".`)
     .join(`\n${filler(LONG_BYTES / 2)}\n`);
   const text = `${log}\nList the name of every vehicle of mine.`;
-  const larger =
-    'Name a model with a larger context, as in --model "claude-opus-4-6[1m]". "caretgate models" lists the windows.';
+  const larger = `Name a model with a larger context, as in --model "claude-opus-4-6[1m]". "${commandLine("models")}" lists the windows.`;
   if (estimateText(text) > (await subject.admit()).window.limit) {
     return failed("does not fit this model's window, so it was not sent", larger);
   }

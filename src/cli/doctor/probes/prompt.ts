@@ -1,5 +1,7 @@
 // The probes of a single turn without tools.
+
 import { isDeepStrictEqual } from "node:util";
+import { commandLine } from "../../../core/advice.ts";
 import { textPart } from "../../../core/transcript.ts";
 import { totalOf } from "../../../runs/usage-recorder.ts";
 import { note, type Outcome, ok } from "../finding.ts";
@@ -32,7 +34,7 @@ export async function thinking({ subject }: Examination): Promise<Outcome> {
   if (isDeepStrictEqual(on.choice.parameters, off.choice.parameters)) {
     return note("none came, and this model has no switch for it: try another --model");
   }
-  const advice = 'Clients that ask this model to think may get no thinking. "caretgate models" lists its parameters.';
+  const advice = `Clients that ask this model to think may get no thinking. "${commandLine("models")}" lists its parameters.`;
   return wrong("was asked for, and none came", reply, advice);
 }
 
