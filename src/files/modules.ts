@@ -1,5 +1,6 @@
 // Loads users' TypeScript and JavaScript with Node itself.
-import { createRequire, registerHooks } from "node:module";
+import { readFileSync } from "node:fs";
+import { createRequire, registerHooks, stripTypeScriptTypes } from "node:module";
 import { extname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { withTimeout } from "../core/async/timeout.ts";
@@ -21,6 +22,7 @@ const LIBRARY = new URL(`../index${extname(import.meta.url)}`, import.meta.url).
 const listeners = new Map<number, WeakRef<(file: string) => void>>();
 const forgetting = new FinalizationRegistry<number>((number) => listeners.delete(number));
 let importers = 0;
+let stripsInPackages = false;
 
 /**
  * Loads files afresh, and so the files that they import by path. `onFile` is told of each before it is read, and of
@@ -78,11 +80,33 @@ function hookImports(): void {
         throw caught;
       }
       const url = resolved.url.replace(MARK, "");
-      if (!BY_PATH.test(specifier) || url.includes("/node_modules/")) return resolved;
+      const isEntry = MARK.test(specifier);
+      // An agent may itself be in a package. A path that leads into some other package is not part of it.
+      const isLibrary = !isEntry && !["", packageOf(context.parentURL ?? "")].includes(packageOf(url));
+      if (!BY_PATH.test(specifier) || isLibrary) return resolved;
       onFile?.(fileURLToPath(url));
       // Stating the format spares the folder a package.json, and the user a warning about it.
       const format = /ts$/i.test(url) ? "module-typescript" : "module";
+      if (format === "module-typescript" && packageOf(url)) stripTypesInPackages();
       return { ...resolved, url: url + mark, ...(MODULE_EXTENSION.test(url) && { format }) };
+    },
+  });
+}
+
+/** The folder of the installed package that a file is in, or "" if it is in none. */
+function packageOf(url: string): string {
+  return /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(url)?.[0] ?? "";
+}
+
+/** Node refuses to strip types under `node_modules`, so for users' files there it is done here. */
+function stripTypesInPackages(): void {
+  if (stripsInPackages) return;
+  stripsInPackages = true;
+  registerHooks({
+    load(url, context, next) {
+      if (context.format !== "module-typescript" || !MARK.test(url) || !packageOf(url)) return next(url, context);
+      const source = stripTypeScriptTypes(readFileSync(new URL(url), "utf8"), { sourceUrl: url });
+      return { format: "module", source, shortCircuit: true };
     },
   });
 }

@@ -42,6 +42,16 @@ test("only folders are agents, and no name leads out of the registry", async () 
   }
 });
 
+test("an agent inside an installed package may be in TypeScript", async () => {
+  const files = {
+    "bot/instructions.md": "Hi.",
+    "bot/agent.ts": 'import { name } from "../_shared.ts"; export default { model: name as string };',
+    "_shared.ts": 'export const name: string = "typed";',
+  };
+  const dir = tree(files, join(tree({}), "node_modules/@acme/agents"));
+  expect(await openRegistry({ dir, protectedPaths }).get("bot")).toMatchObject({ model: "typed" });
+});
+
 test("a tool imports caretgate and zod with nothing installed, and checks its arguments", async () => {
   const { get } = folder({
     "package.json": '{ "type": "commonjs" }',

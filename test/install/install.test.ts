@@ -54,6 +54,13 @@ describe("from npm pack", () => {
 
   test("it runs the demo", () => expectDemo(command, ["demo", "--port", "0"], isolated()));
 
+  test("its example agent loads from where it is installed", async () => {
+    const examples = join(project, "node_modules/caretgate/examples/agents");
+    const { exitCode, stdout, stderr } = await execa(command, ["check", examples], isolated());
+    expect({ exitCode, stderr }).toEqual({ exitCode: 0, stderr: "" });
+    expect(stdout).toMatch(/maintainer/);
+  });
+
   test("it holds no sources or tests", () => {
     const folders = readdirSync(join(project, "node_modules/caretgate"), { withFileTypes: true })
       .filter((entry) => entry.isDirectory() && entry.name !== "node_modules")
