@@ -1,4 +1,5 @@
 import { execa } from "execa";
+import { whichCommand } from "which-command";
 import { claude } from "../launch/claude.ts";
 import type { Client } from "../launch/client.ts";
 import { codex } from "../launch/codex.ts";
@@ -19,10 +20,11 @@ export function checkClients(): Promise<Finding[]> {
 }
 
 async function versionOf(client: Client): Promise<Outcome> {
+  // On Windows the command interpreter reports a missing program, with the status of any other failure.
+  if (!(await whichCommand(client.command))) return note("not installed");
   const env = Object.fromEntries(withheld(client).map((name) => [name, undefined]));
   const options = { env, stdin: "ignore", timeout: VERSION_MS, killSignal: "SIGKILL", reject: false } as const;
-  const { code, failed, shortMessage, stdout } = await execa(client.command, ["--version"], options);
-  if (code === "ENOENT") return note("not installed");
+  const { failed, shortMessage, stdout } = await execa(client.command, ["--version"], options);
   if (failed) throw new Error(shortMessage);
   const version = /(?<![\d.])\d+\.\d+\.\d+(?!\.?\d)/.exec(stdout)?.[0];
   if (!version) throw new Error(`"${client.command} --version" printed none.`);
