@@ -7,7 +7,8 @@ import { clientSettings } from "./client-settings.ts";
 
 const OPTIONS = clientSettings(GATEWAY_URL).map((value) => ({ value, label: value.label }));
 
-export function Clients(): ReactNode {
+export function Clients({ flags }: { readonly flags: string }): ReactNode {
+  const command = (name: string): string => `caretgate ${name} ${flags}`.trimEnd();
   const [client, setClient] = useState(OPTIONS[0]?.value);
   return (
     <Card
@@ -18,12 +19,12 @@ export function Clients(): ReactNode {
         {client?.launch && (
           <div className="stack">
             <p className="muted">On the gateway's machine, one command sets it all up and edits none of your files.</p>
-            <Snippet label="In your shell" text={`caretgate launch ${client.launch}`} />
+            <Snippet label="In your shell" text={command(`launch ${client.launch}`)} />
           </div>
         )}
         <div className="stack">
           <p className="muted">
-            To set it up by hand, put your key in place of the placeholder. <code>caretgate key</code> prints the
+            To set it up by hand, put your key in place of the placeholder. <code>{command("key")}</code> prints the
             owner's.
           </p>
           {client?.manual.map((snippet) => (

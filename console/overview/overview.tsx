@@ -25,7 +25,7 @@ export function Overview({ status }: { readonly status: Status }): ReactNode {
       <Health status={status} />
       {status.cursorKey.canSet && <CursorKey isSet={status.cursorKey.isSet} />}
       <Loaded query={usage}>{(report) => <Usage rows={report.days} days={days} />}</Loaded>
-      <Clients />
+      <Clients flags={status.commandFlags} />
       {status.models.length > 0 && <Models models={status.models} />}
     </Page>
   );

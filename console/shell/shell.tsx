@@ -29,7 +29,7 @@ export function Shell(): ReactNode {
       <Page title={title}>
         <Empty icon={name} title="This gateway hosts no agents">
           Make one with <code>caretgate init agents/helper</code>, and restart with{" "}
-          <code>caretgate serve --agents agents</code>.
+          <code>{`caretgate serve --agents agents ${status.commandFlags}`.trimEnd()}</code>.
         </Empty>
       </Page>
     );

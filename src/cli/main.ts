@@ -33,7 +33,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<Command>>> = {
 };
 
 export async function main(): Promise<void> {
-  hideSqliteWarning();
+  hideExperimentalWarnings();
   const program = new Command("caretgate").description(manifest.description).version(manifest.version);
   for (const command of await commandsFor(process.argv[2])) program.addCommand(command);
   const advise = (command: Command): void =>
@@ -64,10 +64,11 @@ function commandsFor(firstArgument = ""): Promise<Command[]> {
   return Promise.all((named.length > 0 ? named : all).map(([, load]) => load()));
 }
 
-/** Node 22 and 24 call `node:sqlite` experimental on every start, which is nothing that the user can act on. */
-function hideSqliteWarning(): void {
+/** Node 22 and 24 call SQLite and type stripping experimental, which is nothing that the user can act on. */
+function hideExperimentalWarnings(): void {
   const printers = process.listeners("warning");
   process.removeAllListeners("warning").on("warning", (warning) => {
-    if (!warning.message.startsWith("SQLite is an experimental")) for (const print of printers) print(warning);
+    if (!/^(SQLite|stripTypeScriptTypes) is an experimental/.test(warning.message))
+      for (const print of printers) print(warning);
   });
 }

@@ -5,6 +5,10 @@ export function adviseWith(flags: string): void {
   folderFlags = flags;
 }
 
+export function advisedFlags(): string {
+  return folderFlags;
+}
+
 /** A command of ours, for a message that tells the user to run it. */
 export function commandLine(command: string): string {
   return `caretgate ${command} ${folderFlags}`.trimEnd();

@@ -6,6 +6,7 @@ import { CaretgateError } from "../core/error.ts";
 import { OWNER } from "../core/ids.ts";
 import type { TokenKind, Users } from "../store/users.ts";
 import { offeredKeys, type RequestHead } from "./api-request.ts";
+import { exactly, type Origin } from "./local-advice.ts";
 
 declare module "fastify" {
   interface FastifyRequest {
@@ -40,7 +41,7 @@ export class Auth {
   }
 
   /** Rejects unless the request carries a key or a console token, as a bearer token or where a dialect has it. */
-  async identify(request: RequestHead): Promise<{ person: Person; keyHash: string }> {
+  async identify(request: RequestHead & Origin): Promise<{ person: Person; keyHash: string }> {
     const offered = offeredKeys(this.#dialects, request).map(hashKey);
     for (const hash of offered) {
       const person = await this.#holderOf(hash);
@@ -52,7 +53,7 @@ export class Auth {
     const problem = offered.length > 0 ? "That is not this gateway's key" : "This gateway needs its key";
     // `caretgate launch` knows a gateway by the command that is named here.
     const remedy = "`caretgate key` prints it; send it as a bearer token or in x-api-key";
-    throw new CaretgateError("unauthenticated", `${problem}: ${remedy}.`);
+    throw new CaretgateError("unauthenticated", `${problem}: ${remedy}.${exactly(request, "key")}`);
   }
 
   async issue(kind: TokenKind, keyHash: string): Promise<string> {
@@ -62,13 +63,13 @@ export class Auth {
   }
 
   /** Trades a key, or a ticket that can be used only once, for a console token. */
-  async signIn({ ticket, key }: { ticket?: string | undefined; key: string }): Promise<string> {
+  async signIn({ ticket, key }: { ticket?: string | undefined; key: string }, origin: Origin): Promise<string> {
     const keyHash = ticket ? await this.#users.takeToken(hashKey(ticket), "ticket") : hashKey(key.trim());
     if (keyHash && (await this.#holderOf(keyHash))) return this.issue("console", keyHash);
     const message = ticket
       ? "That link has been used, or has expired. Run `caretgate console` again."
       : "That is not a key of this gateway. `caretgate key` prints the owner's.";
-    throw new CaretgateError("unauthenticated", message);
+    throw new CaretgateError("unauthenticated", message + exactly(origin, ticket ? "console" : "key"));
   }
 
   async signOut(request: RequestHead): Promise<void> {

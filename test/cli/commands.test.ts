@@ -13,6 +13,12 @@ test("help lists the commands without loading the SDK, the server or the simulat
   expect(stderr.match(/@cursor\/sdk|node_modules\/fastify|dist\/simulator/)?.[0]).toBeUndefined();
 });
 
+test.each(["key", "status"])("%s loads no library but the one that reads its arguments", async (command) => {
+  const { exitCode, stderr } = await caretgate([command], { NODE_DEBUG: "esm" });
+  expect(exitCode).toBe(0);
+  expect(new Set(stderr.match(/(?<=node_modules\/)[\w@-]+/g))).toEqual(new Set(["commander"]));
+});
+
 test("the library's types need no package that is only for development", () => {
   const files = new Set([join(ROOT, "dist/index.d.ts")]);
   const packages = new Set();

@@ -11,7 +11,7 @@ import { runSteps, serviceOf } from "../service/manager.ts";
 import { offerSignIn } from "../sign-in.ts";
 import { givenSettings, invocationOf, portable } from "./flags.ts";
 import { checkStartable } from "./preflight.ts";
-import { spawnGateway, untilServing } from "./start.ts";
+import { spawnGateway, untilServing, untilSettled } from "./start.ts";
 import { backgroundGateway, readSaved, save, savedFile } from "./state.ts";
 import { stopGateway } from "./stop.ts";
 
@@ -29,21 +29,22 @@ export async function start(flags: Flags): Promise<void> {
 }
 
 export async function stop(dataDir: string, port: number | undefined): Promise<void> {
+  await untilSettled(dataDir);
   const gateway = port === undefined ? onlyGateway(dataDir) : gatewayOn(dataDir, port);
   if (gateway) await stopGateway(dataDir, gateway);
   // The manager would bring back a gateway that was killed, or that keeps failing to start.
   if (hasService(dataDir) && (gateway ? gateway.mode === "service" : port === undefined))
     await runSteps(serviceOf(dataDir).stop);
-  console.log(
-    gateway
-      ? `Stopped the gateway at ${gateway.url}.`
-      : `No gateway is running ${port === undefined ? "" : `on port ${port} `}with the data folder ${dataDir}.`,
-  );
+  if (gateway) return console.log(`Stopped the gateway at ${gateway.url}.`);
+  const other = port === undefined && runningGateways(dataDir)[0];
+  const place = port === undefined ? "" : `on port ${port} `;
+  console.log(other ? endsWithClient(other) : `No gateway is running ${place}with the data folder ${dataDir}.`);
 }
 
 /** Keeps the flags of the last start, apart from those that are given again. */
 export async function restart(given: Flags): Promise<void> {
   const { dataDir } = loadSettings(given);
+  await untilSettled(dataDir);
   const running = backgroundGateway(dataDir);
   if (running ? running.mode === "service" : hasService(dataDir)) {
     if (givenSettings(given).length > 0)
@@ -123,7 +124,6 @@ function onlyGateway(dataDir: string): GatewayRecord | undefined {
     const ports = gateways.filter(({ mode }) => mode === "foreground").map(portOf);
     throw failure(`Gateways are running on ports ${ports.join(", ")}. Say which to stop with --port.`);
   }
-  if (!first && gateways[0]) throw failure(endsWithClient(gateways[0]));
   return first;
 }
 

@@ -77,9 +77,19 @@ export async function untilServing(
     const hasEnded = child ? (child.exitCode ?? child.signalCode) !== null : hasBegun;
     if (hasEnded && !isStarting) throw failure(reasonIn(printed()) || "The gateway ended as it started.");
   }
-  throw failure(
-    reasonIn(printed()) || `The gateway is not serving after ${PATIENCE_MS / 1000} s. See \`${commandLine("logs")}\`.`,
-  );
+  const reason = reasonIn(printed());
+  throw reason ? failure(reason) : stillStarting();
+}
+
+/** Waits for a gateway that is starting, and so has no record yet, to serve or to fail. */
+export async function untilSettled(dataDir: string): Promise<void> {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(POLL_MS))
+    if (!isLocked(backgroundLock(dataDir)) || backgroundGateway(dataDir)) return;
+  throw stillStarting();
+}
+
+function stillStarting(): Error {
+  return failure(`The gateway is not serving after ${PATIENCE_MS / 1000} s. See \`${commandLine("logs")}\`.`);
 }
 
 function reasonIn(lines: readonly string[]): string {

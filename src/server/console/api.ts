@@ -10,6 +10,8 @@ export interface Status {
   readonly version: string;
   readonly backend: string;
   readonly demo: boolean;
+  /** What the owner must add to a command for it to find this gateway's data folder. */
+  readonly commandFlags: string;
   /** `problem` says why Cursor cannot be used, if it cannot. `models` is then empty. */
   readonly account: { readonly problem?: string | undefined };
   readonly models: readonly { readonly id: string; readonly displayName: string; readonly contextWindow: number }[];

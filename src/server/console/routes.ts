@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { stringify } from "csv-stringify/sync";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
+import { advisedFlags } from "../../core/advice.ts";
 import { CaretgateError, type ErrorCode, logIfBug } from "../../core/error.ts";
 import { parseBody } from "../../core/input/parse.ts";
 import type { LedgerEntry } from "../../core/ledger.ts";
@@ -10,7 +11,7 @@ import type { RebuildReason } from "../../runs/continuation.ts";
 import type { Auth } from "../auth.ts";
 import type { ServerOptions } from "../options.ts";
 import type { FileBefore, RequestList, RequestRow, SignedIn, Status, UsageReport } from "./api.ts";
-import { EXPLANATIONS, REMEDIES } from "./wording.ts";
+import { EXPLANATIONS, remedyFor } from "./wording.ts";
 
 const MAX_CSV_ROWS = 100_000;
 const MAX_DIFF_BYTES = 1_000_000;
@@ -60,9 +61,9 @@ export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth
   app.post(
     "/console/api/sign-in",
     { config: { isPublic: true }, bodyLimit: 4096 },
-    async ({ body }): Promise<SignedIn> => {
-      const given = parseBody(z.object({ ticket: z.string().optional(), key: z.string().default("") }), body);
-      return { token: await auth.signIn(given) };
+    async (request): Promise<SignedIn> => {
+      const given = parseBody(z.object({ ticket: z.string().optional(), key: z.string().default("") }), request.body);
+      return { token: await auth.signIn(given, request) };
     },
   );
 
@@ -80,6 +81,7 @@ export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth
     return {
       user: { name: person.name, role: person.role },
       ...about,
+      commandFlags: team.isOwner(person) ? advisedFlags() : "",
       account: { problem: hasFailed ? models.message : undefined },
       models: hasFailed ? [] : models.map(({ id, displayName, contextWindow }) => ({ id, displayName, contextWindow })),
       runs: options.runs.count(person.name),
@@ -142,7 +144,7 @@ function explain({ owner: _, ...entry }: LedgerEntry): RequestRow {
   return {
     ...entry,
     explanation: EXPLANATIONS[entry.reason as RebuildReason],
-    remedy: REMEDIES[entry.outcome as ErrorCode],
+    remedy: remedyFor(entry.outcome as ErrorCode),
   };
 }
 

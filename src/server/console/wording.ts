@@ -1,3 +1,4 @@
+import { commandLine } from "../../core/advice.ts";
 import type { ErrorCode } from "../../core/error.ts";
 import type { RebuildReason } from "../../runs/continuation.ts";
 
@@ -20,7 +21,7 @@ export const EXPLANATIONS: Readonly<Record<RebuildReason, string>> = {
 const SEE_CLIENT = "The client was given the full message.";
 
 /** The ledger keeps only an error's code, since its message can quote a prompt. */
-export const REMEDIES: Readonly<Record<ErrorCode, string>> = {
+const REMEDIES: Readonly<Record<ErrorCode, string>> = {
   invalid_request: `Something in the request could not be used. ${SEE_CLIENT}`,
   too_large: "The request was past a size limit. Send less at once.",
   unauthenticated: "Cursor refused the account's key. Set a valid one, or run caretgate login.",
@@ -41,3 +42,8 @@ export const REMEDIES: Readonly<Record<ErrorCode, string>> = {
   upstream: `Cursor reported a failure of its own. ${SEE_CLIENT}`,
   internal: "This is a bug in Caretgate. The log has the details under this request's id.",
 };
+
+/** Gives nothing for an outcome that is not an error. */
+export function remedyFor(outcome: ErrorCode): string | undefined {
+  return REMEDIES[outcome]?.replace(/caretgate (\w+)/, (_, command: string) => commandLine(command));
+}
