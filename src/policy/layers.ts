@@ -141,7 +141,8 @@ async function opinionsOn(
 
   const opinions: (Verdict | undefined)[] = [];
   for (const step of steps) {
-    opinions.push(strictest([answered, ...(await Promise.all(files.map((rules) => opinionOf(rules, step, context))))]));
+    const own = await Promise.all(files.map((rules) => opinionOf(rules, step, context)));
+    opinions.push(strictest([answered, ...own, step.command?.onlySteers ? ALLOW : undefined]));
   }
   return opinions;
 }

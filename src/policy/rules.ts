@@ -2,15 +2,15 @@
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Json } from "../core/transcript.ts";
-import { type Act, isPathKey } from "./acts.ts";
+import { type Act, type Command, isPathKey } from "./acts.ts";
 import { clientPaths } from "./aliases.ts";
 import { reachesBelow } from "./guard.ts";
 import { allowedPaths, anyOf, type PathTest, restrictedClientPaths, restrictedPaths } from "./path-patterns.ts";
-import { locate, type ResolvedPath } from "./paths.ts";
+import { folded, locate, type ResolvedPath } from "./paths.ts";
 import { allowsUrl, couldMatchText, matchesName, matchesText } from "./patterns.ts";
 import type { Scene } from "./platform.ts";
 import type { Action, Verdict } from "./policy.ts";
-import type { ShellCommand } from "./shell.ts";
+import { allowsCommand } from "./shell/forms.ts";
 
 /** Each list holds alternatives. */
 export interface Rule {
@@ -30,7 +30,7 @@ export interface Rules {
 
 /** An act, narrowed to one command of its line if it has one. */
 export interface Step extends Act {
-  readonly command?: { readonly key: string } & ShellCommand;
+  readonly command?: { readonly key: string } & Command;
 }
 
 /** Whether a rule matches a call. `below` means that it matches a file inside the folder that the call names. */
@@ -73,7 +73,8 @@ export async function opinionOf(source: Rules, step: Step, context: Scene): Prom
       doubt ??= { action: "ask", reason: reason.trim() };
     }
   }
-  return strictest([strictest(matched) ?? (source.default && { action: source.default }), doubt]);
+  const fallback = step.command?.onlySteers ? undefined : source.default;
+  return strictest([strictest(matched) ?? (fallback && { action: fallback }), doubt]);
 }
 
 function allows({ tools, args }: Rule, step: Step, { workspace = "/", home, platform }: Scene): boolean {
@@ -90,8 +91,9 @@ function allows({ tools, args }: Rule, step: Step, { workspace = "/", home, plat
   return (
     tools.some((tool) => matchesName(tool, step.tool)) &&
     Object.entries(args).every(([key, patterns]) => {
-      if (step.command?.key === key) return anyMatch(patterns, step.command.plain);
-      const values = step.commands?.has(key) ? [] : textsOf(step.args[key]);
+      const { command } = step;
+      if (command?.key === key) return command.plain.some((form) => patterns.some((one) => allowsCommand(one, form)));
+      const values = step.commands?.has(key) || isLost(step, key) ? [] : valuesOf(step, key);
       return values.length > 0 && values.every((value) => accepts(key, patterns, value));
     })
   );
@@ -117,11 +119,14 @@ async function restrictsArgument(
 ): Promise<Match> {
   const key = Object.keys(step.args).find((own) => own !== name && !(name in step.args) && sameKey(own, name)) ?? name;
   if (step.command?.key === key) {
-    const { disguised, starts } = step.command;
-    if (anyMatch(patterns, disguised)) return "yes";
+    const { disguised, starts, anyCase } = step.command;
+    const fold = (texts: readonly string[]): readonly string[] => (anyCase ? texts.map(folded) : texts);
+    // One of the forms has the program's name in lower case.
+    const lowered = patterns.map((pattern) => pattern.replace(/^\S+/, (program) => program.toLowerCase()));
+    if (anyMatch(fold([...patterns, ...lowered]), fold(disguised))) return "yes";
     return patterns.some((pattern) => starts.some((start) => couldMatchText(pattern, start))) ? "maybe" : "no";
   }
-  const values = textsOf(step.args[key]);
+  const values = valuesOf(step, key);
   if (!isPathKey(key)) return anyMatch(patterns, key === "url" ? values.flatMap(urlSpellings) : values) ? "yes" : "no";
 
   const { workspace, home, platform } = context;
@@ -133,7 +138,17 @@ async function restrictsArgument(
   const places =
     step.place && key === "path" ? [step.place] : values.map((value) => locate(value, workspace, home, platform));
   if (places.some(({ written, real }) => [written, ...real].some((path) => test(path)))) return "yes";
+  if (isLost(step, key)) return "maybe";
   return step.place && reachesBelow(step.tool) ? search(step.place, test, step.args.glob) : "no";
+}
+
+/** An argument's values. A command's `cwd` is where the line's `cd`s have led, if that is known. */
+function valuesOf({ args, command }: Step, key: string): readonly string[] {
+  return key === "cwd" && command?.cwd && command.cwd !== "unknown" ? command.cwd : textsOf(args[key]);
+}
+
+function isLost({ command }: Step, key: string): boolean {
+  return key === "cwd" && command?.cwd === "unknown";
 }
 
 function sameKey(one: string, other: string): boolean {

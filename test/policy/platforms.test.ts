@@ -102,6 +102,110 @@ describe("on Windows", () => {
   });
 });
 
+describe("in PowerShell", () => {
+  const DENIALS = `
+  - { tool: shell, args: { command: ["git push *", "rm *", "Stop-Computer *"] }, action: deny }
+  - { tool: write, args: { path: "**/.env" }, action: deny }`;
+  const LISTED = `rules:${DENIALS}
+  - { tool: shell, args: { command: ["git *", "npm test *", "echo *", '.\\build.cmd'] }, action: allow }
+  - { tool: write, args: { path: out/** }, action: allow }`;
+  const OPEN = `default: allow\nrules:${DENIALS}`;
+
+  async function misread(yaml, expected, lines) {
+    const action = await actionsOn(windows(), yaml);
+    const actions = await Promise.all(lines.map(async (command) => [command, await action("shell", { command })]));
+    return actions.filter(([, action]) => action !== expected);
+  }
+
+  test("a line of plain words is allowed when each of its commands is", async () => {
+    const lines = [
+      ...[
+        "git status; git diff",
+        r`git add src\a.ts && git commit -m "Fix (it); now"`,
+        "git log --format='a b' | echo",
+      ],
+      ...["npm test > out/log 2>&1", "npm test 2>$null\r\ngit status", "cd app; npm test", "cd out && echo a > b"],
+      r`.\build.cmd`,
+    ];
+    expect(await misread(LISTED, "allow", lines)).toEqual([]);
+  });
+
+  test("no pattern allows what PowerShell, cmd or Git Bash may read in another way", async () => {
+    const operands = [
+      ...[
+        "(calc)",
+        "$(calc)",
+        '"$(calc)"',
+        "@(calc)",
+        "{calc}",
+        "$a",
+        "@a",
+        "a,b",
+        "`; calc",
+        r`\; calc`,
+        "a\rcalc",
+        "& calc",
+      ],
+      ...[
+        r`"a\" ; calc ; \""`,
+        "'a\u2019; calc; \u2018'",
+        "'a&calc'",
+        "--% %A%",
+        "<# a #>",
+        "# a",
+        "'a'b",
+        "'a",
+        "| calc",
+      ],
+      ...["> a", "*> a", "> out/*", r`> out\a`, "> out/a:b", "> /dev/null", "a>out/b", "> out/$a"],
+    ];
+    const lines = [
+      ...operands.map((operand) => `echo ${operand}`),
+      ...["timeout 5 npm test", "a=1; npm test", "set -e; npm test", "cd out; echo > a", "cd HKLM:; npm test"],
+    ];
+    expect(await misread(LISTED, "ask", lines)).toEqual([]);
+  });
+
+  test("a denial sees through letter case, extensions, aliases and other interpreters", async () => {
+    const lines = [
+      ...["GIT.EXE Push", r`C:\Git\git.exe push`, r`& "C:\Program Files\git.exe" push`, "g`it push", "$a = git push"],
+      ...["if ($?) { git push }", "cmd /c git push", "pwsh -Command 'git push'", "iex 'git push'", "wsl git push"],
+      `powershell -enc ${Buffer.from("git push", "utf16le").toString("base64")}`,
+      ...["Remove-Item a", "ls | DEL", "stop-computer", "echo a > .ENV.", r`echo $a >> sub\.env`],
+    ];
+    expect(await misread(OPEN, "deny", lines)).toEqual([]);
+  });
+
+  test("where all else is allowed, what might be a denied command asks", async () => {
+    const lines = [
+      "& $a",
+      "git $a",
+      "[IO.File]::Delete('a')",
+      "start git push2",
+      "sal g git",
+      "cd..; ls > a",
+      "D:; ls > a",
+    ];
+    expect(await misread(OPEN, "ask", lines)).toEqual([]);
+    expect(await misread("default: allow", "ask", ['echo "$(ls > a)"', "ls > $a"])).toEqual([]);
+    expect(await misread("default: allow", "allow", ["$env:CI = 1; npm test"])).toEqual([]);
+  });
+
+  test.for([
+    ["shell", ["powershell.exe", "-NoProfile", "-Command", "git status; git push"]],
+    ["shell", [r`C:\Windows\System32\cmd.exe`, "/c", "git push"]],
+    ["shell", r`C:\Git\git.exe push`],
+    ["shell", r`& 'C:\Program Files\git.exe' push`],
+    ["shell", "git status; if ($?) { git push }"],
+    ["shell", "stop-computer -Force"],
+    ["PowerShell", "Remove-Item a"],
+  ])("a gateway's client is denied %s %j", async ([tool, command]) => {
+    const policy = gatewayPolicy(await rules(`rules:${DENIALS.replace("shell", "[shell, powershell]")}`));
+    const { action } = await policy.beforeTool({ tool, args: { command }, kind: "client" }, { caller: "me" });
+    expect(action).toBe("deny");
+  });
+});
+
 test("on macOS a denial holds under the disk's other spellings, and an allow is exact", async () => {
   const names = [
     ...["~/.SSH/id", "~/.ſſh/id", "~/.s\u200Csh/id", "/System/Volumes/Data/Users/me/.ssh/id"],
