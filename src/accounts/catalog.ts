@@ -14,8 +14,6 @@ export interface CatalogSettings {
   /** Serves requests for names that are not known. */
   readonly fallback?: string | undefined;
   readonly contextWindows: Readonly<Record<string, number>>;
-  /** The names of the only models that may be used. */
-  readonly allowed?: readonly string[] | undefined;
 }
 
 /** The context window that upstream last reported for each model. */
@@ -38,17 +36,19 @@ const SUGGESTIONS = 3;
 export class Catalog {
   readonly #aliases: ReadonlyMap<string, ParsedName>;
   readonly #fallback: ParsedName | undefined;
-  readonly #allowed: readonly ParsedName[] | undefined;
+  /** A model may be used only if each of these lists names it. */
+  #allowed: readonly (readonly ParsedName[])[] = [];
+  readonly #copy: () => Catalog;
   readonly #configuredWindows: ReadonlyMap<string, number>;
   readonly #reportedWindows: ReportedWindows;
   /** Once there is a catalog, requests never wait for a newer one, nor fail with it. */
-  readonly #cache: LRUCache<"models", ModelIndex>;
+  #cache: LRUCache<"models", ModelIndex>;
 
   constructor(backend: Backend, settings: CatalogSettings, reportedWindows: ReportedWindows, log?: ErrorLog) {
     this.#reportedWindows = reportedWindows;
     this.#aliases = new Map(Array.from(byLowerCase(settings.aliases), ([alias, target]) => [alias, parseName(target)]));
     this.#fallback = settings.fallback === undefined ? undefined : parseName(settings.fallback);
-    this.#allowed = settings.allowed?.map(parseName);
+    this.#copy = () => new Catalog(backend, settings, reportedWindows, log);
     this.#configuredWindows = byLowerCase(settings.contextWindows);
     this.#cache = new LRUCache({
       max: 1,
@@ -58,6 +58,15 @@ export class Catalog {
       noDeleteOnFetchRejection: true,
       fetchMethod: () => fetchModels(backend, log),
     });
+  }
+
+  /** The same catalog, in which only the named models may be used. Without names it is this one. */
+  limitedTo(names: readonly string[] | undefined): Catalog {
+    if (!names) return this;
+    const limited = this.#copy();
+    limited.#allowed = [...this.#allowed, names.map(parseName)];
+    limited.#cache = this.#cache;
+    return limited;
   }
 
   /** The backend's models, each with the aliases that lead to it: its own and the configured ones. */
@@ -95,8 +104,9 @@ export class Catalog {
     const model = index.find(name);
     if (!model) throw this.#unknown(index, name);
     if (!this.#allows(index, model)) {
-      const names = this.#allowed?.map((allowed) => this.#expand(index, allowed).name);
-      throw new CaretgateError("forbidden", `You may use only these models: ${names?.join(", ")}.`, { field: "model" });
+      const names = this.#allowed.find((list) => !this.#names(index, list, model)) ?? [];
+      const listed = names.map((allowed) => this.#expand(index, allowed).name).join(", ");
+      throw new CaretgateError("forbidden", `You may use only these models: ${listed}.`, { field: "model" });
     }
     const request = { parameters, contextTokens, thinking, effort };
     return { model, parameters: chooseVariant(model, request), request };
@@ -133,7 +143,11 @@ export class Catalog {
   }
 
   #allows(index: ModelIndex, model: Model): boolean {
-    return this.#allowed?.some((allowed) => index.find(this.#expand(index, allowed).name) === model) ?? true;
+    return this.#allowed.every((list) => this.#names(index, list, model));
+  }
+
+  #names(index: ModelIndex, list: readonly ParsedName[], model: Model): boolean {
+    return list.some((allowed) => index.find(this.#expand(index, allowed).name) === model);
   }
 
   /** Follows a configured alias. A name with a date follows the alias without it, unless it is itself a model's id. */

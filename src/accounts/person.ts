@@ -1,16 +1,33 @@
-/** What an admin decides about a person. A limit of 0 is no limit. */
-export interface Allowances {
-  readonly role: "admin" | "member";
+import type { SpendingLimits } from "./budget.ts";
+
+/** What a person, or a named key, may use. A limit of 0 is no limit. */
+export interface Allowances extends SpendingLimits {
   /** The only models that they may use. Without it, any. */
   readonly models?: readonly string[] | undefined;
-  /** The agents that a member may use. An admin may use all. */
+  /** The agents that a member or a key may use. An admin may use all. */
   readonly agents: readonly string[];
   readonly requestsPerMinute: number;
-  readonly dailyTokens: number;
 }
 
-export interface Person extends Allowances {
+/** What an admin decides about a person. */
+export interface PersonAllowances extends Allowances {
+  readonly role: "admin" | "member";
+}
+
+export interface Person extends PersonAllowances {
   readonly name: string;
   /** Encrypted. */
   readonly cursorKey?: string | undefined;
 }
+
+export interface KeyAllowances extends Allowances {
+  readonly expiresAt?: number | undefined;
+}
+
+/** A key for one of a person's tools. It has at most the person's own allowances, and can approve nothing. */
+export interface NamedKey extends KeyAllowances {
+  readonly owner: string;
+  readonly name: string;
+}
+
+export const NO_LIMITS: Allowances = { agents: [], requestsPerMinute: 0 };

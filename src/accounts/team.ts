@@ -1,29 +1,38 @@
-import { isDeepStrictEqual } from "node:util";
 import { commandLine } from "../core/advice.ts";
 import type { Backend } from "../core/backend.ts";
 import { CaretgateError } from "../core/error.ts";
 import { OWNER } from "../core/ids.ts";
+import type { Keys } from "../store/keys.ts";
 import type { Users } from "../store/users.ts";
-import type { Account } from "./account.ts";
+import type { Account, Breakers, Principal } from "./account.ts";
 import type { Catalog } from "./catalog.ts";
 import { openCursorKey, sealCursorKey } from "./keys.ts";
-import type { Person } from "./person.ts";
+import { budgetsOfPrincipal, updateCommand } from "./limits.ts";
+import { type NamedKey, NO_LIMITS, type Person } from "./person.ts";
+
+type Route = Pick<Account, "backend" | "catalog">;
 
 export interface TeamOptions {
   readonly users: Users;
-  readonly owner: Account;
+  readonly keys: Keys;
+  readonly owner: Route & { readonly breakers: Breakers };
   /** Absent for a backend that can serve only the owner. */
   readonly openBackend?: ((cursorKey: string, name: string) => Promise<Backend>) | undefined;
-  readonly catalogOf: (backend: Backend, models: Person["models"]) => Catalog;
+  readonly catalogOf: (backend: Backend) => Catalog;
   readonly secret: string | undefined;
   /** While there are no users, takes any name for a principal of the owner's own program. */
   readonly hasGuests?: boolean | undefined;
 }
 
 interface Opened {
+  readonly cursorKey: string | undefined;
+  readonly route: Promise<Route>;
+}
+
+/** A principal, as they stand now. */
+export interface Identity {
   readonly person: Person;
-  readonly backend: Promise<Backend>;
-  readonly account: Promise<Account>;
+  readonly namedKey?: NamedKey | undefined;
 }
 
 /** Users are changed by another process, so their open accounts are checked this often. */
@@ -46,7 +55,7 @@ export class Team {
     if (user) return user;
     // Once there are users, an unknown name may be one that was misspelt or removed, and must not get the owner's key.
     if (name === OWNER || (hasGuests && (await users.list()).length === 0))
-      return { name: OWNER, role: "admin", agents: [], requestsPerMinute: 0, dailyTokens: 0 };
+      return { ...NO_LIMITS, name: OWNER, role: "admin" };
     throw new CaretgateError("unauthenticated", `${name} is not a user of this gateway.`);
   }
 
@@ -59,22 +68,43 @@ export class Team {
     return new Set(all.filter(({ role }) => role === "member").map(({ name }) => name));
   }
 
-  async accountOf(name: string): Promise<Account> {
-    const person = await this.person(name);
-    if (this.isOwner(person)) return this.#options.owner;
-    const opened = this.#opened.get(name);
-    return (opened && isDeepStrictEqual(opened.person, person) ? opened : this.#open(person)).account;
+  /** Rejects if the person or the key has been removed, or the key has expired. */
+  async identify({ owner, keyName }: Principal): Promise<Identity> {
+    const person = await this.person(owner);
+    if (keyName === undefined) return { person };
+    const namedKey = await this.#options.keys.find({ owner, name: keyName });
+    if (!namedKey) throw new CaretgateError("unauthenticated", `The key "${keyName}" has been removed.`);
+    return { person, namedKey: unexpired(namedKey) };
   }
 
-  /** Counts a request for the model against the person's rate limit, and rejects if it is over. */
-  async admit({ name, requestsPerMinute }: Person): Promise<void> {
-    if (requestsPerMinute === 0) return;
-    const now = Date.now();
-    if ((await this.#options.users.countRequest(name, Math.floor(now / MINUTE_MS))) <= requestsPerMinute) return;
-    const retryAfterSeconds = (MINUTE_MS - (now % MINUTE_MS)) / 1000;
-    throw new CaretgateError("rate_limited", `You may make ${requestsPerMinute} requests a minute.`, {
-      retryAfterSeconds,
-    });
+  /** Gives nothing if no named key has this hash, and rejects if it has expired. */
+  async holderOfNamedKey(key_hash: string): Promise<Identity | undefined> {
+    const namedKey = await this.#options.keys.find({ key_hash });
+    return namedKey && { namedKey: unexpired(namedKey), person: await this.person(namedKey.owner) };
+  }
+
+  async accountOf(principal: Principal): Promise<Account> {
+    const { owner } = this.#options;
+    const { person, namedKey } = await this.identify(principal);
+    const { backend, catalog } = this.isOwner(person) ? owner : await this.#routeOf(person);
+    return {
+      backend,
+      catalog: catalog.limitedTo(person.models).limitedTo(namedKey?.models),
+      repeatedCalls: owner.breakers.repeatedCalls,
+      budgets: budgetsOfPrincipal(owner.breakers, { ...person, name: principal.owner }, namedKey),
+    };
+  }
+
+  /** Counts a request for the model against the key's and the person's rate limits, and rejects if it is over one. */
+  async admit({ person, namedKey }: Identity): Promise<void> {
+    const { users, keys } = this.#options;
+    // The key comes first, so that what it is refused does not use up its owner's share.
+    if (namedKey?.requestsPerMinute) {
+      const count = (minute: number): Promise<number> => keys.countRequest(namedKey, minute);
+      await checkRate(`The key "${namedKey.name}"`, namedKey.requestsPerMinute, count);
+    }
+    if (person.requestsPerMinute)
+      await checkRate("You", person.requestsPerMinute, (minute) => users.countRequest(person.name, minute));
   }
 
   async setCursorKey(person: Person, key: string): Promise<void> {
@@ -92,21 +122,18 @@ export class Team {
     await Promise.all(Array.from(this.#opened.keys(), (name) => this.#shut(name)));
   }
 
-  /** Changed allowances keep the backend, and so the person's parked runs. */
-  #open(person: Person): Opened {
-    const { catalogOf, owner } = this.#options;
-    const earlier = this.#opened.get(person.name);
-    const isSameKey = earlier !== undefined && earlier.person.cursorKey === person.cursorKey;
-    if (!isSameKey) void this.#shut(person.name);
-    const backend = isSameKey ? earlier.backend : this.#connect(person);
-    const breakers = { ...owner.breakers, dailyTokens: person.dailyTokens || owner.breakers.dailyTokens };
-    const account = backend.then((backend) => ({ backend, breakers, catalog: catalogOf(backend, person.models) }));
-    const opened = { person, backend, account };
-    this.#opened.set(person.name, opened);
-    account.catch(() => this.#opened.get(person.name) === opened && this.#opened.delete(person.name));
+  #routeOf(person: Person): Promise<Route> {
+    const { name, cursorKey } = person;
+    const earlier = this.#opened.get(name);
+    if (earlier && earlier.cursorKey === cursorKey) return earlier.route;
+    void this.#shut(name);
+    const route = this.#connect(person).then((backend) => ({ backend, catalog: this.#options.catalogOf(backend) }));
+    const opened = { cursorKey, route };
+    this.#opened.set(name, opened);
+    route.catch(() => this.#opened.get(name) === opened && this.#opened.delete(name));
     // While the database is down nobody can be removed, so a failed check loses nothing.
     this.#checking ??= setInterval(() => this.#shutStale().catch(() => {}), CHECK_EVERY_MS).unref();
-    return opened;
+    return route;
   }
 
   async #connect({ name, cursorKey }: Person): Promise<Backend> {
@@ -122,11 +149,10 @@ export class Team {
   }
 
   async #shutStale(): Promise<void> {
-    const opened = [...this.#opened.values()];
+    const opened = [...this.#opened];
     const keys = new Map((await this.#options.users.list()).map(({ name, cursorKey }) => [name, cursorKey]));
-    for (const one of opened) {
-      const { name, cursorKey } = one.person;
-      if (keys.get(name) !== cursorKey && this.#opened.get(name) === one) void this.#shut(name);
+    for (const [name, one] of opened) {
+      if (keys.get(name) !== one.cursorKey && this.#opened.get(name) === one) void this.#shut(name);
     }
   }
 
@@ -134,6 +160,19 @@ export class Team {
   async #shut(name: string): Promise<void> {
     const opened = this.#opened.get(name);
     this.#opened.delete(name);
-    await opened?.backend.then((backend) => backend.close()).catch(() => {});
+    await opened?.route.then(({ backend }) => backend.close()).catch(() => {});
   }
+}
+
+function unexpired(key: NamedKey): NamedKey {
+  if (key.expiresAt === undefined || key.expiresAt > Date.now()) return key;
+  const remedy = `\`${updateCommand(key, "--expires WHEN")}\` renews it`;
+  throw new CaretgateError("unauthenticated", `The key "${key.name}" has expired: ${remedy}.`);
+}
+
+async function checkRate(subject: string, limit: number, count: (minute: number) => Promise<number>): Promise<void> {
+  const now = Date.now();
+  if ((await count(Math.floor(now / MINUTE_MS))) <= limit) return;
+  const retryAfterSeconds = (MINUTE_MS - (now % MINUTE_MS)) / 1000;
+  throw new CaretgateError("rate_limited", `${subject} may make ${limit} requests a minute.`, { retryAfterSeconds });
 }

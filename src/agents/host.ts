@@ -42,8 +42,10 @@ export class Host {
       },
       journal: new Journal(store, nodes, (session, events) => this.#callHooks(session, events)),
       locks: new FolderLocks(store.tickets, nodes, this.#closing.signal),
-      senderFor: (caller) => (id, message, options) =>
-        runOwnCode(() => this.sessionsOf(caller).send(id, { message, ...options })),
+      senderFor:
+        ({ owner, keyName }) =>
+        (id, message, options) =>
+          runOwnCode(() => this.sessionsOf(owner, keyName).send(id, { message, ...options })),
     };
     this.#dispatcher = new Dispatcher(this.#services);
     const sweep = new Cron("@hourly", { unref: true }, () => removeOldOutput(options.outputsDir));
@@ -51,8 +53,8 @@ export class Host {
     void sweep.trigger();
   }
 
-  sessionsOf(caller: string): Sessions {
-    return new CallerSessions(this.#services, this.#dispatcher, caller, this.#closing.signal);
+  sessionsOf(owner: string, keyName?: string): Sessions {
+    return new CallerSessions(this.#services, this.#dispatcher, { owner, keyName }, this.#closing.signal);
   }
 
   /**
@@ -61,7 +63,7 @@ export class Host {
    */
   async serve(scheduler: string): Promise<void> {
     const { registry, team, log } = this.#services;
-    const { backend } = await team.accountOf(scheduler);
+    const { backend } = await team.accountOf({ owner: scheduler });
     const agents = await Promise.all((await registry.names()).map((name) => registry.get(name)));
     if (!backend.gatesBuiltins)
       log.warn(`The ${backend.name} backend cannot gate Cursor's built-in tools, so agents run without them.`);

@@ -1,3 +1,4 @@
+import type { Principal } from "../accounts/account.ts";
 import type { Team } from "../accounts/team.ts";
 import type { Nodes } from "../cluster/nodes.ts";
 import type { Runs } from "../runs/runs.ts";
@@ -34,5 +35,5 @@ export interface HostOptions {
 export interface Services extends HostOptions {
   readonly journal: Journal;
   readonly locks: FolderLocks;
-  senderFor(caller: string): ToolContext["send"];
+  senderFor(principal: Principal): ToolContext["send"];
 }

@@ -80,7 +80,8 @@ export async function hostAlone(settings: Settings, dir: string): Promise<Hostin
   };
   try {
     cluster = await joinCluster(settings, upstream.store);
-    const runs = runsOf(settings, upstream, team, { sinks });
+    await upstream.store.ledger.priceUnpriced(upstream.prices).catch(sinks.onTrouble);
+    const runs = runsOf(settings, upstream, team, { sinks, log });
     const { host, close } = await openHost(settings, dir, { upstream, team, cluster, runs, log });
     return { host, close: () => close().then(closeRest) };
   } catch (caught) {

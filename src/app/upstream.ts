@@ -1,5 +1,6 @@
 import type { Breakers } from "../accounts/account.ts";
 import { Catalog } from "../accounts/catalog.ts";
+import { Prices } from "../accounts/prices.ts";
 import { Team, type TeamOptions } from "../accounts/team.ts";
 import { cursorProxy } from "../backends/cursor/address.ts";
 import { withCustomSystemPrompt } from "../backends/cursor/system-prompt.ts";
@@ -24,6 +25,7 @@ export interface Upstream {
   readonly store: Store;
   readonly checkpoints: Checkpoints | undefined;
   readonly breakers: Breakers;
+  readonly prices: Prices;
   /** Opens the same backend on another person's key. */
   readonly openBackend: TeamOptions["openBackend"];
   close(): Promise<void>;
@@ -94,24 +96,25 @@ export async function openUpstream(settings: Settings, log?: Log): Promise<Upstr
   });
   // The simulator's windows must not be remembered as those of the real models.
   const windows = settings.demo ? new Map<string, number>() : await store.reportedWindows();
-  const catalogOf: Upstream["catalogOf"] = (backend, allowed) => {
+  const catalogOf: Upstream["catalogOf"] = (backend) => {
     const {
       "models.aliases": aliases,
       "models.fallback": fallback,
       "models.contextWindows": contextWindows,
     } = settings;
-    return new Catalog(backend, { aliases, fallback, contextWindows, allowed }, windows, log);
+    return new Catalog(backend, { aliases, fallback, contextWindows }, windows, log);
   };
   // The team is the owner's choice for the owner's key. Another person may not even belong to it.
   const openForUser = (key: string, name: string): Promise<Backend> =>
     openBackend({ ...settings, teamId: undefined }, { apiKey: async () => key }, name, log);
   return {
     backend,
-    catalog: catalogOf(backend, undefined),
+    catalog: catalogOf(backend),
     catalogOf,
     store,
     checkpoints: store.checkpoints(settings.demo ? `${backend.name} demo` : backend.name),
-    breakers: { dailyTokens: settings["breakers.dailyTokens"], repeatedCalls: settings["breakers.repeatedCalls"] },
+    breakers: breakersOf(settings),
+    prices: new Prices(settings["models.prices"]),
     // Cursor's CLI uses the owner's sign-in, and cannot be fully confined.
     openBackend: settings.backend === "acp" ? undefined : openForUser,
     async close() {
@@ -127,6 +130,7 @@ export function teamOf(upstream: Upstream, { hasGuests = false } = {}): Team {
   const { backend, catalog, breakers, catalogOf, store, openBackend } = upstream;
   return new Team({
     users: store.users,
+    keys: store.keys,
     owner: { backend, catalog, breakers },
     openBackend,
     catalogOf,
@@ -137,17 +141,27 @@ export function teamOf(upstream: Upstream, { hasGuests = false } = {}): Team {
 
 export function runsOf(
   settings: Settings,
-  { backend, checkpoints }: Upstream,
+  { backend, checkpoints, prices }: Upstream,
   team: Team,
-  more: Pick<RunsOptions, "sinks" | "nodeId">,
+  more: Pick<RunsOptions, "sinks" | "nodeId" | "log">,
 ): Runs {
   return new Runs({
     ...more,
-    accountOf: (name) => team.accountOf(name),
+    accountOf: (principal) => team.accountOf(principal),
+    prices,
     checkpoints,
     stallMs: settings.stallTimeout,
     maxOpenRuns: Math.min(settings.maxOpenRuns, backend.maxRuns ?? settings.maxOpenRuns),
   });
+}
+
+function breakersOf(settings: Settings): Breakers {
+  return {
+    dailyTokens: settings["breakers.dailyTokens"],
+    dailyDollars: settings["breakers.dailyDollars"],
+    monthlyDollars: settings["breakers.monthlyDollars"],
+    repeatedCalls: settings["breakers.repeatedCalls"],
+  };
 }
 
 async function simulatedAccount(): Promise<Account> {

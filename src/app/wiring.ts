@@ -66,10 +66,11 @@ export async function startGateway(
       () => clearInterval(pruning),
     );
     await prune();
+    await store.ledger.priceUnpriced(upstream.prices).catch(onTrouble);
 
     const metrics = new Metrics().withProcess();
     const sinks = { ledger: store.ledger, observer: metrics, onTrouble };
-    const runs = runsOf(settings, upstream, team, { sinks, nodeId: cluster?.id });
+    const runs = runsOf(settings, upstream, team, { sinks, nodeId: cluster?.id, log });
     const gateway = new Gateway({ runs, policy, parkMs: settings.parkTimeout, allowPrivateImages, webSearch });
     const hosting = settings.agents
       ? await openHost(settings, settings.agents, { upstream, team, cluster, runs, log })

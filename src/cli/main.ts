@@ -20,6 +20,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<Command>>> = {
   launch: async () => (await import("./commands/launch.ts")).launch,
   demo: async () => (await import("./commands/demo.ts")).demo,
   key: async () => (await import("./commands/key.ts")).key,
+  keys: async () => (await import("./commands/keys.ts")).keys,
   login: async () => (await import("./commands/login.ts")).login,
   logout: async () => (await import("./commands/logout.ts")).logout,
   models: async () => (await import("./commands/models.ts")).models,

@@ -4,28 +4,24 @@ import { once } from "node:events";
 import { rm } from "node:fs/promises";
 import { text } from "node:stream/consumers";
 import { hashKey, newKey, sealCursorKey } from "../accounts/keys.ts";
-import type { Allowances, Person } from "../accounts/person.ts";
-import { wholeNumber } from "../app/settings/values.ts";
+import { NO_LIMITS, type Person, type PersonAllowances } from "../accounts/person.ts";
 import { failure } from "../core/failure.ts";
 import { OWNER } from "../core/ids.ts";
 import type { Users } from "../store/users.ts";
+import { type AllowanceFlags, checkName, LIMIT_HEADINGS, limitCells, withFlags } from "./allowances.ts";
 import { columns } from "./output/columns.ts";
 
-export interface AllowanceFlags {
-  readonly role?: Allowances["role"];
-  readonly models?: string;
-  readonly agents?: string;
-  readonly rateLimit?: string;
-  readonly dailyTokens?: string;
+export interface PersonFlags extends AllowanceFlags {
+  readonly role?: PersonAllowances["role"];
 }
 
 /** How long `add` waits for a key on standard input, which a script may leave open without writing to it. */
 const PIPE_WAIT_MS = 2000;
 
-export async function add(users: Users, name: string, flags: AllowanceFlags): Promise<void> {
-  if (!/^[a-z\d][\w.@+-]{0,63}$/.test(name)) throw failure("A name is up to 64 letters, digits and . _ @ + - signs.");
+export async function add(users: Users, name: string, flags: PersonFlags): Promise<void> {
+  checkName(name);
   if (name === OWNER) throw failure(`The name ${OWNER} belongs to whoever runs the gateway.`);
-  const allowances = apply({ role: "member", agents: [], requestsPerMinute: 0, dailyTokens: 0 }, flags);
+  const allowances = apply({ ...NO_LIMITS, role: "member" }, flags);
   const piped = await pipedText();
   const cursorKey = piped.trim() ? await sealCursorKey(process.env.CARETGATE_SECRET, name, piped) : undefined;
   const key = newKey();
@@ -45,14 +41,13 @@ export async function list(users: Users): Promise<void> {
     user.cursorKey ? "set" : "missing",
     user.models?.join(",") ?? "any",
     user.role === "admin" ? "all" : user.agents.join(",") || "none",
-    String(user.requestsPerMinute || "-"),
-    String(user.dailyTokens || "-"),
+    ...limitCells(user),
   ]);
-  const headings = ["NAME", "ROLE", "CURSOR KEY", "MODELS", "AGENTS", "REQUESTS/MIN", "TOKENS/DAY"];
+  const headings = ["NAME", "ROLE", "CURSOR KEY", "MODELS", "AGENTS", ...LIMIT_HEADINGS];
   console.log(rows.length > 0 ? columns([headings, ...rows]) : "There are no users but the owner.");
 }
 
-export async function update(users: Users, name: string, flags: AllowanceFlags): Promise<void> {
+export async function update(users: Users, name: string, flags: PersonFlags): Promise<void> {
   if (Object.keys(flags).length === 0) throw failure("Say what to change, such as --role or --daily-tokens.");
   await users.update(name, { allowances: apply(await existing(users, name), flags) });
   console.error(`Updated ${name}.`);
@@ -88,23 +83,8 @@ async function existing(users: Users, name: string): Promise<Person> {
   return user;
 }
 
-function apply(now: Allowances, flags: AllowanceFlags): Allowances {
-  const names = (list: string | undefined): string[] | undefined => list?.split(/[\s,]+/).filter(Boolean);
-  const models = names(flags.models) ?? now.models;
-  return {
-    role: flags.role ?? now.role,
-    models: models?.length ? models : undefined,
-    agents: names(flags.agents) ?? now.agents,
-    requestsPerMinute: count("--rate-limit", flags.rateLimit) ?? now.requestsPerMinute,
-    dailyTokens: count("--daily-tokens", flags.dailyTokens) ?? now.dailyTokens,
-  };
-}
-
-function count(flag: string, given: string | undefined): number | undefined {
-  const { schema, allowed } = wholeNumber(0);
-  const parsed = schema.optional().safeParse(given);
-  if (!parsed.success) throw failure(`${flag} must be ${allowed}, not "${given}".`);
-  return parsed.data;
+function apply(now: PersonAllowances, flags: PersonFlags): PersonAllowances {
+  return { role: flags.role ?? now.role, ...withFlags(now, flags) };
 }
 
 async function pipedText(): Promise<string> {

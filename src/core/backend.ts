@@ -1,4 +1,5 @@
 import type { CaretgateError } from "./error.ts";
+import type { Bill } from "./price.ts";
 import type { Tool, ToolCall, ToolResult, Transcript, UserMessage } from "./transcript.ts";
 import type { Usage } from "./usage.ts";
 
@@ -21,8 +22,21 @@ export interface Backend {
   inParts(request: RunRequest): readonly UserMessage[] | undefined;
   /** Does the set-up for runs in this workspace ahead of time, and rejects with the reason if that fails. */
   prewarm?(workspace: Workspace, system: string): Promise<void>;
+  /**
+   * The runs that upstream has so far recorded under a `conversationId`, on a route that bills later. Rejects as
+   * `forbidden` or `unauthenticated` if the account may not ask.
+   */
+  billedRuns?(conversationId: string): Promise<readonly BilledRun[]>;
   /** Cancels every run and frees everything held, so that the process can exit. */
   close(): Promise<void>;
+}
+
+export interface BilledRun {
+  /** Upstream's own, which a run is never told. */
+  readonly id: string;
+  readonly usage: Usage;
+  /** Absent until upstream has worked it out. */
+  readonly bill: Bill | undefined;
 }
 
 export interface Model {
@@ -169,8 +183,8 @@ export type RunEvent =
   | { readonly type: "progress"; readonly isCall?: boolean }
   /** What one model call used. For a step that made calls, it comes after their answers. */
   | { readonly type: "usage"; readonly usage: Usage }
-  /** What the whole run used. */
-  | { readonly type: "total"; readonly usage: Usage }
+  /** What the whole run used and, on a route that says so at once, what it cost. */
+  | { readonly type: "total"; readonly usage: Usage; readonly bill?: Bill | undefined }
   /** How full upstream says the context is. A figure that it did not give is 0. */
   | { readonly type: "context"; readonly used: number; readonly window: number }
   | Ending;

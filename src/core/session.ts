@@ -83,6 +83,8 @@ export interface DirectCall {
 export interface Task {
   readonly message: string;
   readonly call?: DirectCall | undefined;
+  /** The named key that it came with, whose allowances hold for its turn. */
+  readonly keyName?: string | undefined;
 }
 
 export interface UnsettledTurn {

@@ -122,3 +122,8 @@ function variantsWith({ id, variants }: Model, parameters: ParameterValues): rea
   const listed = [...new Set(choices)].join(", ");
   throw invalidField("model", `${id} has no variant with ${formatParameters(parameters)}. The choices are ${listed}`);
 }
+
+/** A model's fast variant has a price of its own. */
+export function isFast({ parameters }: { readonly parameters: ParameterValues }): boolean {
+  return parameters.fast === "true";
+}

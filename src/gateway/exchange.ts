@@ -121,7 +121,7 @@ export class Exchange {
     run.unpark(this.#admission, this.#recorder);
     await run.answer(answersTo(held.unshown, await attachments.forModel(added), constraints.notes), messages);
     this.#recorder.announce(run.conversation, { way: "live" });
-    this.#recorder.draft(run.steps.context);
+    this.#recorder.draft(run.steps.nextInput);
     return this.#read(held);
   }
 

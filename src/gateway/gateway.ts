@@ -22,11 +22,13 @@ export class Gateway {
   async respond(prompt: Prompt, caller: Caller, client: Client): Promise<Reply> {
     const { runs, policy } = this.#services;
     const recorder = new UsageRecorder(runs.sinks, caller);
+    recorder.askedModel = prompt.model;
     recorder.onContinuation = client.onContinuation;
     try {
       const { model, thinking, effort } = prompt;
-      const admission = await runs.admit({ model, thinking, effort, policy, context: { caller: caller.owner } });
-      recorder.model = admission.choice.model.id;
+      const { owner, keyName } = caller;
+      const admission = await runs.admit({ model, thinking, effort, policy, context: { caller: owner }, keyName });
+      recorder.tariff = admission.tariff;
       let asked = prompt.summarise ? summaryPrompt(prompt) : prompt;
       if (asked.webSearch && !(await maySearch(this.#services, asked, caller.owner))) {
         asked = { ...asked, webSearch: undefined };

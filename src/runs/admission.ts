@@ -1,12 +1,16 @@
 import type { Account } from "../accounts/account.ts";
+import type { Budget } from "../accounts/budget.ts";
 import type { Backend, ModelChoice, ThinkingRequest } from "../core/backend.ts";
 import { CaretgateError, overflowError } from "../core/error.ts";
+import type { Price } from "../core/price.ts";
 import type { ClientMessage, Transcript } from "../core/transcript.ts";
 import type { ContextWindow } from "../core/turn/driver.ts";
+import { isFast } from "../core/variants.ts";
 import { enforce } from "../policy/enforce.ts";
 import type { Policy, PolicyContext } from "../policy/policy.ts";
-import type { Ledger } from "../store/ledger.ts";
+import { type Budgets, type Spend, unpriced } from "./budgets.ts";
 import { endsInRepeats } from "./repeats.ts";
+import type { Tariff } from "./usage-recorder.ts";
 
 /** Who wants to run which model, and under what policy. */
 export interface Applicant extends ThinkingRequest {
@@ -14,6 +18,20 @@ export interface Applicant extends ThinkingRequest {
   readonly policy: Policy | undefined;
   /** Its `caller` pays. */
   readonly context: PolicyContext;
+  /** The caller's named key, if they use one. */
+  readonly keyName?: string | undefined;
+  /** Those that hold beside the caller's own. */
+  readonly budgets?: readonly Budget[] | undefined;
+}
+
+/** What an applicant was found to have. */
+export interface Standing {
+  readonly account: Account;
+  readonly choice: ModelChoice;
+  readonly price: Price | undefined;
+  readonly budgets: Budgets;
+  /** Finds the account again, since a key or a limit can change during a run. */
+  currentAccount(): Promise<Account>;
 }
 
 /** One person's use of one model, with every check that their runs must pass. Each check throws if it fails. */
@@ -22,18 +40,19 @@ export class Admission {
   readonly backend: Backend;
   readonly choice: ModelChoice;
   readonly window: ContextWindow;
+  readonly tariff: Tariff;
   readonly #applicant: Applicant;
-  readonly #account: Account;
-  readonly #ledger: Ledger;
+  readonly #standing: Standing;
 
-  constructor(applicant: Applicant, account: Account, choice: ModelChoice, ledger: Ledger) {
+  constructor(applicant: Applicant, standing: Standing) {
+    const { account, choice, price } = standing;
     this.owner = applicant.context.caller;
     this.backend = account.backend;
     this.choice = choice;
     this.window = account.catalog.windowOf(choice);
+    this.tariff = { model: choice.model.id, isFast: isFast(choice), price, budgets: budgetsIn(account, applicant) };
     this.#applicant = applicant;
-    this.#account = account;
-    this.#ledger = ledger;
+    this.#standing = standing;
   }
 
   /** Whether a response must pass `checkResponse` before anyone sees any of it. */
@@ -65,10 +84,11 @@ export class Admission {
     if (tokens > this.window.limit) throw overflowError(tokens, this.window.limit);
   }
 
-  /** Comes before every step. `unrecorded` is the tokens that have been spent and are not in the ledger yet. */
-  async checkLimits(history: readonly ClientMessage[], unrecorded: number): Promise<void> {
-    const { repeatedCalls, dailyTokens } = this.#account.breakers;
-    // These messages hold no figures, because some clients retry any error whose text has 429 or 500 in it.
+  /** Comes before every step. `unrecorded` is what has been spent and is not in the ledger yet. */
+  async checkLimits(history: readonly ClientMessage[], unrecorded: Spend): Promise<void> {
+    const account = await this.#standing.currentAccount();
+    const { repeatedCalls } = account;
+    // This message holds no figures, because some clients retry any error whose text has 429 or 500 in it.
     if (repeatedCalls > 0 && endsInRepeats(history, repeatedCalls)) {
       throw new CaretgateError(
         "breaker",
@@ -76,12 +96,15 @@ export class Admission {
           "Send a different message to go on, or raise Caretgate's breakers.repeatedCalls.",
       );
     }
-    if (dailyTokens === 0) return;
-    if (unrecorded + (await this.#ledger.tokensSince(this.owner, new Date().setHours(0, 0, 0, 0))) >= dailyTokens) {
-      throw new CaretgateError(
-        "breaker",
-        "Today's token budget is spent. It starts afresh at midnight, or raise Caretgate's breakers.dailyTokens.",
-      );
-    }
+    const budgets = budgetsIn(account, this.#applicant);
+    if (budgets.length === 0) return;
+    const { model, isFast, price } = this.tariff;
+    const inDollars = budgets.find(({ unit }) => unit === "dollars");
+    if (inDollars && !price) throw unpriced(isFast ? `${model}-fast` : model, inDollars);
+    await this.#standing.budgets.check(budgets, unrecorded);
   }
+}
+
+function budgetsIn(account: Account, { budgets }: Applicant): readonly Budget[] {
+  return budgets ? [...budgets, ...account.budgets] : account.budgets;
 }

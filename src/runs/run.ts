@@ -9,6 +9,7 @@ import type { CheckpointKey, Checkpoints, FoundCheckpoint } from "../store/check
 import { acknowledgement } from "./acknowledgement.ts";
 import type { Admission } from "./admission.ts";
 import type { Continuation } from "./continuation.ts";
+import type { UnbilledRun } from "./late-bills.ts";
 import type { Activity, Member, RunPool } from "./pool.ts";
 import type { UpstreamIds } from "./upstream-ids.ts";
 import type { Recorder, UsageSinks } from "./usage-recorder.ts";
@@ -23,6 +24,8 @@ export interface RunServices {
   readonly stallMs: number;
   /** Given when there are several nodes. */
   readonly nodeId?: string | undefined;
+  /** Is told of each run that has ended, in case upstream bills it later. */
+  expectBill(admission: Admission, run: UnbilledRun): void;
 }
 
 export interface RunPlan extends Pick<RunRequest, "system" | "tools" | "webSearch" | "workspace"> {
@@ -240,7 +243,10 @@ export class Run implements Member {
     const { pool } = this.#services;
     if (!queue) return pool.enter(this);
     const wait = pool.queue(this, queue.isSubagent);
-    if (wait) await queue.during(wait);
+    if (!wait) return;
+    await queue.during(wait);
+    // Others have been spending meanwhile.
+    await this.checkLimits([]);
   }
 
   #leave(): void {
@@ -251,11 +257,15 @@ export class Run implements Member {
   #drive({ parkMs, unbatched, signal }: RunPlan, request: RunRequest, promptTokens: number): TurnDriver {
     signal.throwIfAborted();
     if (this.#isCancelled) throw errorOf({ type: "cancelled" });
-    const { stallMs, nodeId } = this.#services;
-    const { backend, window } = this.#admission;
-    const options = { timing: { stallMs, parkMs }, window, promptTokens, nodeId, unbatched };
-    this.#driver = new TurnDriver(backend, request, { ...options, onStep: this.#charge });
-    return this.#driver;
+    const { stallMs, nodeId, expectBill } = this.#services;
+    const admission = this.#admission;
+    const { backend, window, tariff } = admission;
+    const options = { timing: { stallMs, parkMs }, window, promptTokens, price: tariff.price, nodeId, unbatched };
+    const driver = new TurnDriver(backend, request, { ...options, onStep: this.#charge });
+    const unbilled = { conversationId: this.#upstreamId, steps: driver.steps.charged, isFirst: !request.resume };
+    void driver.ended.then(() => expectBill(admission, unbilled));
+    this.#driver = driver;
+    return driver;
   }
 
   readonly #charge: Recorder["charge"] = (step) => this.#recorder.charge(step);

@@ -1,25 +1,33 @@
 import { newId } from "../core/ids.ts";
 import type { Step } from "../core/turn/steps.ts";
+import { NO_SPEND, type Spend } from "./budgets.ts";
 import type { Continuation } from "./continuation.ts";
-import { type EntryOutcome, type Payer, type Recorder, UsageRecorder, type UsageSinks } from "./usage-recorder.ts";
+import {
+  type EntryOutcome,
+  type Payer,
+  type Recorder,
+  type Tariff,
+  UsageRecorder,
+  type UsageSinks,
+} from "./usage-recorder.ts";
 
 /** Records a run that no client drives as if one did: with an entry for each step that makes calls, and one for the end. */
 export class StepRecorder implements Recorder {
   readonly steps: Step[] = [];
   readonly #sinks: UsageSinks;
   readonly #payer: Omit<Payer, "requestId">;
-  readonly #model: string;
+  readonly #tariff: Tariff;
   #course: readonly [conversation: string, continuation: Continuation] | undefined;
   #entry: UsageRecorder | undefined;
 
-  constructor(sinks: UsageSinks, payer: Omit<Payer, "requestId">, model: string) {
+  constructor(sinks: UsageSinks, payer: Omit<Payer, "requestId">, tariff: Tariff) {
     this.#sinks = sinks;
     this.#payer = payer;
-    this.#model = model;
+    this.#tariff = tariff;
   }
 
-  get unrecorded(): number {
-    return this.#entry?.unrecorded ?? 0;
+  get unrecorded(): Spend {
+    return this.#entry?.unrecorded ?? NO_SPEND;
   }
 
   announce(conversation: string, continuation: Continuation): void {
@@ -44,7 +52,7 @@ export class StepRecorder implements Recorder {
   #open(started?: number): UsageRecorder {
     if (this.#entry) return this.#entry;
     this.#entry = new UsageRecorder(this.#sinks, { ...this.#payer, requestId: newId("req_") }, started);
-    this.#entry.model = this.#model;
+    this.#entry.tariff = this.#tariff;
     if (this.#course) this.#entry.announce(...this.#course);
     return this.#entry;
   }

@@ -1,6 +1,7 @@
 // What the server and the dialects know of each other's requests.
 import type { FastifyRequest } from "fastify";
 import type { ApiRequest, Dialect, Dialects } from "../core/dialect.ts";
+import { principalOf } from "./http/caller.ts";
 import { modelsOf } from "./models.ts";
 import type { ServerOptions } from "./options.ts";
 
@@ -16,7 +17,7 @@ export function apiRequestOf({ store, team, gateway }: ServerOptions, request: F
     query: request.query as ApiRequest["query"],
     headers,
     archive: store.archive(person.name),
-    models: modelsOf(team, person.name),
+    models: modelsOf(team, principalOf(request)),
     estimateTokens: (prompt) => gateway.estimateTokens(prompt),
   };
 }

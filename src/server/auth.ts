@@ -1,6 +1,6 @@
 import { hashKey, newKey } from "../accounts/keys.ts";
-import type { Person } from "../accounts/person.ts";
-import type { Team } from "../accounts/team.ts";
+import type { NamedKey, Person } from "../accounts/person.ts";
+import type { Identity, Team } from "../accounts/team.ts";
 import type { Dialects } from "../core/dialect.ts";
 import { CaretgateError } from "../core/error.ts";
 import { OWNER } from "../core/ids.ts";
@@ -13,9 +13,13 @@ declare module "fastify" {
     /** Both are set on every route that is not public. */
     person: Person;
     keyHash: string;
+    /** Set if the person came with one of their named keys. */
+    namedKey: NamedKey | undefined;
   }
   interface FastifyContextConfig {
     isPublic?: boolean;
+    /** Whether a named key may use the route. */
+    takesNamedKeys?: boolean;
     /** Whether the route accepts requests that another node forwards. */
     takesPeers?: boolean;
   }
@@ -41,11 +45,13 @@ export class Auth {
   }
 
   /** Rejects unless the request carries a key or a console token, as a bearer token or where a dialect has it. */
-  async identify(request: RequestHead & Origin): Promise<{ person: Person; keyHash: string }> {
+  async identify(request: RequestHead & Origin): Promise<Identity & { keyHash: string }> {
     const offered = offeredKeys(this.#dialects, request).map(hashKey);
     for (const hash of offered) {
       const person = await this.#holderOf(hash);
       if (person) return { person, keyHash: hash };
+      const holder = await this.#team.holderOfNamedKey(hash);
+      if (holder) return { ...holder, keyHash: hash };
       const keyHash = await this.#users.keyBehind(hash, "console");
       const signedIn = keyHash && (await this.#holderOf(keyHash));
       if (signedIn) return { person: signedIn, keyHash };
@@ -66,6 +72,8 @@ export class Auth {
   async signIn({ ticket, key }: { ticket?: string | undefined; key: string }, origin: Origin): Promise<string> {
     const keyHash = ticket ? await this.#users.takeToken(hashKey(ticket), "ticket") : hashKey(key.trim());
     if (keyHash && (await this.#holderOf(keyHash))) return this.issue("console", keyHash);
+    const holder = await this.#team.holderOfNamedKey(keyHash ?? "");
+    if (holder?.namedKey) throw notForNamedKeys(holder.namedKey);
     const message = ticket
       ? "That link has been used, or has expired. Run `caretgate console` again."
       : "That is not a key of this gateway. `caretgate key` prints the owner's.";
@@ -79,4 +87,10 @@ export class Auth {
   #holderOf(keyHash: string): Promise<Person | undefined> {
     return keyHash === this.#ownerHash ? this.#team.person(OWNER) : this.#users.find({ key_hash: keyHash });
   }
+}
+
+/** A named key lives in a client's environment, where it must not be able to approve that client's own work. */
+export function notForNamedKeys({ name }: NamedKey): CaretgateError {
+  const message = `The key "${name}" is for models and agents' sessions. This needs its owner's own key.`;
+  return new CaretgateError("forbidden", message);
 }

@@ -34,6 +34,25 @@ export class Metrics implements Observer {
     labelNames: ["model", "kind", "estimated"],
     registers: this.#registers,
   });
+  /** Gauges, since they fall when a lower figure replaces an estimate. */
+  readonly #cost = new Gauge({
+    name: "caretgate_cost_dollars",
+    help: "The value at list price, in US dollars, of the priced use since this process started.",
+    labelNames: ["model"],
+    registers: this.#registers,
+  });
+  readonly #unpriced = new Gauge({
+    name: "caretgate_unpriced_tokens",
+    help: "The input and output tokens that caretgate_cost_dollars leaves out, for want of a price.",
+    labelNames: ["model"],
+    registers: this.#registers,
+  });
+  readonly #charged = new Counter({
+    name: "caretgate_charged_dollars_total",
+    help: "What Cursor says that it charged, in US dollars. Use within a plan is charged nothing.",
+    labelNames: ["model"],
+    registers: this.#registers,
+  });
   readonly #firstToken = new Histogram({
     name: "caretgate_time_to_first_token_seconds",
     help: "Time from a request to the model's first output.",
@@ -59,10 +78,20 @@ export class Metrics implements Observer {
     const gauge = new Gauge({ name, help, registers: this.#registers, collect: () => collect().catch(() => {}) });
   }
 
-  request({ model, outcome, way, reason, first_output_ms }: LedgerEntry): void {
+  request(entry: LedgerEntry): void {
+    const { model, outcome, way, reason, first_output_ms } = entry;
+    this.correction(undefined, entry);
     this.#requests.inc({ model, outcome });
     if (way) this.#continuations.inc({ way, reason: reason ?? "" });
     if (first_output_ms !== null) this.#firstToken.observe({ model }, first_output_ms / 1000);
+  }
+
+  correction(before: LedgerEntry | undefined, after: LedgerEntry): void {
+    const labels = { model: after.model };
+    const [cost, unpriced] = [(after.cost ?? 0) - (before?.cost ?? 0), unpricedIn(after) - unpricedIn(before)];
+    if (cost !== 0) this.#cost.inc(labels, cost);
+    if (unpriced !== 0) this.#unpriced.inc(labels, unpriced);
+    if (after.charged !== null) this.#charged.inc(labels, Math.max(0, after.charged - (before?.charged ?? 0)));
   }
 
   step(model: string, { usage, billed }: Step): void {
@@ -73,4 +102,8 @@ export class Metrics implements Observer {
       );
     }
   }
+}
+
+function unpricedIn(entry: LedgerEntry | undefined): number {
+  return entry?.cost === null ? entry.input_tokens + entry.output_tokens : 0;
 }

@@ -1,13 +1,14 @@
+import type { Principal } from "../accounts/account.ts";
 import { namesOf } from "../accounts/model-names.ts";
 import type { Team } from "../accounts/team.ts";
 import type { Models, NamedModel } from "../core/dialect.ts";
 import { CaretgateError } from "../core/error.ts";
 
 /** The models of one person's account, under the names that clients may use. */
-export function modelsOf(team: Team, person: string): Models {
+export function modelsOf(team: Team, principal: Principal): Models {
   return {
     async list() {
-      const { catalog } = await team.accountOf(person);
+      const { catalog } = await team.accountOf(principal);
       const found: NamedModel[] = [];
       for (const name of new Set((await catalog.list()).flatMap(namesOf))) {
         try {
@@ -21,7 +22,7 @@ export function modelsOf(team: Team, person: string): Models {
     },
 
     async describe(name) {
-      const model = await (await team.accountOf(person)).catalog.describe(name);
+      const model = await (await team.accountOf(principal)).catalog.describe(name);
       return { ...model, name: namesOf(model).find((known) => known.toLowerCase() === name.toLowerCase()) ?? name };
     },
   };

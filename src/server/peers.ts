@@ -7,6 +7,7 @@ import https from "node:https";
 import { pipeline } from "node:stream/promises";
 import type { FastifyReply } from "fastify";
 import { LRUCache } from "lru-cache";
+import type { Principal } from "../accounts/account.ts";
 import type { Cluster, Peer } from "../cluster/nodes.ts";
 import type { Dialects } from "../core/dialect.ts";
 import { CaretgateError } from "../core/error.ts";
@@ -50,7 +51,8 @@ export async function forwardToOwner(
 
 async function relay(peer: Peer, dialects: Dialects, reply: FastifyReply, signal: AbortSignal): Promise<boolean> {
   const { request } = reply;
-  const claim = [request.person.name, request.id, Date.now(), randomUUID()].join(" ");
+  const principal = [request.person.name, request.namedKey?.name ?? []].flat().join("/");
+  const claim = [principal, request.id, Date.now(), randomUUID()].join(" ");
   const forwarded = [...CALLER_HEADERS, ...dialects.flatMap(({ headers = [] }) => headers)];
   const headers = {
     ...Object.fromEntries(forwarded.flatMap((name) => (request.headers[name] ? [[name, request.headers[name]]] : []))),
@@ -73,10 +75,10 @@ async function relay(peer: Peer, dialects: Dialects, reply: FastifyReply, signal
   return true;
 }
 
-/** Gives the person whom another node speaks for, and signs the reply. Throws if the sender is no node. */
-export function acceptPeer(cluster: Cluster | undefined, reply: FastifyReply): string {
+/** Gives the principal whom another node speaks for, and signs the reply. Throws if the sender is no node. */
+export function acceptPeer(cluster: Cluster | undefined, reply: FastifyReply): Principal {
   const claim = claimOf(reply.request.headers);
-  const [name = "", , sentAt, nonce = ""] = claim;
+  const [principal = "", , sentAt, nonce = ""] = claim;
   const signature = claim.pop();
   const isFresh = Math.abs(Date.now() - Number(sentAt)) < MAX_AGE_MS && !used.has(nonce);
   if (!cluster || !isFresh || !isSigned(cluster.secret, claim.join(" "), signature)) {
@@ -84,7 +86,8 @@ export function acceptPeer(cluster: Cluster | undefined, reply: FastifyReply): s
   }
   used.set(nonce, true);
   reply.header(PEER_HEADER, sign(cluster.secret, `answer ${claim.join(" ")}`));
-  return name;
+  const [owner = "", keyName] = principal.split("/");
+  return { owner, keyName };
 }
 
 /**

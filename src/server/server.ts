@@ -3,7 +3,7 @@ import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest, 
 import { databaseDown, shuttingDown } from "../core/error.ts";
 import { isId, newId } from "../core/ids.ts";
 import { dialectOf, pathOf } from "./api-request.ts";
-import { Auth } from "./auth.ts";
+import { Auth, notForNamedKeys } from "./auth.ts";
 import { consoleFiles } from "./console/files.ts";
 import { consoleRoutes } from "./console/routes.ts";
 import { readBodies } from "./http/bodies.ts";
@@ -11,6 +11,7 @@ import { reportError, sendError } from "./http/errors.ts";
 import type { ServerOptions } from "./options.ts";
 import { noSuchRoute, urlMender } from "./paths.ts";
 import { acceptPeer, PEER_HEADER, peerRequestId } from "./peers.ts";
+import { recordRefusal } from "./refusals.ts";
 import { gatewayRoutes } from "./routes/gateway.ts";
 import { metricsRoute } from "./routes/metrics.ts";
 import { modelRoutes } from "./routes/models.ts";
@@ -24,8 +25,10 @@ const REQUEST_TIMEOUT_MS = 5 * 60_000;
 export async function createServer(options: ServerOptions): Promise<FastifyInstance> {
   const { team, store, cluster, traffic, corsOrigins, dialects } = options;
   const auth = new Auth(team, store.users, options.apiKey, dialects);
-  const onError = (caught: unknown, request: FastifyRequest, reply: FastifyReply): void => {
-    sendError(reply, dialectOf(dialects, request), reportError(request, caught));
+  const onError = async (caught: unknown, request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> => {
+    const error = reportError(request, caught);
+    if (request.routeOptions.config?.startsRuns) await recordRefusal(options, request, error);
+    return sendError(reply, dialectOf(dialects, request), error);
   };
   const mend = urlMender(dialects);
   const app = Fastify({
@@ -56,9 +59,9 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     const { config, url } = request.routeOptions;
     if (config.isPublic) return;
     if (url !== "/metrics") checkReady();
-    if (config.takesPeers && request.headers[PEER_HEADER])
-      request.person = await team.person(acceptPeer(cluster, reply));
-    else Object.assign(request, await auth.identify(request));
+    const isFromPeer = config.takesPeers && request.headers[PEER_HEADER];
+    Object.assign(request, await (isFromPeer ? team.identify(acceptPeer(cluster, reply)) : auth.identify(request)));
+    if (request.namedKey && !config.takesNamedKeys && !request.is404) throw notForNamedKeys(request.namedKey);
   });
   app.addHook("onResponse", async (request, reply) => logResponse(request, reply));
   app.setErrorHandler(onError);
@@ -78,7 +81,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     hold,
     async identify(request) {
       checkReady();
-      return (await auth.identify(request)).person;
+      return auth.identify(request);
     },
   });
   sessionRoutes(app, options, auth);
@@ -88,9 +91,10 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
 }
 
 /** One line a request, without the query, where some clients put their key. The console's polling is not news. */
-function logResponse({ method, url, log, person }: FastifyRequest, reply: FastifyReply): void {
+function logResponse({ method, url, log, person, namedKey }: FastifyRequest, reply: FastifyReply): void {
   const details = {
     user: person?.name,
+    keyName: namedKey?.name,
     way: reply.getHeader("x-caretgate-continuation"),
     ms: Math.round(reply.elapsedTime),
   };

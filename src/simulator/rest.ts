@@ -1,24 +1,29 @@
 /** The routes that are plain HTTP. */
 import { json } from "node:stream/consumers";
 import { z } from "zod";
+import { addUsage, NO_USAGE, type Usage } from "../core/usage.ts";
 import type { Account } from "./account.ts";
 import type { CatalogModel } from "./catalog.ts";
 import type { AccountFault } from "./faults.ts";
 import { type Request, type Response, respond } from "./listener.ts";
+import type { SimulatedRun } from "./run.ts";
 
 const Poll = z.object({ uuid: z.string(), verifier: z.string() });
 const PLAN_REQUIRED = { error: { code: "plan_required", message: "This is not available for free users." } };
+const NO_USAGE_API = { error: { code: "feature_unavailable", message: "Usage is not available for this account." } };
 
 interface Served {
   readonly account: Account;
   readonly models: readonly CatalogModel[];
   readonly fault: AccountFault | undefined;
+  /** Absent if the account may not ask for usage. */
+  readonly billed: readonly SimulatedRun[] | undefined;
 }
 
 export async function serveRest(
   request: Request,
   response: Response,
-  { account, models, fault }: Served,
+  { account, models, fault, billed }: Served,
 ): Promise<void> {
   const url = URL.parse(request.url ?? "", "http://simulator");
   const sendJson = (status: number, body: object): void =>
@@ -27,6 +32,9 @@ export async function serveRest(
     if (account.hasKey(request.headers.authorization)) sendJson(200, body);
     else sendJson(401, { code: "unauthenticated", message: "Invalid User API Key" });
   };
+
+  const agentId = /^\/v1\/agents\/([^/]+)\/usage$/.exec(url?.pathname ?? "")?.[1];
+  if (agentId) return billed ? sendToKeyHolder(usageOf(billed, agentId)) : sendJson(403, NO_USAGE_API);
 
   switch (`${request.method} ${url?.pathname}`) {
     case "POST /auth/exchange_user_api_key":
@@ -52,4 +60,17 @@ export async function serveRest(
   }
   // The SDK takes these exact words to mean that a sign-in is still pending.
   respond(response, 404, "text/plain", "Not found");
+}
+
+function usageOf(all: readonly SimulatedRun[], agentId: string): object {
+  const runs = all.filter(({ conversationId }) => conversationId === agentId);
+  return {
+    totalUsage: asJson(runs.reduce((sum, { total }) => addUsage(sum, total), NO_USAGE)),
+    runs: runs.map((run) => ({ id: `usage-${all.indexOf(run)}`, usage: asJson(run.total), cost: run.cost })),
+  };
+}
+
+function asJson({ input, output, cacheRead, cacheWrite }: Usage): object {
+  const cache = { cacheReadTokens: cacheRead, cacheWriteTokens: cacheWrite };
+  return { inputTokens: input, outputTokens: output, ...cache, totalTokens: input + output };
 }

@@ -43,6 +43,8 @@ export class SimulatedRun extends ModelInput {
   usage: StepUsage | undefined;
   /** Turn it off to send no `model_call_completed`. */
   reportsStepUsage = true;
+  /** What the run cost. It goes with the end of the turn and, from whenever it is set, to whoever asks for usage. */
+  cost: { readonly rawCostCents: number; readonly chargedCents: number } | undefined;
   /** Turn it on to send the checkpoint after `turn_ended`. */
   checkpointTrails = false;
   /** Breaks the stream off after the end of the turn, instead of closing it. */
@@ -206,6 +208,11 @@ export class SimulatedRun extends ModelInput {
     await this.link.send({ case: "checkpoint", value: await this.modelContext.save(used, this.window) });
   }
 
+  /** The sum of the steps that have ended. */
+  get total(): Usage {
+    return this.#total;
+  }
+
   delay(ms: number): Promise<void> {
     return setTimeout(ms, undefined, { signal: this.signal });
   }
@@ -240,7 +247,7 @@ export class SimulatedRun extends ModelInput {
     this.steerable = false;
     if (this.#step || !this.#latest) this.endStep();
     if (!this.checkpointTrails) await this.checkpoint();
-    this.link.update({ case: "turnEnded", value: onWire(this.#total) });
+    this.link.update({ case: "turnEnded", value: { ...onWire(this.#total), cost: this.cost } });
     if (this.checkpointTrails) await this.checkpoint();
     this.link.end("finished", this.endsWithReset ? "reset" : "close");
   }

@@ -68,6 +68,8 @@ export class Simulator {
   accountFault: AccountFault | undefined;
   /** Whether the account may replace Cursor's system prompt. */
   allowsSystemPrompt = false;
+  /** Whether the account may ask what its conversations cost. Many are reported to be refused. */
+  allowsUsage = false;
   /** Every run, in order. */
   runs: SimulatedRun[] = [];
   /** The path of every request, in order. */
@@ -139,6 +141,7 @@ export class Simulator {
     this.#refusals = [];
     this.accountFault = undefined;
     this.allowsSystemPrompt = false;
+    this.allowsUsage = false;
     this.#generation = new Generation(false);
   }
 
@@ -157,8 +160,11 @@ export class Simulator {
       return respond(response, refusal.status, refusal.contentType ?? "text/html", refusal.body ?? "");
     }
     const rpc = this.#rpcs.get(path);
-    if (!rpc)
-      return serveRest(request, response, { account: this.#account, models: this.models, fault: this.accountFault });
+    if (!rpc) {
+      const { models, accountFault: fault } = this;
+      const billed = this.allowsUsage ? this.runs : undefined;
+      return serveRest(request, response, { account: this.#account, models, fault, billed });
+    }
     const values = createContextValues().set(RESPONSE, response);
     const reply = await rpc(universalRequestFromNodeRequest(request, response, undefined, values));
     await universalResponseToNodeResponse(reply, response);

@@ -1,40 +1,74 @@
-import { type RawBuilder, sql } from "kysely";
-import type { DailyUsage, LedgerEntry } from "../core/ledger.ts";
+import { sql } from "kysely";
+import type { Prices } from "../accounts/prices.ts";
+import { dayOf, type LedgerEntry } from "../core/ledger.ts";
+import type { Price } from "../core/price.ts";
 import type { Commits } from "./database/commits.ts";
 import { type Prepared, prepare } from "./database/prepared.ts";
 import type { Database, Tables } from "./database/tables.ts";
+import { Refusals } from "./refusals.ts";
+import { type PricedModel, Spending } from "./spending.ts";
+import { UsageReports } from "./usage.ts";
 
+type Row = Tables["requests"];
+
+const DAY_MS = 86_400_000;
 const KEPT_DAYS = 400;
+const FIXED_COLUMNS = ["id", "at", "day", "owner", "key_name", "agent", "client", "model", "is_fast"] as const;
+const REVISED_COLUMNS = [
+  ...["conversation", "way", "reason", "outcome", "count", "first_output_ms", "duration_ms"],
+  ...["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens", "estimated"],
+  ...["cost", "cost_source", "charged"],
+] as readonly (keyof Row)[];
 
 /** What each request cost. */
 export class Ledger {
+  readonly spending: Spending;
+  readonly usage: UsageReports;
   readonly #db: Database;
   readonly #commits: Commits;
-  readonly #put: Prepared<Tables["requests"]>;
+  readonly #put: Prepared<Row>;
+  readonly #refusals = new Refusals();
 
   constructor(db: Database, commits: Commits) {
+    this.spending = new Spending(db, commits);
+    this.usage = new UsageReports(db, commits);
     this.#db = db;
     this.#commits = commits;
-    this.#put = prepare(db, (row) => {
-      const { id, at, day, owner, client, model, conversation, way, reason, outcome, first_output_ms, duration_ms } =
-        row;
-      const { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens, estimated } = row;
-      const course = { model, conversation, way, reason, outcome, first_output_ms, duration_ms };
-      const cost = { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens, estimated };
-      return db
+    this.#put = prepare(db, (row) =>
+      db
         .insertInto("requests")
-        .values({ id, at, day, owner, client, ...course, ...cost })
-        .onConflict((conflict) => conflict.column("id").doUpdateSet({ ...course, ...cost }));
-    });
+        .values(Object.fromEntries([...FIXED_COLUMNS, ...REVISED_COLUMNS].map((name) => [name, row[name]])) as never)
+        .onConflict((conflict) =>
+          conflict
+            .column("id")
+            .doUpdateSet(Object.fromEntries(REVISED_COLUMNS.map((name) => [name, sql.ref(`excluded.${name}`)]))),
+        ),
+    );
   }
 
   record(entry: LedgerEntry): Promise<void> {
-    return this.#commits.now((db) => this.#put(toRow(entry), db));
+    return this.#commits.now((db) => this.#write(entry, db));
   }
 
   /** Replaces an entry that has been recorded, within a moment or before the next read. */
   correct(entry: LedgerEntry): Promise<void> {
-    return this.#commits.withNext((db) => this.#put(toRow(entry), db));
+    return this.#commits.withNext((db) => this.#write(entry, db));
+  }
+
+  /** Records a request that never reached upstream. In a flood, it is only counted. */
+  async recordRefusal(entry: LedgerEntry): Promise<void> {
+    const overflow = this.#refusals.fold(entry);
+    if (!overflow) return this.record(entry);
+    if (overflow.isQueued) return;
+    overflow.isQueued = true;
+    const write = (db: Database): Promise<void> => {
+      overflow.isQueued = false;
+      return this.#write(overflow.entry, db);
+    };
+    await this.#commits.withNext(write).catch((caught: unknown) => {
+      overflow.isQueued = false;
+      throw caught;
+    });
   }
 
   /** Newest first, from just before an entry if one is given. */
@@ -55,57 +89,63 @@ export class Ledger {
       .execute();
   }
 
-  async tokensSince(owner: string, since: number): Promise<number> {
-    await this.#commits.flush();
-    const { tokens } = await this.#db
-      .selectFrom("requests")
-      .select(total("input_tokens + output_tokens").as("tokens"))
-      .where("at", ">=", since)
-      .where("owner", "=", owner)
-      .executeTakeFirstOrThrow();
-    return tokens;
-  }
-
-  /** Everyone's, unless an owner is named. */
-  async byDayAndModel(since: number, owner?: string): Promise<readonly DailyUsage[]> {
-    await this.#commits.flush();
-    return this.#db
-      .selectFrom("requests")
-      .select([
-        "day",
-        "model",
-        total("1").as("requests"),
-        ...(["new", "live", "checkpoint", "rebuilt"] as const).map((way) =>
-          total(`case way when '${way}' then 1 else 0 end`).as(way),
-        ),
-        total("input_tokens").as("inputTokens"),
-        total("output_tokens").as("outputTokens"),
-        total("cache_read_tokens").as("cacheReadTokens"),
-        total("cache_write_tokens").as("cacheWriteTokens"),
-        total("reasoning_tokens").as("reasoningTokens"),
-        total("estimated * (input_tokens + output_tokens)").as("estimatedTokens"),
-      ])
-      .where("at", ">=", since)
-      .where((where) => where.and(owner ? { owner } : {}))
-      .groupBy(["day", "model"])
-      .orderBy("day")
-      .orderBy("model")
-      .execute();
+  /** Estimates the cost of the entries that have none, where their model now has a price. It takes a day at a time. */
+  async priceUnpriced(prices: Prices): Promise<void> {
+    for (const priced of await this.spending.unpricedModels()) {
+      const priceAt = (at: number): Promise<Price | undefined> => prices.of(priced.model, priced.is_fast === 1, at);
+      if (!(await priceAt(Date.now()))) continue;
+      for (let from = await this.#firstFrom(0); from !== undefined; from = await this.#firstFrom(from + DAY_MS)) {
+        const [start, price] = [from, await priceAt(from)];
+        if (price) await this.#commits.now((db) => this.#priceDay(db, priced, start, price));
+      }
+    }
   }
 
   async prune(): Promise<void> {
-    await this.#db
-      .deleteFrom("requests")
-      .where("at", "<", Date.now() - KEPT_DAYS * 86_400_000)
-      .execute();
+    const oldest = Date.now() - KEPT_DAYS * DAY_MS;
+    await this.#db.deleteFrom("requests").where("at", "<", oldest).execute();
+    await this.spending.forgetBefore(dayOf(oldest));
   }
-}
 
-function total(expression: string): RawBuilder<number> {
-  return sql<number>`cast(coalesce(sum(${sql.raw(expression)}), 0) as bigint)`;
-}
+  async #write(entry: LedgerEntry, db: Database): Promise<void> {
+    const row = { ...entry, day: dayOf(entry.at) };
+    // A refusal has spent nothing, and its model is any text that a client sent.
+    if (row.way !== null || row.input_tokens > 0) await this.spending.replace(row, db);
+    await this.#put(row, db);
+  }
 
-function toRow(entry: LedgerEntry): Tables["requests"] {
-  const local = new Date(entry.at - new Date(entry.at).getTimezoneOffset() * 60_000);
-  return { ...entry, day: local.toISOString().slice(0, 10) };
+  async #firstFrom(at: number): Promise<number | undefined> {
+    const entries = this.#db.selectFrom("requests").select("at").where("at", ">=", at);
+    return (await entries.orderBy("at").limit(1).executeTakeFirst())?.at;
+  }
+
+  /** An entry may hold several steps, so the size of its context is not known, and it gets the standard rates. */
+  async #priceDay(db: Database, { model, is_fast }: PricedModel, from: number, price: Price): Promise<void> {
+    const { input, output, cacheRead, cacheWrite } = price.ratesAt(0);
+    const uncached = "input_tokens - cache_read_tokens - cache_write_tokens";
+    const times = (tokens: string, rate: number): unknown =>
+      sql`${sql.raw(tokens)} * cast(${rate} as double precision)`;
+    const parts = [
+      times(`(case when ${uncached} > 0 then ${uncached} else 0 end)`, input),
+      times("cache_read_tokens", cacheRead),
+      times("cache_write_tokens", cacheWrite),
+      times("output_tokens", output),
+    ];
+    const rows = await db
+      .updateTable("requests")
+      .set({ cost: sql`(${sql.join(parts, sql` + `)}) / 1000000`, cost_source: price.source })
+      .where("at", ">=", from)
+      .where("at", "<", from + DAY_MS)
+      .where((where) => where.and({ model, is_fast, cost: null }))
+      .returning(["day", "owner", "key_name", "agent", "input_tokens", "output_tokens", "cost"])
+      .execute();
+    const groups = Map.groupBy(rows, ({ day, owner, key_name, agent }) =>
+      JSON.stringify({ day, owner, key_name: key_name ?? "", agent: agent ?? "" }),
+    );
+    for (const [group, entries] of groups) {
+      const dollars = entries.reduce((sum, { cost }) => sum + (cost ?? 0), 0);
+      const unpriced_tokens = -entries.reduce((sum, entry) => sum + entry.input_tokens + entry.output_tokens, 0);
+      await this.spending.add({ ...JSON.parse(group), model, is_fast, tokens: 0, unpriced_tokens, dollars }, db);
+    }
+  }
 }

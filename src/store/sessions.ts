@@ -1,6 +1,7 @@
 import { sql } from "kysely";
 import type { Approval, SessionEvent } from "../core/session.ts";
 import type { Database } from "./database/tables.ts";
+import { claimFiring } from "./firings.ts";
 import { SessionChange, type SessionRow, toApproval, toEvent } from "./session-change.ts";
 import { Tickets } from "./tickets.ts";
 
@@ -57,6 +58,7 @@ export class SessionStore {
     filter: Partial<Pick<SessionRow, "id" | "owner" | "agent" | "key">>,
     limit = 1,
     offset = 0,
+    onlyAgents?: readonly string[],
   ): Promise<SessionSummary[]> {
     return this.#db
       .selectFrom("sessions")
@@ -69,6 +71,9 @@ export class SessionStore {
         ),
       ])
       .where((where) => where.and(filter))
+      .$if(onlyAgents !== undefined, (query) =>
+        query.where(sql`lower(agent)`, "in", ["", ...(onlyAgents ?? []).map((name) => name.toLowerCase())]),
+      )
       .orderBy("updated_at", "desc")
       .orderBy("id")
       .limit(limit)
@@ -165,14 +170,8 @@ export class SessionStore {
   }
 
   /** True for only the first node to ask about a schedule's firing at this time. */
-  async claimFiring(schedule: string, at: number): Promise<boolean> {
-    const claimed = await this.#db
-      .insertInto("firings")
-      .values({ schedule, at })
-      .onConflict((conflict) => conflict.column("schedule").doUpdateSet({ at }).where("firings.at", "<", at))
-      .returning("at")
-      .executeTakeFirst();
-    return claimed !== undefined;
+  claimFiring(schedule: string, at: number): Promise<boolean> {
+    return claimFiring(this.#db, schedule, at);
   }
 
   #transact<T>(

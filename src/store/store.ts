@@ -6,6 +6,7 @@ import { Commits } from "./database/commits.ts";
 import { migrate } from "./database/migrations.ts";
 import { NodeSqliteDialect } from "./database/sqlite.ts";
 import type { Database } from "./database/tables.ts";
+import { Keys } from "./keys.ts";
 import { Ledger } from "./ledger.ts";
 import { ResponseArchive } from "./responses.ts";
 import { type Retention, RetentionGroups } from "./retention-groups.ts";
@@ -26,6 +27,7 @@ export class Store {
   readonly ledger: Ledger;
   readonly sessions: SessionStore;
   readonly users: Users;
+  readonly keys: Keys;
   readonly db: Database;
   readonly #commits: Commits;
   readonly #keepContent: boolean;
@@ -48,6 +50,7 @@ export class Store {
     this.db = db;
     this.#commits = new Commits(db);
     this.users = new Users(db);
+    this.keys = new Keys(db);
     this.#keepContent = options.keepContent;
     this.#responseGroups = new RetentionGroups(db, this.#commits, "responses", options);
     this.#checkpointGroups = new RetentionGroups(db, this.#commits, "checkpoints", options);

@@ -1,15 +1,24 @@
-import type { Selectable } from "kysely";
-import type { Allowances, Person } from "../accounts/person.ts";
+import { randomUUID } from "node:crypto";
+import { type Selectable, sql } from "kysely";
+import type { Person, PersonAllowances } from "../accounts/person.ts";
+import { type Prepared, prepare } from "./database/prepared.ts";
 import type { Database, Tables } from "./database/tables.ts";
+import { countRequest } from "./rate-counts.ts";
 
 export type TokenKind = Tables["tokens"]["kind"];
+type Row = Selectable<Tables["users"]>;
 
 /** Everyone but the owner, who has no row. */
 export class Users {
   readonly #db: Database;
+  readonly #byHash: Prepared<{ key_hash: string }, Row>;
+  readonly #byName: Prepared<{ name: string }, Row>;
 
   constructor(db: Database) {
     this.#db = db;
+    const users = db.selectFrom("users").selectAll();
+    this.#byHash = prepare(db, ({ key_hash }) => users.where("key_hash", "=", key_hash));
+    this.#byName = prepare(db, ({ name }) => users.where("name", "=", name));
   }
 
   /** Says whether the name was free. */
@@ -26,11 +35,7 @@ export class Users {
   }
 
   async find(by: { name: string } | { key_hash: string }): Promise<Person | undefined> {
-    const row = await this.#db
-      .selectFrom("users")
-      .selectAll()
-      .where((where) => where.and(by))
-      .executeTakeFirst();
+    const [row] = await ("key_hash" in by ? this.#byHash(by) : this.#byName(by));
     return row && toPerson(row);
   }
 
@@ -38,7 +43,10 @@ export class Users {
     return (await this.#db.selectFrom("users").selectAll().orderBy("name").execute()).map(toPerson);
   }
 
-  async update(name: string, change: { keyHash?: string; cursorKey?: string; allowances?: Allowances }): Promise<void> {
+  async update(
+    name: string,
+    change: { keyHash?: string; cursorKey?: string; allowances?: PersonAllowances },
+  ): Promise<void> {
     const { keyHash, cursorKey, allowances } = change;
     await this.#db
       .updateTable("users")
@@ -60,24 +68,8 @@ export class Users {
     });
   }
 
-  /** Counts a request, and gives how many the person has made in that minute, on all nodes together. */
-  async countRequest(name: string, minute: number): Promise<number> {
-    const counted = await this.#db
-      .updateTable("users")
-      // A node whose clock is behind counts in the minute that the others have reached.
-      .set((row) => ({
-        minute: row.case().when("minute", ">=", minute).then(row.ref("minute")).else(minute).end(),
-        requests: row
-          .case()
-          .when("minute", ">=", minute)
-          .then(row("requests", "+", 1))
-          .else(1)
-          .end(),
-      }))
-      .where("name", "=", name)
-      .returning("requests")
-      .executeTakeFirst();
-    return counted?.requests ?? 0;
+  countRequest(name: string, minute: number): Promise<number> {
+    return countRequest(this.#db, "users", { name }, minute);
   }
 
   async addToken(hash: string, kind: TokenKind, key_hash: string, expires_at: number): Promise<void> {
@@ -109,14 +101,15 @@ export class Users {
 
 async function disown(db: Database, name: string): Promise<void> {
   await db.deleteFrom("threads").where("owner", "=", name).execute();
-  await db
-    .updateTable("requests")
-    .set({ owner: `${name} (removed)` })
-    .where("owner", "=", name)
-    .execute();
+  await db.deleteFrom("keys").where("owner", "=", name).execute();
+  const owner = `${name} (removed)`;
+  await db.updateTable("requests").set({ owner }).where("owner", "=", name).execute();
+  // Under a writer of their own, the sums cannot collide with those of someone else who had this name.
+  const writer = sql<string>`writer || ${randomUUID()}`;
+  await db.updateTable("spending").set({ owner, writer }).where("owner", "=", name).execute();
 }
 
-function toPerson({ name, cursor_key, allowances }: Selectable<Tables["users"]>): Person {
+function toPerson({ name, cursor_key, allowances }: Row): Person {
   return { ...JSON.parse(allowances), name, cursorKey: cursor_key ?? undefined };
 }
 

@@ -35,7 +35,7 @@ describe("the ledger", () => {
     steps(10);
     await loop(ask);
     expect(await billed()).toEqual(Array(10).fill(100_000));
-    expect(await gate.store.ledger.byDayAndModel(0)).toMatchObject([
+    expect(await gate.store.ledger.usage.by(["model"], { since: 0 })).toMatchObject([
       { model: "sim-plain", requests: 10, new: 1, live: 9, inputTokens: 1e6, cacheReadTokens: 9e5, estimatedTokens: 0 },
     ]);
     const [first, ...later] = await entries();
@@ -103,7 +103,7 @@ describe("the ledger", () => {
     await until(async () =>
       expect(await entries()).toMatchObject([
         { outcome: "forbidden", input_tokens: 0, estimated: 0 },
-        { outcome: "model_not_found", model: "unknown", way: null },
+        { outcome: "model_not_found", model: "a private word", way: null },
         { outcome: "cancelled", estimated: 1 },
       ]),
     );

@@ -1,12 +1,16 @@
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { Prices } from "../../src/accounts/prices.ts";
 import { Store } from "../../src/store/store.ts";
 
 const DAY = 86_400_000;
 const SESSION = { id: "s", owner: "a", agent: "x", key: '"k"', title: '"t"', workspace: "/w", is_private: 1 };
 const ENTRY = {
   owner: "a",
+  key_name: null,
+  agent: null,
   client: "c",
   model: "m",
+  is_fast: 0,
   conversation: null,
   way: "live",
   reason: null,
@@ -19,6 +23,10 @@ const ENTRY = {
   cache_write_tokens: 0,
   reasoning_tokens: 0,
   estimated: 1,
+  count: 1,
+  cost: null,
+  cost_source: null,
+  charged: null,
 };
 
 /** What every database must do. `newPlace` gives the options for an empty one. Returns the way to open a store. */
@@ -127,10 +135,11 @@ export function storeSuite(newPlace) {
     const at = Date.now();
     for (const id of ["1", "2"]) await ledger.record({ ...ENTRY, id, at });
     await ledger.correct({ ...ENTRY, id: "1", at, estimated: 0 });
-    expect(await ledger.byDayAndModel(0)).toMatchObject([
+    expect(await ledger.usage.by(["day", "model"], { since: 0 })).toMatchObject([
       { requests: 2, live: 2, inputTokens: 6e9, estimatedTokens: 3e9 + 1 },
     ]);
-    expect([await ledger.tokensSince("a", 0), await ledger.tokensSince("b", 0)]).toEqual([6e9 + 2, 0]);
+    const spent = (owner) => ledger.spending.since(0, { owner });
+    expect([await spent("a"), await spent("b")]).toMatchObject([{ tokens: 6e9 + 2 }, { tokens: 0 }]);
     expect(await ledger.latest({ owner: "a" }, 5, { at, id: "2" })).toMatchObject([{ id: "1", at }]);
   });
 
@@ -164,12 +173,46 @@ export function storeSuite(newPlace) {
   test("removing a user leaves nothing for the next one of that name", async () => {
     const store = await open();
     await store.users.add({ name: "a", role: "member" }, "hash");
+    await store.keys.add({ owner: "a", name: "k" }, "key hash");
     await store.archive("a").put("r1", undefined, {});
     await store.sessions.create(SESSION, async () => {});
     await store.ledger.record({ ...ENTRY, id: "1", at: Date.now() });
     expect(await store.users.remove("a")).toEqual(["/w"]);
-    const left = [store.archive("a").get("r1"), store.sessions.find({ owner: "a" }), store.ledger.tokensSince("a", 0)];
-    expect(await Promise.all(left)).toEqual([undefined, [], 0]);
+    const left = [store.archive("a").get("r1"), store.sessions.find({ owner: "a" }), store.keys.list()];
+    expect(await Promise.all(left)).toEqual([undefined, [], []]);
+    expect(await store.ledger.spending.since(0, { owner: "a" })).toEqual({ tokens: 0, dollars: 0 });
+
+    await store.users.add({ name: "a", role: "member" }, "hash");
+    await store.ledger.record({ ...ENTRY, id: "2", at: Date.now() });
+    await store.users.remove("a");
+    expect(await store.ledger.spending.since(0, {})).toMatchObject({ tokens: 6e9 + 2 });
+  });
+
+  test("what budgets read equals the ledger, through corrections and late prices", async () => {
+    const { ledger } = await open();
+    const entries = Array.from({ length: 30 }, (_, n) => ({
+      ...ENTRY,
+      id: String(n % 20),
+      at: Date.now() - (n % 4) * DAY,
+      key_name: n % 2 ? "k" : null,
+      input_tokens: 1000 * n,
+      cache_read_tokens: 100 * n,
+      cost: n % 3 ? n / 100 : null,
+    }));
+    await Promise.all(entries.map((entry) => ledger.record(entry)));
+    const compare = async () => {
+      for (const spender of [{}, { owner: "a", key_name: "k" }]) {
+        const { cost, inputTokens, outputTokens } = await ledger.usage.total({ since: 0, ...spender });
+        expect(await ledger.spending.since(0, spender)).toEqual({ dollars: cost, tokens: inputTokens + outputTokens });
+      }
+      return ledger.usage.total({ since: 0 });
+    };
+    expect(await compare()).toMatchObject({ cost: 2.73, unpricedTokens: 117_006 });
+
+    const prices = new Prices({ m: { input: 2, output: 1000, cacheRead: 0.5 } });
+    await Promise.all([ledger.priceUnpriced(prices), ledger.priceUnpriced(prices)]);
+    expect(await compare()).toMatchObject({ cost: 2.95245, unpricedTokens: 0 });
+    expect(await ledger.spending.unpricedModels()).toEqual([]);
   });
 
   return open;

@@ -6,6 +6,7 @@ import OpenAI from "openai";
 import { pino } from "pino";
 import { afterAll, afterEach, beforeEach, expect, vi } from "vitest";
 import { Catalog } from "../../src/accounts/catalog.ts";
+import { Prices } from "../../src/accounts/prices.ts";
 import { Team } from "../../src/accounts/team.ts";
 import { DIALECTS } from "../../src/app/dialects.ts";
 import { createSdkBackend } from "../../src/backends/sdk/index.ts";
@@ -36,6 +37,8 @@ export async function useGateway(createBackend = sdkBackend) {
   const gate = {
     sim,
     troubles,
+    /** What the run layer has logged. */
+    logged: [],
     url: "",
     dataDir: "",
     openai: undefined as OpenAI,
@@ -65,11 +68,14 @@ export async function useGateway(createBackend = sdkBackend) {
         { aliases: {}, contextWindows: {}, ...models },
         await store.reportedWindows(),
       );
-      const team = new Team({ users: store.users, owner: { backend, catalog, breakers } });
+      const team = new Team({ users: store.users, keys: store.keys, owner: { backend, catalog, breakers } });
       const metrics = new Metrics();
       const { stallMs = 20_000, parkMs = 60_000 } = timing;
       const runs = new Runs({
-        accountOf: (name) => team.accountOf(name),
+        accountOf: (principal) => team.accountOf(principal),
+        prices: new Prices(models.prices),
+        billTiming: { delaysMs: [20, 40, 80], gapMs: 0 },
+        log: { info: (line) => gate.logged.push(line), warn: (line) => gate.logged.push(line) },
         checkpoints: store.checkpoints(backend.name),
         sinks: { ledger: store.ledger, observer: metrics, onTrouble: (error) => troubles.push(error) },
         maxOpenRuns,
@@ -117,6 +123,7 @@ export async function useGateway(createBackend = sdkBackend) {
   beforeEach(async () => {
     sim.reset();
     gate.loseData();
+    gate.logged = [];
     sim.script = async (run) => void run.text("Hello.");
     await gate.restart();
   });

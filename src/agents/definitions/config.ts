@@ -72,6 +72,8 @@ export const CONFIG: z.ZodType<AgentConfig> = fields({
     approvalTimeoutMs: timeout,
     backgroundIdleMs: timeout,
     maxToolCalls: z.int().positive(),
+    dailyDollars: z.number().nonnegative(),
+    monthlyDollars: z.number().nonnegative(),
   }).partial(),
   hooks: fields({ onEvent: aFunction<NonNullable<AgentConfig["hooks"]>["onEvent"]>() }).partial(),
 }).partial();

@@ -59,6 +59,9 @@ export interface Schedule {
 }
 
 export interface Limits {
+  /** In US dollars at list price, for all of the agent's sessions and subagents together. */
+  readonly dailyDollars?: number | undefined;
+  readonly monthlyDollars?: number | undefined;
   readonly toolTimeoutMs: number;
   readonly approvalTimeoutMs: number;
   /** In one turn, built-in tools and subagents' calls included. */

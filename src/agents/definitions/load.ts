@@ -128,6 +128,8 @@ function readInstructions(file: string, reader: FolderReader): string {
 async function readConfig(file: string, reader: FolderReader, parent: Lineage | undefined): Promise<AgentConfig> {
   const config = checked(CONFIG, await reader.import(file), () => file);
   if (parent && config.schedules?.length) throw failure(`${file}: schedules: a subagent runs only when it is called.`);
+  if (parent && (config.limits?.dailyDollars ?? config.limits?.monthlyDollars) !== undefined)
+    throw failure(`${file}: limits: a subagent spends from its parent's budget. Set the dollars there.`);
   const looser =
     parent && looseness(settingsOf(config, dirname(file), parent.settings).sandbox, parent.settings.sandbox);
   if (looser) throw failure(`${file}: sandbox: ${looser}`);
@@ -153,6 +155,8 @@ function settingsOf(config: AgentConfig, dir: string, parent: Settings | undefin
     limits: {
       toolTimeoutMs: config.limits?.toolTimeoutMs ?? limits.toolTimeoutMs,
       approvalTimeoutMs: config.limits?.approvalTimeoutMs ?? limits.approvalTimeoutMs,
+      dailyDollars: config.limits?.dailyDollars ?? limits.dailyDollars,
+      monthlyDollars: config.limits?.monthlyDollars ?? limits.monthlyDollars,
       maxToolCalls: config.limits?.maxToolCalls ?? limits.maxToolCalls,
       backgroundIdleMs: config.limits?.backgroundIdleMs ?? limits.backgroundIdleMs,
     },

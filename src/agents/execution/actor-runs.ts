@@ -14,6 +14,7 @@ import { TurnIsOver } from "../sessions/journal.ts";
 import type { ActorLog } from "./actor-log.ts";
 import type { Actor, TurnContext } from "./context.ts";
 import type { Past } from "./past.ts";
+import { principalOf } from "./spending.ts";
 import { toolsOf } from "./tool-calls.ts";
 import { passedByPolicy } from "./withholding.ts";
 
@@ -150,9 +151,10 @@ export class ActorRuns {
   async #open(admission: Admission, plan: Plan): Promise<OpenedRun> {
     const { services, turn, whileQueued } = this.#context;
     const { agent, subagent, signal } = this.#actor;
-    const { id, owner, agent: name } = turn.session;
+    const { id, agent: name } = turn.session;
     const model = admission.choice.model.id;
-    const recorder = new StepRecorder(services.runs.sinks, { owner, client: `agent/${name}` }, model);
+    const payer = { ...principalOf(turn), agent: name, client: `agent/${name}` };
+    const recorder = new StepRecorder(services.runs.sinks, payer, admission.tariff);
     const record = async (outcome: EntryOutcome): Promise<void> => {
       const { steps } = recorder;
       const estimated = steps.some(({ billed }) => !billed);

@@ -10,6 +10,7 @@ import { ActorRuns } from "./actor-runs.ts";
 import type { Actor, TurnContext } from "./context.ts";
 import { type Past, sessionPast, subagentPast } from "./past.ts";
 import type { ToolOutput } from "./run-tool.ts";
+import { budgetsOfAgent } from "./spending.ts";
 import { ToolCalls } from "./tool-calls.ts";
 
 export interface Answer {
@@ -64,6 +65,8 @@ export class AgentLoop {
           model: agent.model,
           policy: agent.policy,
           context: gate.context,
+          keyName: this.#context.turn.task.keyName,
+          budgets: budgetsOfAgent(agent, this.#context.turn),
         });
         const outcome = await this.#runOnce(admission, overflows.at(-1));
         signal.throwIfAborted();

@@ -8,6 +8,7 @@ import type { ActorLog } from "./actor-log.ts";
 import type { Actor, TurnContext } from "./context.ts";
 import type { Asker } from "./gate.ts";
 import { runTool, type ToolOutput } from "./run-tool.ts";
+import { principalOf } from "./spending.ts";
 
 export interface CallHandlers {
   /** Runs a subagent on a task. */
@@ -112,7 +113,13 @@ export class ToolCalls {
     const tool = agent.tools.find((tool) => tool.name === name);
     if (tool) {
       const { id: sessionId, owner: caller, workspace } = turn.session;
-      const context = { caller, sessionId, workspace, signal, send: services.senderFor(caller) };
+      const context = {
+        caller,
+        sessionId,
+        workspace,
+        signal,
+        send: services.senderFor(principalOf(this.#context.turn)),
+      };
       return runTool(tool, { args, context, admit, timeoutMs: tool.timeoutMs ?? agent.limits.toolTimeoutMs });
     }
 

@@ -12,6 +12,7 @@ import type { TurnContext } from "./context.ts";
 import { EventWriter } from "./event-writer.ts";
 import { ToolGate } from "./gate.ts";
 import { checkpointKey } from "./past.ts";
+import { principalOf } from "./spending.ts";
 import { enterWorkspace } from "./workspace.ts";
 
 export function stopped(): CaretgateError {
@@ -59,7 +60,7 @@ export class TurnRunner {
     const { journal, store } = this.#services;
     const { session, task, isInherited } = this.#turn;
     if (isInherited && !(await journal.isWaiting(this.#turn))) throw stopped();
-    const defined = await agentFor(this.#services, session.owner, session.agent);
+    const defined = await agentFor(this.#services, principalOf(this.#turn), session.agent);
     const context = this.#contextFor(defined);
     const agent = await enterWorkspace(context, defined, this.#signal);
     const decided = isInherited ? await this.#takeOver(context.gate) : [];

@@ -71,6 +71,10 @@ export const sessionInfo = z.object({
     .describe(
       "One that is waiting needs an approval, and one that is queued needs a slot among the open runs, or its borrowed folder.",
     ),
+  cost: z.number().nullable().describe("Its value at list price, in US dollars. Null if none of its use has a price."),
+  unpricedTokens: z.number().describe("The tokens that cost leaves out."),
+  charged: z.number().nullable().describe("What Cursor says that it charged, in US dollars. Null if it has not said."),
+  unreportedTokens: z.number().describe("The tokens that charged leaves out."),
   lastSeq: z.number(),
   createdAt: z.number(),
   updatedAt: z.number(),

@@ -1,10 +1,12 @@
 import { rm } from "node:fs/promises";
 import type { z } from "zod";
+import type { Principal } from "../../accounts/account.ts";
 import { changes } from "../../cluster/nodes.ts";
 import { CaretgateError, invalidField, logIfBug } from "../../core/error.ts";
 import { hasCode } from "../../core/failure.ts";
 import { isId, newId } from "../../core/ids.ts";
 import { parseBody } from "../../core/input/parse.ts";
+import type { CostTotals } from "../../core/ledger.ts";
 import type { SessionEvent, Task } from "../../core/session.ts";
 import type { JsonObject } from "../../core/transcript.ts";
 import type { SessionSummary } from "../../store/sessions.ts";
@@ -15,7 +17,7 @@ import type { IfBusy } from "../definitions/define.ts";
 import { GIT_PUSH } from "../definitions/names.ts";
 import type { Dispatcher } from "../execution/dispatcher.ts";
 import type { Services } from "../services.ts";
-import { agentFor, mayUse } from "./access.ts";
+import { agentFor, grants, mayUse } from "./access.ts";
 import { controlTopic, eventsTopic, noSuchSession } from "./journal.ts";
 import { removeFiles } from "./removal.ts";
 import * as requests from "./requests.ts";
@@ -52,13 +54,15 @@ const FOLLOW_PAGE = 100;
 export class CallerSessions implements Sessions {
   readonly #services: Services;
   readonly #dispatcher: Dispatcher;
+  readonly #principal: Principal;
   readonly #owner: string;
   readonly #closing: AbortSignal;
 
-  constructor(services: Services, dispatcher: Dispatcher, owner: string, closing: AbortSignal) {
+  constructor(services: Services, dispatcher: Dispatcher, principal: Principal, closing: AbortSignal) {
     this.#services = services;
     this.#dispatcher = dispatcher;
-    this.#owner = owner;
+    this.#principal = principal;
+    this.#owner = principal.owner;
     this.#closing = closing;
   }
 
@@ -76,8 +80,8 @@ export class CallerSessions implements Sessions {
           return { name, description: "", tools: [], problem: message };
         },
       );
-    const person = await team.person(this.#owner);
-    return Promise.all((await registry.names()).filter((name) => mayUse(person, name)).map(describe));
+    const identity = await team.identify(this.#principal);
+    return Promise.all((await registry.names()).filter((name) => mayUse(identity, name)).map(describe));
   }
 
   async create(session: requests.NewSession): Promise<requests.StartedTurn> {
@@ -112,13 +116,14 @@ export class CallerSessions implements Sessions {
 
   async list(filter: z.input<typeof requests.sessionFilter> = {}): Promise<requests.SessionInfo[]> {
     const { agent, limit, offset } = parseBody(requests.sessionFilter, filter);
-    return (await this.#services.store.find({ owner: this.#owner, ...(agent && { agent }) }, limit, offset)).map(
-      describe,
-    );
+    const { store, team } = this.#services;
+    const { namedKey } = await team.identify(this.#principal);
+    const scope = { owner: this.#owner, ...(agent && { agent }) };
+    return this.#describe(await store.find(scope, limit, offset, namedKey?.agents));
   }
 
   async get(id: string): Promise<requests.SessionInfo> {
-    return describe(await this.#own(id));
+    return (await this.#describe([await this.#own(id)]))[0] as requests.SessionInfo;
   }
 
   async delete(id: string): Promise<void> {
@@ -211,13 +216,13 @@ export class CallerSessions implements Sessions {
   /** Comes before any new turn. */
   async #admit(agentName: string): Promise<Agent> {
     const { team } = this.#services;
-    const agent = await agentFor(this.#services, this.#owner, agentName);
-    await team.admit(await team.person(this.#owner));
+    const agent = await agentFor(this.#services, this.#principal, agentName);
+    await team.admit(await team.identify(this.#principal));
     return agent;
   }
 
   async #submit(id: string, message: string, ifBusy: IfBusy): Promise<requests.StartedTurn> {
-    const turnId = await this.#services.journal.submit(id, { message }, ifBusy);
+    const turnId = await this.#services.journal.submit(id, { message, keyName: this.#principal.keyName }, ifBusy);
     this.#dispatcher.wake(id);
     return { id, turnId };
   }
@@ -245,7 +250,7 @@ export class CallerSessions implements Sessions {
     const turnId = await journal.create(
       session,
       history.map(({ role, content }) => ({ role, text: content })),
-      task,
+      { ...task, keyName: this.#principal.keyName },
     );
     if (turnId) this.#dispatcher.wake(id);
     else if (isPrivate) await rm(path, { recursive: true, force: true });
@@ -254,8 +259,14 @@ export class CallerSessions implements Sessions {
 
   async #own(id: string): Promise<SessionSummary> {
     const [session] = isId(id) ? await this.#services.store.find({ id, owner: this.#owner }) : [];
-    if (!session) throw noSuchSession(id);
+    const { namedKey } = this.#principal.keyName ? await this.#services.team.identify(this.#principal) : {};
+    if (!session || (namedKey && !grants(namedKey, session.agent))) throw noSuchSession(id);
     return session;
+  }
+
+  async #describe(sessions: readonly SessionSummary[]): Promise<requests.SessionInfo[]> {
+    const totalsOf = await this.#services.runs.sinks.ledger.usage.ofSessions(sessions.map(({ id }) => id));
+    return sessions.map((session) => ({ ...describe(session), ...totalsOf(session.id) }));
   }
 }
 
@@ -291,7 +302,7 @@ function describe({
   queued,
   approvals,
   ...row
-}: SessionSummary): requests.SessionInfo {
+}: SessionSummary): Omit<requests.SessionInfo, keyof CostTotals> {
   const busy = approvals > 0 ? "waiting" : queued > 0 ? "queued" : "running";
   const origin = originOf(row);
   return {

@@ -3,16 +3,12 @@ import { nearest } from "../../files/mistakes.ts";
 import { readText } from "../../files/text.ts";
 import { parseYaml } from "../../files/yaml.ts";
 import { SETTING_NAMES, type SettingName } from "./table.ts";
+import { fold } from "./values.ts";
 
 /** A value that is not yet checked, under its key as the file spells it. */
 interface Entry {
   readonly key: string;
   readonly value: unknown;
-}
-
-/** `dataDir`, `data-dir` and `DATA_DIR` are one key. */
-function fold(key: string): string {
-  return key.toLowerCase().replace(/[\s_-]/g, "");
 }
 
 const NAMES = new Map(SETTING_NAMES.map((name) => [fold(name), name]));

@@ -1,11 +1,13 @@
 import { DEFAULT_DATA_DIR } from "./paths.ts";
 import {
+  dollars,
   duration,
   type Kind,
   listOf,
   mappingTo,
   oneOf,
   origin,
+  rates,
   size,
   text,
   timeUpTo,
@@ -89,6 +91,9 @@ export const SETTINGS = {
   "models.aliases": { ...mappingTo(modelId), initial: {} },
   "models.fallback": { ...modelId, initial: undefined },
   "models.contextWindows": { ...mappingTo(wholeNumber(1)), initial: {} },
+  "models.prices": { ...mappingTo(rates), initial: {} },
+  "breakers.dailyDollars": { ...dollars, initial: 0 },
+  "breakers.monthlyDollars": { ...dollars, initial: 0 },
   "breakers.dailyTokens": { ...wholeNumber(0), initial: 0 },
   "breakers.repeatedCalls": { ...wholeNumber(0), initial: 100 },
   "storage.keepContent": { ...toggle, initial: true },

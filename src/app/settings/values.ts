@@ -41,6 +41,34 @@ export function wholeNumber(min: number, max?: number): Kind<number> {
   };
 }
 
+const amount = word
+  .regex(/^\$?(\d+(\.\d*)?|\.\d+)$/)
+  .transform((value) => Number(value.replace("$", "")))
+  .pipe(z.number().max(1e12));
+
+export const dollars: Kind<number> = { schema: amount, allowed: "an amount of US dollars, such as 20 or 2.50" };
+
+export const rates: Kind<{ input: number; output: number; cacheRead?: number; cacheWrite?: number }> = {
+  schema: z
+    .record(z.string(), amount)
+    .transform((given) => Object.fromEntries(Object.entries(given).map(([key, rate]) => [fold(key), rate])))
+    .pipe(
+      z.strictObject({
+        input: z.number(),
+        output: z.number(),
+        cacheread: z.number().optional(),
+        cachewrite: z.number().optional(),
+      }),
+    )
+    .transform(({ cacheread, cachewrite, ...rest }) => ({ ...rest, cacheRead: cacheread, cacheWrite: cachewrite })),
+  allowed: "dollars for a million tokens, such as {input: 3, output: 15}, with cacheRead and cacheWrite if you wish",
+};
+
+/** `dataDir`, `data-dir` and `DATA_DIR` are one key. */
+export function fold(key: string): string {
+  return key.toLowerCase().replace(/[\s_-]/g, "");
+}
+
 const DAY_MS = 86_400_000;
 const UNIT_MS: Units = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: DAY_MS };
 const UNIT_BYTES: Units = { kb: 1e3, mb: 1e6, gb: 1e9, kib: 2 ** 10, mib: 2 ** 20, gib: 2 ** 30 };

@@ -1,6 +1,7 @@
 import type { RunEvent } from "../../core/backend.ts";
 import type { Usage } from "../../core/usage.ts";
 import type { InteractionUpdate } from "../../wire/gen/agent/v1/interaction_pb.ts";
+import { toBill } from "../cursor/bill.ts";
 import { toSearch } from "./search.ts";
 
 const PROGRESS: RunEvent = { type: "progress" };
@@ -18,7 +19,8 @@ export function toEvent({ update, $unknown }: InteractionUpdate): RunEvent | und
     case "modelCallCompleted":
       return { type: "usage", usage: toUsage(update.value) };
     case "turnEnded":
-      return update.value.input === undefined ? undefined : { type: "total", usage: toUsage(update.value) };
+      if (update.value.input === undefined && !update.value.cost) return undefined;
+      return { type: "total", usage: toUsage(update.value), bill: toBill(update.value.cost) };
     case "toolCallCompleted": {
       const tool = update.value.toolCall?.tool;
       return (tool?.case === "webSearch" && toSearch(tool.value)) || PROGRESS;

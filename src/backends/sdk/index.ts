@@ -3,15 +3,17 @@ import type { Backend } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { proxyVariables } from "../../core/proxy/variables.ts";
 import { isCursor } from "../cursor/address.ts";
+import { toBill } from "../cursor/bill.ts";
 import { toModel, withAuto } from "../cursor/catalog.ts";
 import { cursorError } from "../cursor/errors.ts";
 import { inParts } from "../cursor/parts.ts";
 import { readFailure } from "./failure.ts";
 import { routeSdk } from "./proxy.ts";
 import { SdkRun } from "./run.ts";
-import { Runtime } from "./runtime.ts";
+import { agentIdOf, Runtime } from "./runtime.ts";
 import { Scratch } from "./scratch.ts";
 import { onVirtualTree } from "./tree.ts";
+import { toUsage } from "./updates.ts";
 import { Worker } from "./workspace/worker.ts";
 
 interface SdkBackendOptions {
@@ -24,12 +26,12 @@ interface SdkBackendOptions {
 // The SDK's set-up requests take no signal and have no deadline, so we can only stop waiting for them.
 const WARM_UP_MS = 3000;
 const CLOSE_MS = 2000;
-const CATALOG_MS = 30_000;
+const REQUEST_MS = 30_000;
 
 /** The SDK reads `CURSOR_BACKEND_URL` once, when this first imports it. */
 export async function createSdkBackend({ apiKey, teamId, dataDir, http1 }: SdkBackendOptions): Promise<Backend> {
   await routeSdk(isCursor);
-  const { Cursor } = await import("@cursor/sdk");
+  const { Agent, Cursor } = await import("@cursor/sdk");
   Cursor.configure({ local: { useHttp1ForAgent: http1 } });
   const runtime = new Runtime(apiKey, await Scratch.create(dataDir), teamId);
   await withTimeout(WARM_UP_MS, (await runtime.platform()).warm, () => {});
@@ -46,13 +48,23 @@ export async function createSdkBackend({ apiKey, teamId, dataDir, http1 }: SdkBa
     gatesBuiltins: true,
 
     async models() {
-      const items = await withTimeout(CATALOG_MS, Cursor.models.list({ apiKey, teamId }), () => []).catch(
+      const items = await withTimeout(REQUEST_MS, Cursor.models.list({ apiKey, teamId }), () => []).catch(
         (error: unknown) => {
           throw cursorError(readFailure(error), apiKey);
         },
       );
       if (!items?.length) throw new CaretgateError("unavailable", "Cursor did not send its list of models.");
       return withAuto(items.map(toModel));
+    },
+
+    async billedRuns(conversationId) {
+      const asking = Agent.getUsage(agentIdOf(conversationId), { apiKey, teamId });
+      const answer = await withTimeout(REQUEST_MS, asking, () => undefined).catch((error: unknown) => {
+        const failure = readFailure(error);
+        throw failure.status === 403 ? new CaretgateError("forbidden", failure.message) : cursorError(failure, apiKey);
+      });
+      if (!answer) throw new CaretgateError("timeout", "Cursor did not say what a conversation cost.");
+      return answer.runs.map(({ runId, usage, cost }) => ({ id: runId, usage: toUsage(usage), bill: toBill(cost) }));
     },
 
     inParts,

@@ -22,6 +22,10 @@ interface Holder {
 /** How long a run waits for the SDK to finish with the last one of its conversation. */
 const HANDOVER_MS = 1000;
 
+export function agentIdOf(conversationId: string): string {
+  return `agent-${conversationId}`;
+}
+
 /** What all runs share. */
 export class Runtime {
   readonly apiKey: string;
@@ -41,10 +45,10 @@ export class Runtime {
 
   /** The SDK sends an agent's id as the conversation's. If it is still busy with this one, the run gets a new one. */
   async claimAgentId(conversationId: string | undefined, run: Holder): Promise<string> {
-    const wanted = `agent-${conversationId ?? randomUUID()}`;
+    const wanted = agentIdOf(conversationId ?? randomUUID());
     const earlier = this.#holders.get(wanted);
     await (earlier && withTimeout(HANDOVER_MS, earlier.released, () => {}));
-    const id = this.#holders.has(wanted) ? `agent-${randomUUID()}` : wanted;
+    const id = this.#holders.has(wanted) ? agentIdOf(randomUUID()) : wanted;
     this.#holders.set(id, run);
     void run.released.then(() => this.#holders.delete(id));
     return id;

@@ -28,7 +28,7 @@ export function toEvent(update: InteractionUpdate): RunEvent | undefined {
   }
 }
 
-function toUsage(usage: ModelCallCompletedUpdate["usage"]): Usage {
+export function toUsage(usage: ModelCallCompletedUpdate["usage"]): Usage {
   return {
     input: usage.inputTokens,
     output: usage.outputTokens,

@@ -1,51 +1,89 @@
+import { Option } from "commander";
 import { type Flags, loadSettings } from "../../app/settings/load.ts";
-import { timeUpTo } from "../../app/settings/values.ts";
 import { failure } from "../../core/failure.ts";
-import type { DailyUsage } from "../../core/ledger.ts";
+import { GROUPINGS, type Grouping } from "../../core/ledger.ts";
+import type { Ledger } from "../../store/ledger.ts";
+import type { UsageFilter } from "../../store/usage.ts";
 import { commandWithSettings } from "../command.ts";
-import { columns } from "../output/columns.ts";
+import { type UsageSummary, usageTables } from "../output/usage.ts";
+import { sinceOf, untilOf } from "../times.ts";
 
-const HEADINGS = {
-  requests: "REQUESTS",
-  rebuilt: "REBUILT",
-  inputTokens: "INPUT",
-  cacheReadTokens: "OF IT CACHED",
-  outputTokens: "OUTPUT",
-  estimatedTokens: "ESTIMATED",
-} as const;
-
-type Figure = keyof typeof HEADINGS;
-
-export const usage = commandWithSettings("usage", ["databaseUrl"])
-  .description("sum the tokens that Cursor billed, by day and model")
-  .option("--since <when>", "a date such as 2026-01-31, or a time ago such as 12h", "30d")
-  .option("--user <name>", "only this person's requests")
-  .option("--json", "print JSON")
-  .action(async ({ since, json, user, ...flags }: Flags & { since: string; json?: true; user?: string }) => {
-    const start = startOf(since);
-    const { openStore } = await import("../../app/storage.ts");
-    const store = await openStore(loadSettings(flags));
-    const rows = await store.ledger.byDayAndModel(start, user?.toLowerCase()).finally(() => store.close());
-    if (json) console.log(JSON.stringify(rows, undefined, 2));
-    else console.log(rows.length > 0 ? table(rows) : `No requests since ${new Date(start).toLocaleString()}.`);
-  });
-
-function startOf(since: string): number {
-  const ago = timeUpTo(36_500).schema.safeParse(since);
-  if (ago.success) return Date.now() - ago.data;
-  // A bare date would be read as UTC, and the ledger's days are local.
-  const time = /^\d{4}-\d\d-\d\d/.test(since) && Date.parse(since.length === 10 ? `${since}T00:00` : since);
-  if (!time) throw failure(`--since must be a date such as 2026-01-31, or a time ago such as 7d, not "${since}".`);
-  return time;
+interface UsageFlags extends Flags {
+  readonly since: string;
+  readonly until?: string;
+  readonly by: string;
+  readonly user?: string;
+  readonly key?: string;
+  readonly json?: true;
+  readonly csv?: true;
 }
 
-function table(rows: readonly DailyUsage[]): string {
-  const figures = Object.keys(HEADINGS) as Figure[];
-  const sums = (some: readonly DailyUsage[]): string[] =>
-    figures.map((figure) => some.reduce((sum, row) => sum + row[figure], 0).toLocaleString("en"));
-  return columns([
-    ["DAY", "MODEL", ...Object.values(HEADINGS)],
-    ...rows.map((row) => [row.day, row.model, ...sums([row])]),
-    ["total", "", ...sums(rows)],
-  ]);
+export const usage = commandWithSettings("usage", ["databaseUrl"])
+  .description("sum the tokens that were used, and what they cost")
+  .option("--since <when>", "a date such as 2026-01-31, or a time ago such as 12h", "30d")
+  .option("--until <when>", "the last date to include, or a time ago")
+  .option("--by <list>", `what to sum by, with commas between: ${GROUPINGS.join(", ")}`, "day,model")
+  .option("--user <name>", "only this person's requests")
+  .option("--key <name>", "only those that came with this named key")
+  .option("--json", "print JSON")
+  .addOption(new Option("--csv", "print CSV").conflicts("json"))
+  .action(async (flags: UsageFlags) => {
+    const [by, filter] = [groupingsOf(flags.by), filterOf(flags)];
+    const [{ openStore }, { Prices }] = await Promise.all([
+      import("../../app/storage.ts"),
+      import("../../accounts/prices.ts"),
+    ]);
+    const settings = loadSettings(flags);
+    const store = await openStore(settings);
+    const summary = await store.ledger
+      .priceUnpriced(new Prices(settings["models.prices"]))
+      .then(() => summarise(store.ledger, by, filter))
+      .finally(() => store.close());
+
+    if (flags.json) console.log(JSON.stringify(summary.rows, undefined, 2));
+    else if (flags.csv) process.stdout.write(await csvOf(summary));
+    else if (summary.rows.length > 0) console.log(usageTables(summary));
+    else
+      console.log(
+        `No requests since ${localTime(filter.since)}${filter.until ? ` and before ${localTime(filter.until)}` : ""}.`,
+      );
+  });
+
+function groupingsOf(list: string): Grouping[] {
+  const names = [
+    ...new Set(
+      list
+        .toLowerCase()
+        .split(/[\s,]+/)
+        .filter(Boolean),
+    ),
+  ] as Grouping[];
+  if (names.length > 0 && names.every((name) => GROUPINGS.includes(name))) return names;
+  throw failure(`--by must be one or more of ${GROUPINGS.join(", ")}, not "${list}".`);
+}
+
+function filterOf({ since, until, user, key }: UsageFlags): UsageFilter {
+  const filter = { since: sinceOf(since), until: until === undefined ? undefined : untilOf(until) };
+  if (filter.until !== undefined && filter.until <= filter.since)
+    throw failure(`--until must be later than --since, which is ${since}.`);
+  return { ...filter, ...(user && { owner: user.toLowerCase() }), ...(key && { key_name: key.toLowerCase() }) };
+}
+
+async function summarise({ usage }: Ledger, by: readonly Grouping[], filter: UsageFilter): Promise<UsageSummary> {
+  return {
+    by,
+    rows: await usage.by(by, filter),
+    total: await usage.total(filter),
+    rebuilds: await usage.by(["reason"], { ...filter, way: "rebuilt" }),
+  };
+}
+
+/** An unknown figure is an empty cell. There is no row of totals, which a spreadsheet's sum would count twice. */
+async function csvOf({ by, rows, total }: UsageSummary): Promise<string> {
+  const { stringify } = await import("csv-stringify/sync");
+  return stringify([...rows], { header: true, columns: [...by, ...Object.keys(total)], escape_formulas: true });
+}
+
+function localTime(time: number): string {
+  return new Date(time).toLocaleString();
 }

@@ -1,7 +1,8 @@
 import { Command, Option } from "commander";
 import { type Flags, loadSettings } from "../../app/settings/load.ts";
+import { withAllowances } from "../allowance-options.ts";
 import { commandWithSettings } from "../command.ts";
-import type { AllowanceFlags } from "../people.ts";
+import type { PersonFlags } from "../people.ts";
 
 type Action = "add" | "list" | "update" | "remove" | "rotateKey" | "setCursorKey";
 
@@ -9,7 +10,7 @@ function subcommand(name: string, action: Action, description: string): Command 
   const command = commandWithSettings(name, ["databaseUrl"]).description(description);
   if (action !== "list") command.argument("<name>");
   return command.action(async () => {
-    const { dataDir, databaseUrl, config, ...allowances } = command.opts<Flags & AllowanceFlags>();
+    const { dataDir, databaseUrl, config, ...allowances } = command.opts<Flags & PersonFlags>();
     const [people, { nameOfDatabase, openStore }] = await Promise.all([
       import("../people.ts"),
       import("../../app/storage.ts"),
@@ -22,22 +23,16 @@ function subcommand(name: string, action: Action, description: string): Command 
   });
 }
 
-function withAllowances(command: Command): Command {
-  return command
-    .addOption(new Option("--role <role>", "what they may do (default: member)").choices(["admin", "member"]))
-    .option("--models <list>", "the only models that they may use, with commas between, or '' for any")
-    .option("--agents <list>", "the hosted agents that a member may use (default: none)")
-    .option("--rate-limit <number>", "requests a minute, or 0 for no limit")
-    .option("--daily-tokens <number>", "tokens a day, or 0 for the gateway's own budget");
+function withRole(command: Command): Command {
+  const role = new Option("--role <role>", "what they may do (default: member)").choices(["admin", "member"]);
+  return withAllowances(command.addOption(role));
 }
 
 export const users = new Command("users")
   .description("manage the people who share this gateway")
-  .addCommand(
-    withAllowances(subcommand("add", "add", "add a person, and print their key once; reads a piped Cursor key")),
-  )
+  .addCommand(withRole(subcommand("add", "add", "add a person, and print their key once; reads a piped Cursor key")))
   .addCommand(subcommand("list", "list", "list people and their allowances"))
-  .addCommand(withAllowances(subcommand("update", "update", "change a person's allowances")))
+  .addCommand(withRole(subcommand("update", "update", "change a person's allowances")))
   .addCommand(subcommand("remove", "remove", "remove a person, their sessions and their stored conversations"))
   .addCommand(subcommand("rotate-key", "rotateKey", "replace a person's key, and print the new one once"))
   .addCommand(subcommand("set-cursor-key", "setCursorKey", "read a person's Cursor key from standard input"));

@@ -13,10 +13,11 @@ import type {
 } from "../backend.ts";
 import { CaretgateError, hasOverflowWording, overflowError } from "../error.ts";
 import { newCallId } from "../ids.ts";
+import type { Bill, Price } from "../price.ts";
 import type { ToolCall, ToolResult } from "../transcript.ts";
 import { BYTES_PER_TOKEN, estimateCall, estimateParts } from "../usage.ts";
 import { Batch } from "./batch.ts";
-import { type Step, Steps } from "./steps.ts";
+import { type Step, Steps, shareBill } from "./steps.ts";
 import { ThinkTags } from "./think-tags.ts";
 
 export interface Timing {
@@ -40,6 +41,7 @@ export interface TurnOptions {
   readonly window: ContextWindow;
   /** An estimate of everything that the model reads in its first step. */
   readonly promptTokens: number;
+  readonly price?: Price | undefined;
   /** Hands each call over as it comes, instead of with the rest of its step. */
   readonly unbatched?: boolean;
   readonly nodeId?: string | undefined;
@@ -99,13 +101,14 @@ export class TurnDriver {
   /** A model may have nothing to add to a tool's result, but it must say something to a message. */
   #owesOutput: boolean;
   #progress: Progress = "sent";
+  #bill: Bill | undefined;
   #hasSpoken = false;
   #refusals = 0;
   #stepBytes = 0;
 
   constructor(backend: Backend, request: RunRequest, options: TurnOptions) {
     this.#options = options;
-    this.steps = new Steps(options.promptTokens, options.onStep);
+    this.steps = new Steps(options.promptTokens, options.onStep, options.price);
     this.began = this.#beginning.promise;
     this.ended = this.#ending.promise;
     this.#owesOutput = request.messages.at(-1)?.role !== "tool";
@@ -197,6 +200,7 @@ export class TurnDriver {
         break;
       case "total":
         this.steps.reportTotal(event.usage);
+        this.#bill = event.bill;
         break;
       case "refusal":
         this.steps.suspectCall();
@@ -313,6 +317,7 @@ export class TurnDriver {
     clearTimeout(this.#deadline);
     this.#batch.discard();
     this.steps.close(ending.type === "failed" && ending.error.code !== "timeout");
+    if (this.#bill) shareBill(this.steps.charged, this.#bill);
     this.#events.close(ending);
     this.#beginning.resolve(ending);
     this.#ending.resolve(ending);

@@ -1,3 +1,4 @@
+import { type Bill, costOf, type Price } from "../price.ts";
 import { addUsage, combineUsage, NO_USAGE, type Usage } from "../usage.ts";
 
 /** One model call within a run. Its sizes are in tokens, and are estimates until upstream reports them. */
@@ -17,15 +18,36 @@ export class Step {
   /** False while `usage` is an estimate that may yet be replaced. `onFinal` is called when that changes. */
   isFinal = false;
   onFinal: (() => void) | undefined;
+  readonly price: Price | undefined;
+  /** Its share of upstream's bill for the run, which may come long after the run. `onBill` is called then. */
+  bill: Bill | undefined;
+  onBill: (() => void) | undefined;
 
-  constructor(prompt: number, lastReport?: Usage) {
+  constructor(prompt: number, price: Price | undefined, lastReport?: Usage) {
     this.prompt = prompt;
+    this.price = price;
     this.lastReport = lastReport;
   }
 
   get usage(): Usage {
     return this.billed ?? usageOf(this.prompt, this.output, this.reasoning, this.lastReport);
   }
+
+  /** Its value in dollars: by upstream's bill, or else by its price, if it has one. */
+  get cost(): number | undefined {
+    return this.bill?.cost ?? (this.price && costOf(this.usage, this.price.ratesAt(this.prompt)));
+  }
+}
+
+/** Upstream bills a whole run. Each step gets a share by its estimated cost or, without a price, by its tokens. */
+export function shareBill(steps: readonly Step[], { cost, charged }: Bill): void {
+  const weights = steps.map((step) => step.cost ?? sizeOf(step.usage));
+  const total = weights.reduce((sum, weight) => sum + weight, 0);
+  for (const [at, step] of steps.entries()) {
+    const share = total > 0 ? (weights[at] ?? 0) / total : 1 / steps.length;
+    step.bill = { cost: cost === undefined ? undefined : cost * share, charged: charged * share };
+  }
+  for (const step of steps) step.onBill?.();
 }
 
 /**
@@ -34,6 +56,8 @@ export class Step {
  * Upstream reports a step with calls only after they are answered, by which time the next step has begun.
  */
 export class Steps {
+  /** Those that `onStep` has been told of. */
+  readonly charged: Step[] = [];
   readonly #onStep: (step: Step) => void;
   #current: Step;
   /** The ids of the calls that have no result yet. */
@@ -48,9 +72,12 @@ export class Steps {
   #reportedContext = Number.POSITIVE_INFINITY;
 
   /** `onStep` is told of each step once, when the model has stopped writing it. */
-  constructor(promptTokens: number, onStep: (step: Step) => void) {
-    this.#onStep = onStep;
-    this.#current = new Step(promptTokens);
+  constructor(promptTokens: number, onStep: (step: Step) => void, price?: Price) {
+    this.#onStep = (step) => {
+      this.charged.push(step);
+      onStep(step);
+    };
+    this.#current = new Step(promptTokens, price);
     this.#unreported = [this.#current];
     this.#unread = [this.#current];
   }
@@ -58,6 +85,11 @@ export class Steps {
   get context(): number {
     const { prompt, output, results } = this.#current;
     return Math.ceil(prompt + output + results);
+  }
+
+  /** An estimate of what the next step will read. */
+  get nextInput(): Usage {
+    return usageOf(this.context, 0, 0, this.#current.lastReport);
   }
 
   /** Says whether this is the first output of its step. */
@@ -122,7 +154,8 @@ export class Steps {
       return;
     }
     for (const step of this.#unreported.splice(0)) finalise(step, step === this.#current ? rest : NO_USAGE);
-    if (this.#current.billed !== rest && sizeOf(rest) > 0) this.#onStep(finalise(new Step(0), rest));
+    if (this.#current.billed !== rest && sizeOf(rest) > 0)
+      this.#onStep(finalise(new Step(0, this.#current.price), rest));
   }
 
   /** Takes upstream's figure for the size of the context. A step's own report beats it, unless that was really a sum. */
@@ -151,7 +184,7 @@ export class Steps {
   #begin(): void {
     this.#advance("ended");
     this.#awaitsHiddenCall = false;
-    this.#current = new Step(this.context, this.#current.lastReport);
+    this.#current = new Step(this.context, this.#current.price, this.#current.lastReport);
     this.#unreported.push(this.#current);
     this.#unread.push(this.#current);
   }

@@ -50,6 +50,12 @@ const CSV_COLUMNS: readonly (keyof LedgerEntry)[] = [
   "output_tokens",
   "reasoning_tokens",
   "estimated",
+  "cost",
+  "cost_source",
+  "charged",
+  "key_name",
+  "agent",
+  "count",
 ];
 
 /** The console's data. Each person sees only their own. */
@@ -74,7 +80,7 @@ export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth
 
   app.get("/console/api/status", async ({ person, log }): Promise<Status> => {
     const models = await team
-      .accountOf(person.name)
+      .accountOf({ owner: person.name })
       .then(({ catalog }) => catalog.list())
       .catch((caught: unknown) => logIfBug(log, caught, "unexpected failure"));
     const hasFailed = models instanceof CaretgateError;
@@ -97,7 +103,7 @@ export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth
 
   app.get("/console/api/usage", async ({ person, query }): Promise<UsageReport> => {
     const { since } = parseBody(z.object({ since: z.coerce.number().int().min(0).default(0) }), query);
-    return { days: await store.ledger.byDayAndModel(since, person.name) };
+    return { days: await store.ledger.usage.by(["day", "model"], { since, owner: person.name }) };
   });
 
   const entries = ({ person, query }: FastifyRequest, most?: number): Promise<readonly LedgerEntry[]> => {

@@ -33,7 +33,7 @@ const REMEDIES: Readonly<Record<ErrorCode, string>> = {
   rate_limited: "Too many requests in a short time. Clients wait and try again by themselves.",
   exhausted: "Cursor refused without saying why. Wait a little, or try another model.",
   quota: "The Cursor account's allowance is spent. Raise it in Cursor's dashboard, or wait for it to renew.",
-  breaker: "A runaway was stopped. Send a new message to go on, or raise the limit under breakers.",
+  breaker: `A budget was spent, or a loop was stopped. ${SEE_CLIENT}`,
   busy: "Every run was in use, or the gateway was stopping. Try again, or raise maxOpenRuns.",
   unavailable: "The connection to Cursor failed. Run caretgate doctor; if the network blocks HTTP/2, use --http1.",
   timeout: "Cursor made no progress. Try again, or raise stallTimeout for a model that thinks in silence.",

@@ -11,11 +11,16 @@ export function gatewayRoutes(app: FastifyInstance, options: ServerOptions): voi
       app.route({
         method,
         url,
-        config: { takesPeers: true },
+        config: { takesPeers: true, takesNamedKeys: true, startsRuns: true },
         handler: (_request, reply) => options.traffic.track(generate(options, route, reply)),
       });
     } else {
-      app.route({ method, url, handler: async (request) => route.answer(apiRequestOf(options, request)) });
+      app.route({
+        method,
+        url,
+        config: { takesNamedKeys: true },
+        handler: async (request) => route.answer(apiRequestOf(options, request)),
+      });
     }
   }
 }

@@ -29,7 +29,8 @@ export async function generate(options: ServerOptions, route: GeneratingRoute, r
       (await forwardToOwner(options.cluster, options.dialects, decoded.prompt.messages, reply, signal))
     )
       return;
-    await options.team.admit(request.person);
+    await options.team.admit(request);
+    request.hasEntry = true;
     if (decoded.stream) {
       await stream(options, decoded, request, new EventStream(reply, decoded.encoder, options.streamTiming), client);
     } else {

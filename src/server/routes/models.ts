@@ -24,8 +24,9 @@ const COMMON = {
 export function modelRoutes(app: FastifyInstance, options: ServerOptions): void {
   const answer = (route: keyof typeof COMMON) => async (request: FastifyRequest) =>
     (dialectOf(options.dialects, request).sharedModelRoutes ?? COMMON)[route](apiRequestOf(options, request));
-  app.get("/v1/models", answer("list"));
-  app.get("/v1/models/*", answer("get"));
+  const config = { takesNamedKeys: true };
+  app.get("/v1/models", { config }, answer("list"));
+  app.get("/v1/models/*", { config }, answer("get"));
 }
 
 function entry(model: NamedModel): ModelEntry {

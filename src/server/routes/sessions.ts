@@ -28,6 +28,7 @@ const RECHECK_KEY_MS = 1000;
 const DIFF_TYPE = "text/x-diff";
 
 interface Route extends Operation {
+  readonly startsRuns?: true;
   handle(sessions: Sessions, input: Input, reply: FastifyReply, streaming: Streaming): Promise<unknown>;
 }
 
@@ -44,6 +45,7 @@ const ROUTES: readonly Route[] = [
   {
     method: "post",
     path: "/v1/agents/{name}/tools/{tool}",
+    startsRuns: true,
     summary: "Call a tool with the body as its arguments. The status is 202 if the call waits for an approval",
     body: requests.toolArguments,
     response: requests.toolOutcome,
@@ -56,6 +58,7 @@ const ROUTES: readonly Route[] = [
   {
     method: "post",
     path: "/v1/sessions",
+    startsRuns: true,
     summary: "Start a session, or continue the one with this key",
     body: requests.newSession,
     response: requests.startedTurn,
@@ -86,6 +89,7 @@ const ROUTES: readonly Route[] = [
   {
     method: "post",
     path: "/v1/sessions/{id}/messages",
+    startsRuns: true,
     summary: "Send a message",
     body: requests.newMessage,
     response: requests.startedTurn,
@@ -142,11 +146,15 @@ const ROUTES: readonly Route[] = [
 ];
 
 export function sessionRoutes(app: FastifyInstance, { host, about, streamTiming }: ServerOptions, auth: Auth): void {
-  app.get("/openapi.json", async () => openApiDocument(about.version, ROUTES));
-  for (const { method, path, handle } of ROUTES) {
-    app[method](path.replace(/\{(\w+)\}/g, ":$1"), async (request, reply) => {
+  app.get("/openapi.json", { config: { takesNamedKeys: true } }, async () => openApiDocument(about.version, ROUTES));
+  for (const { method, path, startsRuns, handle } of ROUTES) {
+    const config = { startsRuns, takesNamedKeys: !path.startsWith("/v1/approvals") };
+    app[method](path.replace(/\{(\w+)\}/g, ":$1"), { config }, async (request, reply) => {
+      const { person, namedKey } = request;
+      if (namedKey?.agents.length === 0)
+        throw new CaretgateError("forbidden", `The key "${namedKey.name}" has not been granted any agents.`);
       if (!host) throw new CaretgateError("not_found", "This server hosts no agents. Start it with --agents DIR.");
-      return handle(host.sessionsOf(request.person.name), request as unknown as Input, reply, {
+      return handle(host.sessionsOf(person.name, namedKey?.name), request as unknown as Input, reply, {
         timing: streamTiming,
         auth,
       });

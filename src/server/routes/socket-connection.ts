@@ -1,6 +1,6 @@
 import type { FastifyRequest } from "fastify";
 import type { WebSocket } from "ws";
-import type { Person } from "../../accounts/person.ts";
+import type { Identity } from "../../accounts/team.ts";
 import type { Dialect, Reply, SocketProtocol } from "../../core/dialect.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { newId } from "../../core/ids.ts";
@@ -11,13 +11,14 @@ import type { HoldBody } from "../http/bodies.ts";
 import { errorResponse, reportError } from "../http/errors.ts";
 import { backlog, SocketStream, sendLines } from "../http/socket-stream.ts";
 import type { ServerOptions } from "../options.ts";
+import { recordRefusal } from "../refusals.ts";
 import { stream } from "./generate.ts";
 
 /** What every request must pass, applied to each message. */
 export interface MessageChecks {
   readonly maxBytes: number;
   /** Rejects if the node takes no requests now, or the connection's key no longer works. */
-  identify(request: FastifyRequest): Promise<Person>;
+  identify(request: FastifyRequest): Promise<Identity>;
   readonly hold: HoldBody;
 }
 
@@ -115,13 +116,14 @@ export class Connection {
     let way: string | undefined;
     let status = 200;
     try {
-      request.person = await this.#checks.identify(opening);
+      Object.assign(request, await this.#checks.identify(opening));
       request.body = parseJson(data.toString());
       const asked = await protocol.receive(apiRequestOf(this.#options, request));
       if (typeof asked === "string") return sendLines(socket, asked);
-      await this.#options.team.admit(request.person);
+      await this.#options.team.admit(request);
       const { prompt, encoder } = asked;
       if (prompt) {
+        request.hasEntry = true;
         const events = new SocketStream(socket, encoder, this.#options.streamTiming);
         const onContinuation = (continuation: { way: string }): void => {
           way = continuation.way;
@@ -132,12 +134,18 @@ export class Connection {
       }
     } catch (caught) {
       if (signal.aborted) return log.info("the client left");
+      await recordRefusal(this.#options, request, CaretgateError.from(caught));
       status = this.#refuse(request, caught);
       // A new connection meets the same checks, and may reach another node.
       if (status === 401) this.#close(CLOSE.refused);
       else if (this.#options.traffic.isDraining) this.#close(CLOSE.tryAgain);
     }
-    const details = { user: request.person.name, way, ms: Math.round(performance.now() - started) };
+    const details = {
+      user: request.person.name,
+      keyName: request.namedKey?.name,
+      way,
+      ms: Math.round(performance.now() - started),
+    };
     log.info(details, "WS %s %d", pathOf(opening.url), status);
   }
 

@@ -17,7 +17,7 @@ export function socketRoutes(app: FastifyInstance, options: ServerOptions, check
 
   for (const dialect of options.dialects) {
     for (const { path, connect } of dialect.sockets ?? []) {
-      app.get(path, async (request, reply) => {
+      app.get(path, { config: { takesNamedKeys: true } }, async (request, reply) => {
         const head = headOf(request.raw);
         if (!head) {
           const error = new CaretgateError("invalid_request", "GET on this route must ask for a WebSocket.");

@@ -1,5 +1,6 @@
 import type { ColumnDefinitionBuilder, Kysely } from "kysely";
 import { type Migration, Migrator } from "kysely/migration";
+import { costs } from "./migrations/007-costs.ts";
 import { checkouts } from "./migrations/009-checkouts.ts";
 import type { Database } from "./tables.ts";
 
@@ -192,6 +193,7 @@ const MIGRATIONS: Readonly<Record<string, Migration>> = {
     },
   },
 
+  "007-costs": costs,
   "009-checkouts": checkouts,
 };
 

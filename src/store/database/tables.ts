@@ -23,6 +23,22 @@ export interface Tables {
   blobs: { thread_id: string; id: string; data: Uint8Array };
   /** The ledger. `day` is the local date, as YYYY-MM-DD. */
   requests: LedgerEntry & { day: string };
+  /**
+   * The ledger's daily sums, which budgets read. Each process is a `writer` with rows of its own, so that nodes never
+   * wait for each other. `key_name` and `agent` are empty where the ledger has none.
+   */
+  spending: {
+    day: string;
+    writer: string;
+    owner: string;
+    key_name: string;
+    agent: string;
+    model: string;
+    is_fast: 0 | 1;
+    tokens: number;
+    unpriced_tokens: number;
+    dollars: number;
+  };
   /** Text that a user chose is stored as JSON, which any database can hold whatever its characters. */
   sessions: {
     id: string;
@@ -64,13 +80,22 @@ export interface Tables {
   tickets: { holder: string; folder: string; node: string; number: number };
   /** One row, with the number of the last ticket. */
   ticket_counter: { number: number };
-  /** When each schedule last fired. */
+  /** When each schedule last fired, and the period in which each budget was last warned of. */
   firings: { schedule: string; at: number };
   /** `minute` and `requests` are the count for the rate limit. */
   users: {
     name: string;
     key_hash: string;
     cursor_key: string | null;
+    allowances: string;
+    minute: Generated<number>;
+    requests: Generated<number>;
+  };
+  /** Named keys. `minute` and `requests` are as for users. */
+  keys: {
+    owner: string;
+    name: string;
+    key_hash: string;
     allowances: string;
     minute: Generated<number>;
     requests: Generated<number>;

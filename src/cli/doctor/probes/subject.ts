@@ -5,6 +5,7 @@ import { OWNER } from "../../../core/ids.ts";
 import { type Message, type Tool, type ToolCall, textPart } from "../../../core/transcript.ts";
 import type { Step } from "../../../core/turn/steps.ts";
 import type { Admission } from "../../../runs/admission.ts";
+import { NO_SPEND } from "../../../runs/budgets.ts";
 import { errorOf, type Run } from "../../../runs/run.ts";
 import type { Runs } from "../../../runs/runs.ts";
 import type { Recorder } from "../../../runs/usage-recorder.ts";
@@ -81,7 +82,7 @@ export class Subject {
     const steps: Step[] = [];
     let wasRebuilt = false;
     const recorder: Recorder = {
-      unrecorded: 0,
+      unrecorded: NO_SPEND,
       announce(_, { reason }) {
         wasRebuilt = reason === "checkpoint_lost";
       },

@@ -1,0 +1,46 @@
+// What people and named keys have in common on the command line.
+import type { Allowances } from "../accounts/person.ts";
+import { dollars, type Kind, wholeNumber } from "../app/settings/values.ts";
+import { failure } from "../core/failure.ts";
+import { formatDollars } from "../core/price.ts";
+
+export interface AllowanceFlags {
+  readonly models?: string;
+  readonly agents?: string;
+  readonly rateLimit?: string;
+  readonly dailyTokens?: string;
+  readonly dailyDollars?: string;
+  readonly monthlyDollars?: string;
+}
+
+export const LIMIT_HEADINGS = ["REQUESTS/MIN", "TOKENS/DAY", "$/DAY", "$/MONTH"];
+
+export function checkName(name: string): void {
+  if (!/^[a-z\d][\w.@+-]{0,63}$/.test(name)) throw failure("A name is up to 64 letters, digits and . _ @ + - signs.");
+}
+
+export function withFlags(now: Allowances, flags: AllowanceFlags): Allowances {
+  const names = (list: string | undefined): string[] | undefined => list?.split(/[\s,]+/).filter(Boolean);
+  const models = names(flags.models) ?? now.models;
+  return {
+    models: models?.length ? models : undefined,
+    agents: names(flags.agents) ?? now.agents,
+    requestsPerMinute: read("--rate-limit", wholeNumber(0), flags.rateLimit) ?? now.requestsPerMinute,
+    dailyTokens: read("--daily-tokens", wholeNumber(0), flags.dailyTokens) ?? now.dailyTokens,
+    dailyDollars: read("--daily-dollars", dollars, flags.dailyDollars) ?? now.dailyDollars,
+    monthlyDollars: read("--monthly-dollars", dollars, flags.monthlyDollars) ?? now.monthlyDollars,
+  };
+}
+
+export function limitCells({ requestsPerMinute, dailyTokens, dailyDollars, monthlyDollars }: Allowances): string[] {
+  return [
+    ...[requestsPerMinute, dailyTokens].map((count) => String(count || "-")),
+    ...[dailyDollars, monthlyDollars].map((amount) => (amount ? formatDollars(amount) : "-")),
+  ];
+}
+
+function read(flag: string, { schema, allowed }: Kind<number>, given: string | undefined): number | undefined {
+  const parsed = schema.optional().safeParse(given);
+  if (!parsed.success) throw failure(`${flag} must be ${allowed}, not "${given}".`);
+  return parsed.data;
+}
