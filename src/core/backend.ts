@@ -125,11 +125,17 @@ export interface Resume {
   blob(id: string): Promise<Uint8Array | undefined>;
 }
 
+/** The result of a call, or the verdict on a `permission`. */
+export interface Answer extends ToolResult {
+  /** For a `grep` that is allowed, the absolute paths of the files and folders that it has to pass over. */
+  readonly leaveOut?: readonly string[] | undefined;
+}
+
 export interface Run {
   /** In upstream's order, closed by exactly one `Ending`. Never throws. Read once, and without pause. */
   readonly events: AsyncIterableIterator<RunEvent>;
   /** Does nothing for a call that is unknown or already answered, or once the run has ended. */
-  answer(callId: string, result: ToolResult): void;
+  answer(callId: string, result: Answer): void;
   /** Stops the work upstream. Unless the run has ended already, it ends promptly as `cancelled`. */
   cancel(): void;
 }

@@ -9,9 +9,17 @@ import type { Outcome } from "./types.ts";
 export type BuiltinKind =
   "shell" | "shellStream" | "backgroundShell" | "read" | "write" | "delete" | "grep" | "ls" | "fetch" | "unknown";
 
-/** Shells take `command` and `workingDirectory`; file tools `path`, with `text` or `pattern` and `glob`; fetch `url`. */
+/** Shells take `command` and `workingDirectory`; file tools `path`, with `text` or `pattern`, `glob` and `outputMode`; fetch `url`. */
 export type BuiltinArgs = {
-  readonly [name in "command" | "workingDirectory" | "path" | "text" | "pattern" | "glob" | "url"]?: string;
+  readonly [name in
+    | "command"
+    | "workingDirectory"
+    | "path"
+    | "text"
+    | "pattern"
+    | "glob"
+    | "outputMode"
+    | "url"]?: string;
 };
 
 export type Display = NonNullable<MessageInitShape<typeof ToolCallSchema>["tool"]>;
@@ -81,7 +89,7 @@ export function builtin(kind: BuiltinKind, given: BuiltinArgs, toolCallId: strin
     case "delete":
       return displayedAsIs(kind, { path, toolCallId });
     case "grep":
-      return displayedAsIs(kind, { pattern, path: given.path, glob, toolCallId });
+      return displayedAsIs(kind, { pattern, path: given.path, glob, outputMode: given.outputMode, toolCallId });
     case "ls":
       return displayedAsIs(kind, { path, toolCallId });
     case "fetch":
@@ -171,9 +179,13 @@ function exitCodeOf(replies: readonly Reply[]): number {
 }
 
 function matchLines({ workspaces }: GrepResult_Success): string[] {
-  return Object.values(workspaces)
-    .flatMap((workspace) => workspace.content?.files ?? [])
-    .flatMap(({ path, lines }) => lines.map(({ number, content }) => `${path}:${number}:${content}`));
+  return Object.values(workspaces).flatMap(({ content, files, count }) => [
+    ...(content?.files ?? []).flatMap(({ path, lines }) =>
+      lines.map((line) => `${path}:${line.number}:${line.content}`),
+    ),
+    ...(files?.paths ?? []),
+    ...(count?.counts ?? []).map(({ path, count }) => `${path}:${count}`),
+  ]);
 }
 
 function pathsUnder(directory: LsResult_Directory | undefined): string[] {

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import type { Answer } from "../../../core/backend.ts";
 import { type ToolResult, textOf } from "../../../core/transcript.ts";
 import { ABANDONED, type RunLink, type ToolUpdate } from "../environment.ts";
 import { type Action, displayedAction, hookedAction, pinned } from "./calls.ts";
@@ -7,6 +8,7 @@ import { deny, type HookPayload, type HookReply } from "./hooks.ts";
 import { keepAsGiven } from "./new-files.ts";
 import { displayedResult, textResult } from "./results.ts";
 import { watchSavedOutput } from "./saved-output.ts";
+import { Searches } from "./searches.ts";
 
 /** One built-in call, which we may hear of from display updates, from hooks, or from both in either order. */
 interface Builtin {
@@ -29,6 +31,7 @@ export class Builtins {
   readonly #run: RunLink;
   /** The SDK's project folder, if the run has one of its own. */
   readonly #project: string | undefined;
+  readonly #searches: Searches;
   /** The step's calls, under each id that they go by. A shell's or an MCP tool's hook has an id of its own. */
   readonly #calls = new Map<string, Builtin>();
   /** The ids of earlier steps' calls, since upstream may repeat an update. */
@@ -38,6 +41,7 @@ export class Builtins {
     this.#project = project;
     this.#root = root;
     this.#run = run;
+    this.#searches = new Searches(root);
   }
 
   onUpdate({ type, callId, toolCall }: ToolUpdate): void {
@@ -73,6 +77,7 @@ export class Builtins {
 
   /** Finishes every call that is still open. */
   endRun(): void {
+    this.#searches.close();
     for (const call of this.#calls.values()) {
       this.#finish(call, textResult("The run ended before this call reported its result.", true));
     }
@@ -83,12 +88,13 @@ export class Builtins {
     call.asked = true;
     this.#announce(call, call.action.name === "edit" && action.name === "write" ? action : call.action);
     call.openQuestions++;
-    const verdict =
+    const verdict: Answer =
       action.name === "writeShellStdin"
         ? textResult("Input to a running shell cannot be checked. Run a new command instead.", true)
         : await this.#run.ask({ type: "permission", call: { id: randomUUID(), ...action }, builtinId: call.id });
     call.openQuestions--;
     if (!verdict.isError) {
+      if (verdict.leaveOut) this.#searches.leaveOut(String(action.input.pattern), verdict.leaveOut);
       call.afterWrite = keepAsGiven(action);
       if (this.#project && /^(shell$|mcp:)/.test(action.name)) call.withSavedOutput = watchSavedOutput(this.#project);
       return { permission: "allow", updated_input: pinned(action) };

@@ -11,6 +11,7 @@ import { Runtime } from "../runtime.ts";
 import { Scratch } from "../scratch.ts";
 import { killGroups, watchGroups } from "./groups.ts";
 import { type FromWorker, packError, type ToWorker, type WorkerSettings } from "./messages.ts";
+import { interceptSearches } from "./searches.ts";
 import { watchStreams } from "./streams.ts";
 import { Workspaces } from "./workspaces.ts";
 
@@ -26,6 +27,7 @@ const { warn } = console;
 console.warn = (...args: unknown[]): void => {
   if (!String(args[0]).startsWith("[hooks] Hook timeout of")) warn(...args);
 };
+interceptSearches();
 watchGroups((current) => {
   groups = current;
   send({ type: "groups", groups });
