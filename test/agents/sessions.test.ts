@@ -6,7 +6,7 @@ import { scratchDir } from "../support/command.ts";
 import { occurrences, until } from "../support/gateway.ts";
 import { tree } from "../support/tree.ts";
 
-const { sim, api, agent, dir } = await useAgents();
+const { sim, api, agent, dir, dataDir } = await useAgents();
 const config = (value) => ({ "agent.ts": `export default ${JSON.stringify(value)}` });
 const everything = (run) => [...run.rules, run.shown].join("\n");
 const says = (text) => {
@@ -274,6 +274,14 @@ describe("the workspace", () => {
         run.text(`${(await run.builtin("read", { path })).refused} `);
     };
     expect((await api.settled(await api.start(name))).text).toBe("false\n\ntrue");
+  });
+
+  test("cannot be the gateway's own folders, even inside a root", async () => {
+    const cwd = tree({ ".repositories/a": "" });
+    tree({ "workspaces/a": "", "output/a": "" }, dataDir);
+    const name = agent(config({ workspaceRoots: [cwd, dataDir] }));
+    for (const workspace of [cwd, `${cwd}/.repositories`, dataDir, `${dataDir}/workspaces`, `${dataDir}/output`])
+      await expect(api.start(name, "Go", { workspace })).rejects.toThrow("400 workspace");
   });
 
   test("cannot be outside the roots, by any spelling", async () => {

@@ -1,5 +1,4 @@
 // A session's checkout, as the rest of the host uses it.
-import { existsSync } from "node:fs";
 import { CaretgateError } from "../../core/error.ts";
 import type { Shell } from "../../sandbox/shell.ts";
 import type { SessionRow } from "../../store/session-change.ts";
@@ -10,6 +9,7 @@ import type { Services } from "../services.ts";
 import { shellOf } from "../sessions/shell.ts";
 import { clone } from "./clone.ts";
 import { committedDiff, workspaceDiff } from "./diff.ts";
+import { explained } from "./git.ts";
 import { pushTool } from "./push.ts";
 import { branchOf, SessionRepository } from "./repository.ts";
 
@@ -78,12 +78,10 @@ export async function diffOf(
   if (!originOf(session)) throw new CaretgateError("conflict", "Only a session with a checkout has a diff.");
   const start = await startOf(services, session.id);
   if (!start) throw new CaretgateError("conflict", "The session's checkout is not ready. Its events say why.");
-  return within(DIFF_TIMEOUT_MS, "The diff", signal, (signal) => {
-    const repository = new SessionRepository(session.workspace, signal);
-    if (!existsSync(repository.dir) || !existsSync(session.workspace))
-      throw new CaretgateError("conflict", `The session's checkout ${session.workspace} is not on this machine.`);
-    return committed ? committedDiff(repository, start) : workspaceDiff(repository, start);
-  });
+  const diff = committed ? committedDiff : workspaceDiff;
+  return within(DIFF_TIMEOUT_MS, "The diff", signal, (signal) =>
+    explained("make the diff", diff(new SessionRepository(session.workspace, signal), start)),
+  );
 }
 
 /** Gives the end of what it printed. */

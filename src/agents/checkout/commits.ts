@@ -1,13 +1,12 @@
 // Brings the agent's commits into the session's repository. No Git runs on the agent's `.git`: its branch and objects are
 // read as plain files, so its configuration, hooks, alternates, grafts and links count for nothing.
-import { createWriteStream, existsSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { mkdir, readdir, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
-import { pipeline } from "node:stream/promises";
+import { join } from "node:path";
 import { CaretgateError } from "../../core/error.ts";
 import { explained } from "./git.ts";
 import type { SessionRepository } from "./repository.ts";
-import { ifNotThere, pathIn, readPlainFile, withPlainFile } from "./untrusted-files.ts";
+import { copyTo, ifNotThere, pathIn, readPlainFile, withPlainFile } from "./untrusted-files.ts";
 
 const MAX_REFS_BYTES = 100_000_000;
 const MAX_OBJECT_BYTES = 2_000_000_000;
@@ -63,14 +62,12 @@ async function copyNewObjects({ workspace, dir, signal }: SessionRepository, tar
   for (const folder of await list(source)) {
     for (const name of (await list(join(source, folder))).map((file) => `${folder}/${file}`)) {
       if (!OBJECT_FILE.test(name) || existsSync(join(dir, "objects", name))) continue;
-      await withPlainFile(pathIn(source, name), async ({ handle, size }) => {
-        bytes += size;
+      await withPlainFile(pathIn(source, name), async (file) => {
+        bytes += file.size;
         if (bytes > MAX_OBJECT_BYTES)
           throw new CaretgateError("too_large", "The workspace's .git has more than 2 GB of new objects.");
-        if (size === 0) return;
-        await mkdir(dirname(join(target, name)), { recursive: true });
-        const reader = handle.createReadStream({ end: size - 1, autoClose: false });
-        await pipeline(reader, createWriteStream(join(target, name)), { signal });
+        await mkdir(join(target, folder), { recursive: true });
+        await copyTo(join(target, name), file, signal);
       });
     }
   }

@@ -1,12 +1,12 @@
 // What a session has changed. Git only names the files that may have; they are read here, and compared as copies.
-import { copyFile, lstat, mkdir, readlink, realpath, symlink, writeFile } from "node:fs/promises";
+import { copyFile, lstat, mkdir, readlink, realpath, symlink } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { CaretgateError } from "../../core/error.ts";
 import { hasCode } from "../../core/failure.ts";
 import { branchTip, importCommits, objectsOver } from "./commits.ts";
-import { explained, GitError, type GitOptions } from "./git.ts";
-import type { SessionRepository } from "./repository.ts";
-import { ifNotThere, pathIn, readPlainFile, withPlainFile } from "./untrusted-files.ts";
+import { GitError } from "./git.ts";
+import type { CommandOptions, SessionRepository } from "./repository.ts";
+import { copyTo, ifNotThere, pathIn, withPlainFile } from "./untrusted-files.ts";
 
 const MAX_DIFF_BYTES = 10_000_000;
 const MAX_FILES = 10_000;
@@ -25,20 +25,21 @@ type Index = ReadonlyMap<Name, string>;
 export async function committedDiff(repository: SessionRepository, start: string): Promise<Buffer> {
   const tip = await branchTip(repository);
   await importCommits(repository, tip, start);
-  return explained("make the diff", patch(repository, ["diff-tree", ...DIFF, start, tip]));
+  return patch(repository, ["diff-tree", ...DIFF, start, tip]);
 }
 
 /** From `start` to the files in the workspace. It leaves out those that are ignored, unless the agent has added them. */
 export function workspaceDiff(repository: SessionRepository, start: string): Promise<Buffer> {
-  const work = repository.withScratch(async (scratch) => {
+  return repository.withScratch(async (scratch) => {
     const original = await indexOf(repository);
     const agents = await agentsIndex(repository, scratch);
     const touched = await repository.git(["ls-files", "-z", "--modified", "--others", "--exclude-standard"], {
-      cwd: repository.workspace,
       env: { GIT_WORK_TREE: repository.workspace },
     });
     const added = [...agents.keys()].filter((name) => !original.has(name));
     const names = [...new Set([...split(touched), ...added])].filter((name) => !NOT_IN_A_TREE.test(name));
+    const extra = names[MAX_FILES];
+    if (extra) throw tooLarge(`More than 10,000 files have changed, such as ${shown(extra)}.`);
 
     const tree = join(scratch, "tree");
     const copied = await copyFiles(repository, names, tree);
@@ -49,7 +50,7 @@ export function workspaceDiff(repository: SessionRepository, start: string): Pro
     const index = join(scratch, "index");
     await copyFile(join(repository.dir, "index"), index);
     const objects = await objectsOver(repository, scratch);
-    const options = { cwd: tree, env: { GIT_WORK_TREE: tree, GIT_INDEX_FILE: index, GIT_OBJECT_DIRECTORY: objects } };
+    const options = { env: { GIT_WORK_TREE: tree, GIT_INDEX_FILE: index, GIT_OBJECT_DIRECTORY: objects } };
     const update = (flags: string[], lines: Iterable<string>): Promise<Buffer> =>
       repository.git(["update-index", "-z", ...flags], { ...options, input: bytesOf([...lines, ""].join("\0")) });
     await update(["--force-remove", "--stdin"], gone);
@@ -60,16 +61,15 @@ export function workspaceDiff(repository: SessionRepository, start: string): Pro
     );
     return patch(repository, ["diff-index", "--cached", ...DIFF, start, "--"], options);
   });
-  return explained("make the diff", work);
 }
 
-async function patch(repository: SessionRepository, args: string[], options?: Partial<GitOptions>): Promise<Buffer> {
+async function patch(repository: SessionRepository, args: string[], options?: CommandOptions): Promise<Buffer> {
   return repository.git(args, { ...options, maxBytes: MAX_DIFF_BYTES }).catch((caught: unknown) => {
     throw hasCode(caught, "too_large") ? tooLarge("The diff is over the limit of 10 MB.") : caught;
   });
 }
 
-async function indexOf(repository: SessionRepository, env?: GitOptions["env"]): Promise<Index> {
+async function indexOf(repository: SessionRepository, env?: CommandOptions["env"]): Promise<Index> {
   const lines = split(await repository.git(["ls-files", "-z", "--stage"], { env }));
   return new Map(lines.map((line) => [line.slice(line.indexOf("\t") + 1), line.slice(0, line.indexOf("\t"))]));
 }
@@ -77,7 +77,9 @@ async function indexOf(repository: SessionRepository, env?: GitOptions["env"]): 
 /** One that is missing or damaged lists nothing. */
 async function agentsIndex(repository: SessionRepository, scratch: string): Promise<Index> {
   const copy = join(scratch, "agents-index");
-  await writeFile(copy, (await readPlainFile(pathIn(repository.workspace, ".git/index"), MAX_READ_BYTES)) ?? "");
+  await withPlainFile(pathIn(repository.workspace, ".git/index"), async (file) => {
+    if (file.size <= MAX_READ_BYTES) await copyTo(copy, file, repository.signal);
+  });
   return indexOf(repository, { GIT_INDEX_FILE: copy }).catch((caught: unknown) => {
     if (caught instanceof GitError) return new Map();
     throw caught;
@@ -87,34 +89,30 @@ async function agentsIndex(repository: SessionRepository, scratch: string): Prom
 /** Copies those of the names that are files or links in the workspace, and gives them. */
 async function copyFiles({ workspace, signal }: SessionRepository, names: Name[], tree: string): Promise<Set<Name>> {
   const copied = new Set<Name>();
-  const links = new Map<Name, Buffer>();
+  const links = new Map<Buffer, Buffer>();
   let bytes = 0;
+  async function placeFor(name: Name): Promise<Buffer> {
+    copied.add(name);
+    await mkdir(pathIn(tree, bytesOf(posix.dirname(name))), { recursive: true });
+    return pathIn(tree, bytesOf(name));
+  }
+
   await mkdir(tree);
   for (const name of names) {
     signal.throwIfAborted();
-    const path = pathIn(workspace, bytesOf(name));
     const target = await linkTarget(workspace, name);
-    const file = target
-      ? undefined
-      : await withPlainFile(path, async ({ handle, size, mode }) => {
-          bytes += size;
-          if (bytes > MAX_READ_BYTES)
-            throw tooLarge(`The changed files are over the limit of 200 MB at ${shown(name)}.`);
-          const { buffer, bytesRead } = await handle.read(Buffer.alloc(size));
-          return { content: buffer.subarray(0, bytesRead), mode: mode & 0o100 ? 0o700 : 0o600 };
-        }).catch((caught: unknown) => {
-          if (!hasCode(caught, "EACCES")) throw caught;
-          throw new CaretgateError("conflict", `Cannot make the diff: ${shown(name)} may not be read.`);
-        });
-    if (!target && !file) continue;
-    if (copied.add(name).size > MAX_FILES)
-      throw tooLarge(`More than 10,000 files have changed, such as ${shown(name)}.`);
-    await mkdir(pathIn(tree, bytesOf(posix.dirname(name))), { recursive: true });
-    if (target) links.set(name, target);
-    if (file) await writeFile(pathIn(tree, bytesOf(name)), file.content, { mode: file.mode });
+    if (target) {
+      links.set(await placeFor(name), target);
+      continue;
+    }
+    await withPlainFile(pathIn(workspace, bytesOf(name)), async (file) => {
+      bytes += file.size;
+      if (bytes > MAX_READ_BYTES) throw tooLarge(`The changed files are over the limit of 200 MB at ${shown(name)}.`);
+      await copyTo(await placeFor(name), file, signal);
+    });
   }
   // Links come last, so that nothing is written through one.
-  for (const [name, target] of links) await symlink(target, pathIn(tree, bytesOf(name)));
+  for (const [path, target] of links) await symlink(target, path);
   return copied;
 }
 

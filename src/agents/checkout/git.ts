@@ -1,4 +1,5 @@
 // Runs Git on the host. It is only ever pointed at a repository that Caretgate made, and that no agent can write.
+import { existsSync } from "node:fs";
 import { execa } from "execa";
 import { CaretgateError } from "../../core/error.ts";
 import { type Remote, withoutSecrets } from "./remote.ts";
@@ -22,6 +23,10 @@ type Config = readonly (readonly [key: string, value: string])[];
 
 const MAX_OUTPUT_BYTES = 100_000_000;
 const MAX_MESSAGE_LENGTH = 2000;
+
+/** How curl and SSH say that another try may go better. */
+const UNREACHABLE =
+  /resolve (host|proxy)|Failed to connect|Connection (refused|reset|timed out)|Empty reply|too slow|early EOF|error: (429|5\d\d)/i;
 
 const CONFIG: Config = [
   ["core.hooksPath", "/dev/null"],
@@ -57,6 +62,7 @@ export async function git(args: readonly string[], options: GitOptions): Promise
   signal.throwIfAborted();
   if (result.isMaxBuffer) throw new CaretgateError("too_large", `Git printed more than ${maxBytes} bytes.`);
   if (!result.failed) return Buffer.from(result.stdout);
+  if (!existsSync(cwd)) throw new GitError(`${cwd} is not on this machine.`);
   if (result.code === "ENOENT") throw new GitError("Git is not on the gateway's PATH. Install Git 2.32 or later.");
   const said = Buffer.from(result.stderr ?? [])
     .toString()
@@ -66,12 +72,15 @@ export async function git(args: readonly string[], options: GitOptions): Promise
   throw new GitError(message.slice(-MAX_MESSAGE_LENGTH).toWellFormed() || `git ${args[0]} failed.`);
 }
 
-/** Words a `GitError` as "Cannot <action>: <what Git said>". */
+/** Words a failure of Git or the system as "Cannot <action>: <what it said>". */
 export async function explained<T>(action: string, work: Promise<T>): Promise<T> {
   try {
     return await work;
   } catch (caught) {
-    throw caught instanceof GitError ? new CaretgateError("conflict", `Cannot ${action}: ${caught.message}`) : caught;
+    // The system's refusals are those of a full disk, or of a file that the agent has made unreadable.
+    if (!(caught instanceof GitError || (caught instanceof Error && "syscall" in caught))) throw caught;
+    const code = UNREACHABLE.test(caught.message) ? "unavailable" : "conflict";
+    throw new CaretgateError(code, `Cannot ${action}: ${caught.message}`);
   }
 }
 

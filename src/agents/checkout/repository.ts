@@ -1,10 +1,15 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { followLinks } from "../../policy/paths.ts";
 import { type GitOptions, git } from "./git.ts";
+
+export type CommandOptions = Omit<GitOptions, "cwd" | "signal">;
+
+export const REPOSITORIES = ".repositories";
 
 /** Mirrors and sessions' repositories are in one folder beside the workspaces, so every node that has those has them. */
 export function repositoryOf(workspace: string): string {
-  return join(dirname(workspace), ".repositories", basename(workspace));
+  return join(dirname(workspace), REPOSITORIES, basename(workspace));
 }
 
 export function branchOf(sessionId: string): string {
@@ -23,13 +28,14 @@ export class SessionRepository {
 
   /** A private workspace is named by its session. `signal` ends any command. */
   constructor(workspace: string, signal: AbortSignal) {
-    this.workspace = workspace;
+    this.workspace = join(followLinks(dirname(workspace)), basename(workspace));
     this.dir = repositoryOf(workspace);
     this.branch = branchOf(basename(workspace));
     this.signal = signal;
   }
 
-  git(args: readonly string[], options: Partial<GitOptions> = {}): Promise<Buffer> {
+  /** It never starts among the agent's files, where a search for `git` could find the agent's own. */
+  git(args: readonly string[], options: CommandOptions = {}): Promise<Buffer> {
     return git(args, { cwd: this.dir, signal: this.signal, ...options, env: { GIT_DIR: this.dir, ...options.env } });
   }
 

@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { isInside } from "../../policy/paths.ts";
+import { followLinks, isInside } from "../../policy/paths.ts";
 import { readPlainFile } from "./untrusted-files.ts";
 
 /** Whether the agent may read, unasked, a file that a link leads to. */
@@ -21,8 +21,9 @@ const HEADING = `# The repository's rules
 
 These come from files in the workspace. Follow them where they do not conflict with your instructions above. A subfolder can have an AGENTS.md of its own, for work inside it.`;
 
-/** A section for the instructions, or nothing if `folder` has no rules. `folder` has no links in its path. */
-export async function repositoryRules(folder: string, mayRead: MayRead): Promise<string | undefined> {
+/** A section for the instructions, or nothing if the workspace has no rules. */
+export async function repositoryRules(workspace: string, mayRead: MayRead): Promise<string | undefined> {
+  const folder = followLinks(workspace);
   const rules: Rule[] = [];
   for (const path of await ruleFiles(folder)) {
     const real = await inside(folder, path);
@@ -88,7 +89,7 @@ function ruleOf(path: string, content: string): Rule {
     .join("\n")
     .split(/\n(?=\w+:)/);
   const field = (name: string): string => {
-    const value = fields.find((field) => field.toLowerCase().startsWith(`${name}:`))?.slice(name.length + 1, 500);
+    const value = fields.find((field) => field.toLowerCase().startsWith(`${name}:`))?.slice(name.length + 1, 300);
     return (value ?? "")
       .replace(/\s+/g, " ")
       .trim()

@@ -1,12 +1,13 @@
 // Reads a folder that an agent can change at any moment, without ever being led out of it.
-import { constants } from "node:fs";
-import { type FileHandle, open, readlink, realpath } from "node:fs/promises";
+import { constants, createWriteStream } from "node:fs";
+import { type FileHandle, open, readlink, realpath, writeFile } from "node:fs/promises";
 import { sep } from "node:path";
+import { pipeline } from "node:stream/promises";
 
 /** macOS's flag that refuses a link in any part of a path. */
 const O_NOFOLLOW_ANY = 0x2000_0000;
 const NO_LINK = process.platform === "darwin" ? O_NOFOLLOW_ANY : constants.O_NOFOLLOW;
-/** What it takes to say that a path does not lead to a plain file. */
+/** The codes which say that a path does not lead to a plain file. */
 const NOT_A_FILE = ["ENOENT", "ENOTDIR", "ELOOP", "EISDIR", "ENXIO", "EOPNOTSUPP", "ENAMETOOLONG"];
 
 export interface PlainFile {
@@ -41,6 +42,13 @@ export function readPlainFile(path: Buffer, maxBytes: number): Promise<Buffer | 
     const { buffer, bytesRead } = await handle.read(Buffer.alloc(Math.min(size, maxBytes)));
     return buffer.subarray(0, bytesRead);
   });
+}
+
+/** Copies no more than the size that it had when it was opened. Of its mode, only the right to run it is kept. */
+export async function copyTo(target: Buffer | string, file: PlainFile, signal: AbortSignal): Promise<void> {
+  const mode = file.mode & 0o100 ? 0o700 : 0o600;
+  if (file.size === 0) return writeFile(target, "", { mode });
+  await pipeline(file.handle.createReadStream({ end: file.size - 1 }), createWriteStream(target, { mode }), { signal });
 }
 
 export function ifNotThere(caught: NodeJS.ErrnoException): undefined {

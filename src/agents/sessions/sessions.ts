@@ -95,7 +95,7 @@ export class CallerSessions implements Sessions {
     // A second pass is for when another request has just made the session with this key, or it has just been deleted.
     for (;;) {
       const [known] = key ? await this.#services.store.find({ owner: this.#owner, agent: agent.name, key }) : [];
-      if (known) await checkSamePlace(known, agent, options);
+      if (known) await checkSamePlace(this.#services, known, agent, options);
       const started = await (known
         ? this.#submit(known.id, message, ifBusy).catch(unlessDeleted)
         : this.#open(agent, { message }, { ...options, key }));
@@ -198,6 +198,8 @@ export class CallerSessions implements Sessions {
   async callTool(name: string, tool: string, input?: JsonObject): Promise<requests.ToolOutcome> {
     const args = parseBody(requests.toolArguments, input) as JsonObject;
     const agent = await this.#admit(name);
+    if (agent.checkout && tool === GIT_PUSH)
+      throw new CaretgateError("conflict", `Only the model can call ${GIT_PUSH}: a new session has nothing to push.`);
     if (!agent.tools.some((known) => known.name === tool)) {
       throw new CaretgateError("not_found", `The agent ${agent.name} has no tool "${tool}".`);
     }
@@ -272,6 +274,7 @@ export class CallerSessions implements Sessions {
 
 /** A session stays where it began, so a request that names another place must not be run in that one. */
 async function checkSamePlace(
+  { workspacesDir }: Services,
   known: SessionSummary,
   agent: Agent,
   { workspace, ref }: Pick<requests.NewSession, "workspace" | "ref">,
@@ -282,7 +285,11 @@ async function checkSamePlace(
       `${field}: the session with this key ${fact}. Use another key, or delete ${known.id}.`,
       { field },
     );
-  if (workspace !== undefined && workspace !== known.workspace && (await borrow(agent, workspace)) !== known.workspace)
+  if (
+    workspace !== undefined &&
+    workspace !== known.workspace &&
+    (await borrow(agent, workspace, workspacesDir)) !== known.workspace
+  )
     throw conflict("workspace", `works in ${known.workspace}`);
   const origin = originOf(known);
   if (ref !== undefined && ref !== origin?.ref)

@@ -1,8 +1,10 @@
+import { existsSync } from "node:fs";
 import { cp, mkdir, realpath, stat } from "node:fs/promises";
-import { isAbsolute, join, sep } from "node:path";
+import { dirname, isAbsolute, join, sep } from "node:path";
 import { CaretgateError, invalidField } from "../../core/error.ts";
 import { isId } from "../../core/ids.ts";
-import { isInside } from "../../policy/paths.ts";
+import { followLinks, isInside } from "../../policy/paths.ts";
+import { REPOSITORIES } from "../checkout/repository.ts";
 import type { Agent } from "../definitions/agent.ts";
 
 export interface SessionWorkspace {
@@ -17,7 +19,7 @@ export async function findWorkspace(
   asked: string | undefined,
   fallback: string,
 ): Promise<SessionWorkspace> {
-  if (asked !== undefined) return { path: await borrow(agent, asked), isPrivate: false };
+  if (asked !== undefined) return { path: await borrow(agent, asked, fallback), isPrivate: false };
   if (agent.workspaceDir) return { path: await sharedWorkspace(agent.workspaceDir), isPrivate: false };
 
   const path = join(agent.cwd ?? fallback, sessionId);
@@ -34,13 +36,20 @@ export async function sharedWorkspace(dir: string): Promise<string> {
 }
 
 /** A folder that is missing gets the same answer as one outside the roots, so that callers cannot probe the disk. */
-export async function borrow({ name, workspaceRoots }: Agent, asked: string): Promise<string> {
+export async function borrow({ name, workspaceRoots }: Agent, asked: string, workspacesDir: string): Promise<string> {
   if (workspaceRoots.length === 0) throw invalidField("workspace", `the agent ${name} has no workspaceRoots`);
   const path = isAbsolute(asked) && (await realFolder(asked));
   const roots = await Promise.all(workspaceRoots.map(realFolder));
-  // A private workspace is named by its session.
-  if (path && !path.split(sep).some(isId) && roots.some((root) => root && isInside(path, root))) return path;
+  if (path && !isGateways(path, workspacesDir) && roots.some((root) => root && isInside(path, root))) return path;
   throw invalidField("workspace", `must be the absolute path of a folder inside ${workspaceRoots.join(" or ")}`);
+}
+
+/** Whether a folder is the data folder, a private workspace or a checkout's repositories, or is in one of those. */
+function isGateways(path: string, workspacesDir: string): boolean {
+  // A private workspace is named by its session.
+  if (path.split(sep).some((name) => isId(name) || name === REPOSITORIES) || existsSync(join(path, REPOSITORIES)))
+    return true;
+  return isInside(path, followLinks(dirname(workspacesDir))) && !isInside(dirname(path), followLinks(workspacesDir));
 }
 
 async function realFolder(path: string): Promise<string | undefined> {
