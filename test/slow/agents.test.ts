@@ -3,33 +3,10 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
-import { NOTE, sessionsClient, toolFile } from "../support/agents.ts";
-import { BIN, isolated, ROOT, scratchDir, serve, serveScript } from "../support/command.ts";
+import { NOTE, toolFile } from "../support/agents.ts";
+import { BIN, isolated, ROOT, scratchDir } from "../support/command.ts";
 import { until } from "../support/gateway.ts";
-import { tree } from "../support/tree.ts";
-
-/** A gateway that can be stopped with any signal and started again, on the same data and simulator. */
-async function restartable(script, files, more = {}) {
-  const env = {
-    ...more,
-    CARETGATE_AGENTS: tree({ "worker/instructions.md": "Work.", ...files }),
-    CARETGATE_DATA_DIR: scratchDir(),
-    CARETGATE_API_KEY: "gateway-key",
-    CURSOR_API_KEY: "cursor-key",
-  };
-  const { simulator, ...first } = await serveScript(script, env);
-  let { child } = first;
-  const target = { url: new URL(first.baseUrl).origin, apiKey: env.CARETGATE_API_KEY };
-  async function restart(signal) {
-    child.kill(signal);
-    const { stderr } = await child;
-    const next = await serve([], { ...env, CURSOR_BACKEND_URL: simulator.url });
-    child = next.child;
-    target.url = new URL(next.baseUrl).origin;
-    return stderr;
-  }
-  return { api: sessionsClient(target), simulator, restart };
-}
+import { restartable } from "../support/restartable.ts";
 
 test("after kill -9 nothing acknowledged is lost, the session is not stuck, and no tool runs again", async () => {
   const { api, simulator, restart } = await restartable(

@@ -41,7 +41,10 @@ export async function useCheckouts() {
     },
     /** Starts a turn in which the model calls `git_push`. */
     async push(session, args = {}) {
-      sim.script = async (run) => void (await run.call([{ name: "git_push", args }]));
+      sim.script = async (run) => {
+        await run.call([{ name: "git_push", args }]);
+        run.text("Done.");
+      };
       const turn = await api.send(session, `Push ${Math.random()}`);
       return { turn, result: async () => (await api.settled(turn)) && api.event(turn, "tool.finished") };
     },
