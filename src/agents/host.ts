@@ -8,6 +8,7 @@ import { runOwnCode } from "../files/user-code.ts";
 import type { SessionRow } from "../store/session-change.ts";
 import type { Agent } from "./definitions/agent.ts";
 import type { Schedule } from "./definitions/define.ts";
+import { sharedSetUp } from "./execution/builtin-tools.ts";
 import { Dispatcher } from "./execution/dispatcher.ts";
 import type { HostOptions, Services } from "./services.ts";
 import { Journal } from "./sessions/journal.ts";
@@ -94,14 +95,12 @@ export class Host {
     await this.#retaining;
   }
 
-  async #prewarm(backend: Backend, { name, workspaceDir, sandbox, mcpServers, instructions }: Agent): Promise<void> {
+  async #prewarm(backend: Backend, agent: Agent): Promise<void> {
+    const { name, workspaceDir, instructions } = agent;
     const { log } = this.#services;
     if (!workspaceDir || !backend.prewarm) return;
     try {
-      await backend.prewarm(
-        { path: await sharedWorkspace(workspaceDir), sandbox: sandbox === true, mcpServers },
-        instructions,
-      );
+      await backend.prewarm(sharedSetUp(agent, await sharedWorkspace(workspaceDir)), instructions);
       log.info(`Prewarmed the workspace of ${name}.`);
     } catch (caught) {
       log.warn(`Could not prewarm the workspace of ${name}: ${logIfBug(log, caught, "prewarming failed").message}`);

@@ -25,8 +25,6 @@ export interface HostOptions {
   readonly workspacesDir: string;
   /** Holds a folder of saved output for each session. */
   readonly outputsDir: string;
-  /** Stands for the built-in tools' private HOME, so that the policy keeps `~` from reaching it. */
-  readonly privateHome: string;
   readonly shells: Shells;
   readonly log: Log;
 }

@@ -34,13 +34,14 @@ export async function openHost(settings: Settings, dir: string, parts: Parts): P
     throw failure("Hosted agents keep their sessions in the database, so they need storage.keepContent.");
   const { dataDir, policy, configFile } = settings;
   const workspacesDir = join(dataDir, "workspaces");
+  const homesDir = join(dataDir, "homes");
   const registry = openRegistry({
     dir,
     serverPolicy: policy ? await loadPolicyFile(policy) : undefined,
     onError: (err) => log.error({ err }, "a policy function failed"),
     protectedPaths: {
       secret: [dataDir, configFile],
-      except: [workspacesDir],
+      except: [workspacesDir, homesDir],
       readOnly: policy ? [dir, policy] : [dir],
     },
   });
@@ -53,9 +54,8 @@ export async function openHost(settings: Settings, dir: string, parts: Parts): P
     nodes,
     workspacesDir,
     outputsDir: join(dataDir, "output"),
-    privateHome: join(dataDir, "sdk"),
     shells: new Shells({
-      homesDir: join(dataDir, "homes"),
+      homesDir,
       hidden: [dataDir, configFile, dir, ...(policy ? [policy] : [])].map((path) => resolve(path)),
       onError: (err) => log.error({ err }, "a session's temporary folder could not be removed"),
     }),

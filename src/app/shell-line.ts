@@ -1,3 +1,5 @@
+import { posixQuote, powerShellQuote } from "../core/quoting.ts";
+
 /** How one kind of shell spells the commands that we print. */
 export interface Shell {
   /** A command line that the shell splits back into exactly these words. */
@@ -14,7 +16,7 @@ export interface Shell {
 
 export const POSIX: Shell = {
   line: (...words) => words.map(POSIX.quote).join(" "),
-  quote: (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replace(/'/g, "'\\''")}'`),
+  quote: posixQuote,
   variable: (name) => `$${name}`,
   contentOf: (file) => `$(${POSIX.line("cat", file)})`,
   continuation: "\\",
@@ -28,8 +30,7 @@ export const POWERSHELL: Shell = {
     const line = words.map((word) => (isBare(word) ? word : POWERSHELL.quote(word))).join(" ");
     return line.startsWith("'") ? `& ${line}` : line;
   },
-  // Typographic quotes end a string too.
-  quote: (word) => `'${word.replace(/['\u2018-\u201b]/g, "$&$&")}'`,
+  quote: powerShellQuote,
   variable: (name) => `$env:${name}`,
   contentOf: (file) => `$(${POWERSHELL.line("Get-Content", "-LiteralPath", file)})`,
   continuation: "`",

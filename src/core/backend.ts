@@ -97,16 +97,35 @@ export interface RunRequest extends Transcript {
 export interface Workspace {
   /** Absolute, with symbolic links resolved. */
   readonly path: string;
-  /** Confines shell commands. A run fails if the host cannot do that. */
+  /** Confines shell commands with upstream's own sandbox. A run fails if the host cannot do that. */
   readonly sandbox: boolean;
   /** Their tools count as built-in ones, named `mcp:TOOL`. */
   readonly mcpServers: Readonly<Record<string, McpServer>>;
   /** Where upstream saves this run's long and background output for the model to read. It outlasts the run. */
   readonly outputDir?: string;
+  /** Without one, commands run in the backend's own shell, whose home folder all runs share. */
+  readonly session?: WorkspaceSession;
+}
+
+/** What one session has to itself in a workspace. */
+export interface WorkspaceSession {
+  /** What `~` means to file tools. */
+  readonly home: string;
+  /** Tells the model of its surroundings. */
+  readonly note: string;
+  /** If not, the fetch tool only reports a redirect, so that each address has to ask. */
+  readonly followsRedirects: boolean;
+  /** The line that the backend's shell runs in place of a command that was allowed. If this rejects, the run fails. */
+  lineFor(command: string, cwd: string): Promise<string>;
 }
 
 export type McpServer =
-  | { readonly command: string; readonly args?: readonly string[]; readonly env?: Readonly<Record<string, string>> }
+  | {
+      readonly command: string;
+      readonly args?: readonly string[];
+      readonly env?: Readonly<Record<string, string>>;
+      readonly cwd?: string;
+    }
   | { readonly url: string; readonly headers?: Readonly<Record<string, string>> };
 
 /**

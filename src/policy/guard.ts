@@ -6,7 +6,7 @@ import type { Scene } from "./platform.ts";
 export interface ProtectedPaths {
   /** Files and folders that can be neither read nor written. */
   readonly secret: readonly string[];
-  /** Folders inside those that hold workspaces. A session's own is left to the rules, and the others stay secret. */
+  /** Folders inside those that hold workspaces or home folders. A session's own is left to the rules, and the others stay secret. */
   readonly except: readonly string[];
   readonly readOnly: readonly string[];
 }
@@ -33,14 +33,15 @@ export function offLimits(
 ): string | undefined {
   if (isOwnOutput(tool, place, context)) return undefined;
   const { real } = place;
-  const { workspace, platform } = context;
+  const { workspace, home, platform } = context;
   const { basename, dirname, resolve } = platform.path;
   const holds = (folder: string, path: string): boolean => isInside(path, folder, platform);
   const actual = (path: string): string => followLinks(resolve(path), platform);
   // A private workspace is named by its session, and those beside it are other sessions', wherever the agent keeps them.
   const neighbours = workspace && isId(basename(workspace)) ? [dirname(workspace)] : [];
   const isExcepted = workspace && [...paths.except, ...neighbours].some((open) => holds(actual(open), workspace));
-  const exceptions = isExcepted ? [workspace] : [];
+  const isOwnHome = home && paths.except.some((open) => holds(actual(open), home));
+  const exceptions = [...(isExcepted ? [workspace] : []), ...(isOwnHome ? [home] : [])];
   const covers = (root: string, path: string): boolean =>
     holds(folded(root), folded(path)) && !exceptions.some((open) => holds(root, open) && holds(open, path));
 

@@ -3,6 +3,7 @@ import { readlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { folded, followLinks, isInside } from "../policy/paths.ts";
+import { searchPathOf } from "./environment.ts";
 import type { Sandbox, SessionFolders, ShellSettings } from "./settings.ts";
 import { programPaths, systemPaths, systemSecrets } from "./system.ts";
 
@@ -29,13 +30,9 @@ export interface Bounds {
 
 const MAX_LINKS = 40;
 
-/** `searchPath` is the commands' PATH. Reads the disk, and takes some milliseconds. */
-export function boundsOf(
-  { workspace, hidden }: Pick<ShellSettings, "workspace" | "hidden">,
-  { read, write }: Sandbox,
-  { home, temp }: SessionFolders,
-  searchPath: string,
-): Bounds {
+/** Reads the disk, and takes some milliseconds. */
+export function boundsOf(settings: ShellSettings, { read, write }: Sandbox, { home, temp }: SessionFolders): Bounds {
+  const { workspace, outputDir, hidden } = settings;
   const own = [workspace, home, temp];
   const writable = [...own, ...write].map((path) => followLinks(path));
   // A command could have made such a link, to have the next sandbox show its target.
@@ -43,11 +40,11 @@ export function boundsOf(
     !linksIn(path).some((link) => writable.some((folder) => isInside(link.path, folder)));
   const secret = [...hidden, ...systemSecrets()].map((path) => followLinks(path));
   const ownersHome = followLinks(homedir());
-  const programs = programPaths(searchPath, isTrusted).filter((path) => {
+  const programs = programPaths(searchPathOf(settings), isTrusted).filter((path) => {
     const real = followLinks(path);
     return !isInside(ownersHome, real) && !secret.some((folder) => isInside(real, folder));
   });
-  const readable = [...systemPaths(), ...programs, ...read.filter(isTrusted)];
+  const readable = [...systemPaths(), ...programs, outputDir, ...read.filter(isTrusted)];
   const written = [...own, ...write.filter(isTrusted)];
 
   // Where two rules name the same path, the later one holds.

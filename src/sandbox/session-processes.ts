@@ -1,3 +1,6 @@
+import { randomUUID } from "node:crypto";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { failure } from "../core/failure.ts";
 import { foldersAt, makeFolders, removeFolder, scratchOf } from "./folders.ts";
 import type { SessionFolders, ShellSettings } from "./settings.ts";
@@ -41,6 +44,14 @@ export class SessionProcesses {
     started.then(({ ended }) => ended).then(forget, forget);
     this.#supervisors.set(key, started);
     return started;
+  }
+
+  /** Writes a file that lasts as long as these processes, and that no sandbox of ours shows. Gives its path. */
+  async writeFile(text: string): Promise<string> {
+    await this.prepare();
+    const path = join(this.#scratch, randomUUID().slice(0, 8));
+    await writeFile(path, text, { mode: 0o600 });
+    return path;
   }
 
   /** Ends the processes and removes the temporary folder. */

@@ -8,6 +8,9 @@ export interface Sandbox {
   readonly write: readonly string[];
 }
 
+/** A sandbox with nothing added. */
+export const CLOSED: Sandbox = { network: [], read: [], write: [] };
+
 export interface GitIdentity {
   readonly name: string;
   readonly email: string;
@@ -20,6 +23,8 @@ export interface ShellSettings {
   readonly env: Readonly<Record<string, string>>;
   readonly git: GitIdentity | undefined;
   readonly workspace: string;
+  /** Where long and background output is saved. Commands can read it. */
+  readonly outputDir: string;
   /** What a sandbox hides even inside a folder that it shows. */
   readonly hidden: readonly string[];
 }

@@ -2,8 +2,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Readable } from "node:stream";
 import { inheritedVariables } from "../core/environment.ts";
+import { posixQuote, powerShellQuote } from "../core/quoting.ts";
+import { type Bounds, boundsOf } from "./bounds.ts";
+import { environmentOf } from "./environment.ts";
 import type { SessionProcesses } from "./session-processes.ts";
-import type { SessionFolders, ShellSettings } from "./settings.ts";
+import { CLOSED, type SessionFolders, type ShellSettings } from "./settings.ts";
 
 export interface RunOptions {
   /** Ends the command, and makes `run` reject with its reason. */
@@ -21,12 +24,14 @@ export interface CommandResult {
 }
 
 const MAX_BYTES = 2 ** 20;
+const MAX_LABEL_LENGTH = 200;
 
 /** Runs commands for one session under one agent's settings. Making it starts nothing. */
 export class Shell {
   readonly settings: ShellSettings;
   readonly folders: SessionFolders;
   readonly #hold: <T>(work: (processes: SessionProcesses) => Promise<T>) => Promise<T>;
+  #bounds: Bounds | undefined;
 
   constructor(
     settings: ShellSettings,
@@ -36,6 +41,37 @@ export class Shell {
     this.settings = settings;
     this.folders = folders;
     this.#hold = hold;
+  }
+
+  /** What its sandbox shows, as of the first time that this is asked. */
+  get bounds(): Bounds {
+    this.#bounds ??= boundsOf(this.settings, this.settings.sandbox ?? CLOSED, this.folders);
+    return this.#bounds;
+  }
+
+  /** Starts its sandbox ahead of the first command. Rejects if this host cannot provide one. */
+  async start(): Promise<void> {
+    await this.#hold((processes) => processes.supervisor(this.settings));
+  }
+
+  /** A line for another shell, which runs the command in this one, once. Ending the line's process ends the command. */
+  lineFor(command: string, cwd: string): Promise<string> {
+    return this.#hold(async (processes) => {
+      const words = (await processes.supervisor(this.settings)).order({ command, cwd, sharesExports: true });
+      const line = process.platform === "win32" ? ["&", ...words.map(powerShellQuote)] : words.map(posixQuote);
+      // The model may be shown the line, as in the list of its background commands.
+      return `${line.join(" ")} # ${command.slice(0, MAX_LABEL_LENGTH).replace(/[^\w ./=:@+-]/g, "_")}`;
+    });
+  }
+
+  /** A line that gives the command this shell's variables, but leaves it to another shell and that shell's sandbox. */
+  inlineFor(command: string): Promise<string> {
+    return this.#hold(async (processes) => {
+      const { mark } = await processes.supervisor({ ...this.settings, sandbox: undefined });
+      const variables = Object.entries({ ...environmentOf(this.settings, this.folders, {}), ...mark });
+      const exports = variables.map(([name, value]) => `export ${name}=${posixQuote(value)}\n`);
+      return `(. ${posixQuote(await processes.writeFile(exports.join("")))} && eval ${posixQuote(command)})`;
+    });
   }
 
   /**

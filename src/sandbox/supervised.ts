@@ -10,7 +10,7 @@ import { failure } from "../core/failure.ts";
 import { proxyVariablesForPrograms } from "../core/proxy/stand-in.ts";
 import { boundsOf } from "./bounds.ts";
 import { assertSandboxExists, confinement, failedToConfine, onPath } from "./confine.ts";
-import { environmentOf, searchPathOf } from "./environment.ts";
+import { environmentOf } from "./environment.ts";
 import { type Network, openNetwork } from "./network.ts";
 import type { Order, Setup } from "./programs/messages.ts";
 import type { SessionFolders, ShellSettings } from "./settings.ts";
@@ -26,13 +26,20 @@ const MAX_COMPLAINT_LENGTH = 2000;
 export class Supervised {
   /** Resolves once the process has gone. */
   readonly ended: Promise<void>;
+  /** A process that has this variable ends with the supervisor, whoever started it. */
+  readonly mark = { CARETGATE_SHELL: randomUUID() };
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #address: string;
 
   private constructor([file = "", ...args]: readonly string[], address: string, network: Network | undefined) {
     this.#address = address;
     // Detached, so that a Ctrl-C in the gateway's terminal lets running turns finish.
-    this.#child = spawn(file, args, { cwd: "/", env: inheritedVariables(), detached: true, windowsHide: true });
+    this.#child = spawn(file, [...args, this.mark.CARETGATE_SHELL], {
+      cwd: "/",
+      env: inheritedVariables(),
+      detached: true,
+      windowsHide: true,
+    });
     this.#child.stdin.on("error", () => {});
     this.ended = new Promise((resolve) => this.#child.on("error", resolve).on("exit", resolve)).then(() =>
       network?.close(),
@@ -54,9 +61,9 @@ export class Supervised {
     }
 
     const [inbox, exits] = [join(own, "in"), join(own, "out")];
-    await Promise.all([mkdir(inbox), mkdir(exits)]);
+    await Promise.all([inbox, exits, settings.outputDir].map((path) => mkdir(path, { recursive: true, mode: 0o700 })));
     const shown = { ...sandbox, read: [...sandbox.read, SUPERVISOR, exits], write: [...sandbox.write, inbox] };
-    const bounds = boundsOf(settings, shown, folders, searchPathOf(settings));
+    const bounds = boundsOf(settings, shown, folders);
     const network = await openNetwork(sandbox.network, exits);
     let shell: Supervised | undefined;
     try {
@@ -93,7 +100,7 @@ export class Supervised {
     stderr.on("data", (chunk: Buffer) => {
       said = `${said}${chunk}`.slice(0, MAX_COMPLAINT_LENGTH);
     });
-    stdin.write(`${JSON.stringify(setup)}\n`);
+    stdin.write(`${JSON.stringify({ ...setup, env: { ...setup.env, ...this.mark } })}\n`);
     const ready = once(stdout, "data").then(() => undefined);
     const gone = once(this.#child, "close").then(
       ([code, signal]) => said.trim() || `It ended with ${signal ?? `exit code ${code}`}.`,

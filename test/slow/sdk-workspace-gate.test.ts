@@ -141,16 +141,20 @@ describe("the hook", () => {
     expect(runHook(command.replace(/printf ./, "printf x"), unknown)).toBe("");
   });
 
-  test.each(["exit 1", "exit 0", "kill -9 $$", "echo nonsense; exit 0"])("denies if it ends with %s", async (fate) => {
+  test.each([
+    ["exit 1", "write"],
+    ["exit 0", "shell"],
+    ["kill -9 $$", "own"],
+    ["echo nonsense; exit 0", "read"],
+  ])("that ends with %s fails the run at a call to %s, and the next run works", async (fate, kind) => {
     const [home, workspace] = [await privateHome(), await newWorkspace()];
     // The SDK runs a hook in a login shell.
     const spoil = () => Promise.all([".profile", ".zshenv"].map((name) => put(join(home, name), fate)));
-    const own = (run) => run.startCall({ name: "own" });
-    const { outcomes, finished } = await play(workspace, [spoil, ["write", { path: "a" }], own], allow, {
-      tools: [tool("own")],
-    });
-    expect([outcomes[1].refused, outcomes[2].isError, finished[0].isError]).toEqual([true, true, true]);
-    expect(await readdir(workspace.path)).toEqual([]);
+    const call = kind === "own" ? (run) => run.startCall({ name: "own" }) : [kind, { path: "a", command: "touch a" }];
+    const { ending, all } = await play(workspace, [spoil, call], allow, { tools: [tool("own")] });
+    expect(ending).toMatchObject({ type: "failed", error: { message: expect.stringMatching(/hook .* cannot run/) } });
+    expect([await readdir(workspace.path), all("call")]).toEqual([[], []]);
+    expect((await play(workspace, [shell("echo hi")])).outcomes[0].text).toBe("hi\n");
   });
 
   test.each([
@@ -218,11 +222,15 @@ describe("the workspace", () => {
     expect((await play(workspace, [])).ending).toMatchObject({ type: "failed", accepted: false, error });
   });
 
-  test("with a sandbox is refused by prewarm exactly when the host cannot run it", async () => {
+  test("with Cursor's sandbox is confined, even after one without it has run", async () => {
+    const status = shell("cat /proc/self/status");
+    const filters = ({ outcomes }) => Number(/^Seccomp_filters:\s+(\d+)$/m.exec(outcomes[0].text)[1]);
+    const unconfined = await play(await newWorkspace(), [status]);
     const workspace = await newWorkspace({}, { sandbox: true });
-    const error = await rig.backend.prewarm(workspace, "").catch((error) => error);
-    const { ending } = await play(workspace, [shell("true")]);
-    if (error) expect(error.message).toContain("this host cannot provide one");
-    expect(ending.type).toBe(error ? "failed" : "completed");
+    await rig.backend.prewarm(workspace, "");
+    const confined = await play(workspace, [status, shell("echo inside > a")]);
+    expect(confined.ending.type).toBe("completed");
+    expect(await readFile(join(workspace.path, "a"), "utf8")).toBe("inside\n");
+    expect(filters(confined)).toBeGreaterThan(filters(unconfined));
   });
 });

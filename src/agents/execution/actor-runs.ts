@@ -12,6 +12,7 @@ import { type EntryOutcome, totalOf } from "../../runs/usage-recorder.ts";
 import type { FoundCheckpoint } from "../../store/checkpoints.ts";
 import { TurnIsOver } from "../sessions/journal.ts";
 import type { ActorLog } from "./actor-log.ts";
+import { openWorkspace } from "./builtin-tools.ts";
 import type { Actor, TurnContext } from "./context.ts";
 import type { Past } from "./past.ts";
 import { principalOf } from "./spending.ts";
@@ -52,7 +53,7 @@ export class ActorRuns {
 
   /** `overflow` is the failure of the last run, if that did not fit. */
   async next(admission: Admission, overflow: CaretgateError | undefined): Promise<OpenedRun> {
-    const { instructions: system, sandbox, mcpServers } = this.#actor.agent;
+    const { instructions: system } = this.#actor.agent;
     const tools = toolsOf(this.#actor.agent);
     const past = this.#past;
     const fixedTokens = estimatePrompt({ system, messages: past.lead }, tools);
@@ -61,14 +62,10 @@ export class ActorRuns {
     const continuation = this.#continuation(start, messages);
     const recent = this.#isFirst ? await past.repeatedTurns() : this.#log.messages;
     this.#isFirst = false;
-    const { outputDir } = this.#context.gate.context;
-    const path = this.#context.turn.session.workspace;
     return this.#open(admission, {
       system,
       tools,
-      workspace: admission.backend.gatesBuiltins
-        ? { path, sandbox: sandbox !== false, mcpServers, outputDir }
-        : undefined,
+      workspace: admission.backend.gatesBuiltins ? await openWorkspace(this.#context, this.#actor.agent) : undefined,
       checkpoint,
       continuation,
       messages: async (from) => (from ? messages : [...past.lead, ...(checkpoint ? await past.messages() : messages)]),

@@ -48,7 +48,7 @@ export class ToolGate {
       sessionId: id,
       workspace,
       outputDir,
-      home: services.privateHome,
+      home: services.shells.foldersOf(id).home,
     };
     this.#services = services;
     this.#turn = turn;

@@ -211,7 +211,10 @@ export function toolsOf({ tools, subagents }: Agent): Tool[] {
   ];
 }
 
+/** Keeps the end too, where a command says how it went. */
 function clip(output: string): string {
   const extra = output.length - MAX_LOGGED_OUTPUT;
-  return extra > 0 ? `${output.slice(0, MAX_LOGGED_OUTPUT)}\n[${extra} more characters are not in the log]` : output;
+  if (extra <= 0) return output;
+  const [start, end] = [output.slice(0, MAX_LOGGED_OUTPUT / 2), output.slice(-MAX_LOGGED_OUTPUT / 2)];
+  return `${start}\n[${extra} characters are not in the log]\n${end}`.toWellFormed();
 }

@@ -2,6 +2,7 @@ import { realpath } from "node:fs/promises";
 import { openCheckout } from "../checkout/checkout.ts";
 import { repositoryRules } from "../checkout/rules.ts";
 import type { Agent } from "../definitions/agent.ts";
+import { withinSandbox } from "./builtin-tools.ts";
 import type { TurnContext } from "./context.ts";
 
 /** Readies the workspace for a turn, and gives the agent as it is to work there. The dispatcher lets go of the folder. */
@@ -27,5 +28,5 @@ export async function enterWorkspace(context: TurnContext, agent: Agent, signal:
       subagents: await Promise.all(actor.subagents.map(withRules)),
     };
   }
-  return withRules(await openCheckout(context, agent, signal));
+  return withRules(await openCheckout(context, withinSandbox(context, agent), signal));
 }

@@ -1,5 +1,6 @@
 import type { AgentOptions, CursorAgentPlatform, ToolCallCompletedUpdate, ToolCallStartedUpdate } from "@cursor/sdk";
 import type { RunEvent } from "../../core/backend.ts";
+import type { CaretgateError } from "../../core/error.ts";
 import { type ToolResult, textPart } from "../../core/transcript.ts";
 
 export type ToolUpdate = ToolCallStartedUpdate | ToolCallCompletedUpdate;
@@ -13,6 +14,8 @@ export interface RunLink {
   /** Resolves with the answer, or with `ABANDONED` once the run has ended. */
   ask(question: Question): Promise<ToolResult>;
   steer(text: string): void;
+  /** Ends the run. */
+  fail(error: CaretgateError): void;
 }
 
 /** Where one run's built-in tools land: on a virtual tree that refuses them, or in a workspace behind a gate. */
@@ -24,6 +27,8 @@ export interface ToolEnvironment {
   onToolUpdate(update: ToolUpdate): void;
   /** Every call of the step has had its result. */
   onStepEnd?(): void;
+  /** Holds back the end of a turn that it may yet fail. */
+  beforeEnd?(): Promise<void>;
 }
 
 export interface AgentSetup {

@@ -1,5 +1,5 @@
 import { withTimeout } from "../../core/async/timeout.ts";
-import type { Backend } from "../../core/backend.ts";
+import type { Backend, Workspace } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { proxyVariables } from "../../core/proxy/variables.ts";
 import { isCursor } from "../cursor/address.ts";
@@ -37,9 +37,13 @@ export async function createSdkBackend({ apiKey, teamId, dataDir, http1 }: SdkBa
   await withTimeout(WARM_UP_MS, (await runtime.platform()).warm, () => {});
   runtime.restoreTls();
   const runs = new Set<SdkRun>();
-  let worker: Worker | undefined;
-  const liveWorker = (): Worker => {
-    if (!worker?.alive) worker = new Worker(runtime.scratch, { apiKey, teamId, http1, proxy: proxyVariables() });
+  // The SDK decides once for a process whether its sandbox works, and says no if it first ran a command without it.
+  const workers = new Map<Workspace["sandbox"], Worker>();
+  const workerFor = ({ sandbox }: Workspace): Worker => {
+    const known = workers.get(sandbox);
+    if (known?.alive) return known;
+    const worker = new Worker(runtime.scratch, { apiKey, teamId, http1, proxy: proxyVariables() });
+    workers.set(sandbox, worker);
     return worker;
   };
 
@@ -70,17 +74,17 @@ export async function createSdkBackend({ apiKey, teamId, dataDir, http1 }: SdkBa
     inParts,
 
     start(request) {
-      if (request.workspace) return liveWorker().start(request, request.workspace);
+      if (request.workspace) return workerFor(request.workspace).start(request, request.workspace);
       const run = new SdkRun(runtime, request, (link) => onVirtualTree(runtime, request, link));
       runs.add(run);
       void run.released.then(() => runs.delete(run));
       return run;
     },
 
-    prewarm: (workspace) => liveWorker().prewarm(workspace),
+    prewarm: (workspace) => workerFor(workspace).prewarm(workspace),
 
     async close() {
-      const stopped = worker?.stop();
+      const stopped = Promise.all(Array.from(workers.values(), (worker) => worker.stop()));
       for (const run of runs) run.cancel();
       const released = Promise.all(Array.from(runs, (run) => run.released));
       await withTimeout(

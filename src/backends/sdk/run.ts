@@ -61,6 +61,7 @@ export class SdkRun implements Run {
       emit: (event) => this.events.push(event),
       ask: (question) => this.#ask(question),
       steer: (text) => void this.#upstream?.steer?.(text).catch(() => {}),
+      fail: (error) => this.#stop({ type: "failed", error, accepted: true }),
     });
     this.released = this.#run()
       .catch((error: unknown): Ending => ({ type: "failed", error: CaretgateError.from(error), accepted: this.#heard }))
@@ -80,8 +81,12 @@ export class SdkRun implements Run {
   }
 
   cancel(): void {
+    this.#stop(CANCELLED);
+  }
+
+  #stop(ending: Ending): void {
     if (this.events.closed) return;
-    this.events.close(CANCELLED);
+    this.events.close(ending);
     void this.#abort();
   }
 
@@ -153,6 +158,7 @@ export class SdkRun implements Run {
       // However the stream stops after the end of the turn, the answer is whole. A server may reset a stream that it
       // has finished, and a busy Node then reports a premature close.
       if (status === "finished" || this.#turnEnded) {
+        await this.#environment.beforeEnd?.();
         return { type: "completed", checkpoint: agentState.checkpoint(this.#request.replacesSystem) };
       }
       throw error ?? new Error("The run failed without a reason.");

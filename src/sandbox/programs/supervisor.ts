@@ -4,7 +4,6 @@
  * It imports only Node's own modules.
  */
 import { type ChildProcess, spawn, spawnSync } from "node:child_process";
-import { randomUUID } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { connect, createServer, type Socket } from "node:net";
@@ -15,10 +14,8 @@ import { setImmediate as nextPoll, setTimeout as sleep } from "node:timers/promi
 import type { Bridge, FrameKind, Order, Setup } from "./messages.ts";
 
 const IS_WINDOWS = process.platform === "win32";
-/** The path of Bash, or of PowerShell on Windows. */
-const [SHELL = ""] = process.argv.slice(2);
-/** In every command's environment. On Linux it finds the processes that have left their group. */
-const MARK = { CARETGATE_SHELL: randomUUID() };
+/** The path of Bash or PowerShell, and the text in every command's environment by which its processes are found. */
+const [SHELL = "", MARK = ""] = process.argv.slice(2);
 /**
  * Reads earlier exports and the command from descriptor 3, where no limit on arguments holds, and afterwards writes the
  * exports back. The command is on the first line, so that its errors have its own line numbers.
@@ -94,7 +91,7 @@ async function serve(relay: Socket, env: Setup["env"]): Promise<void> {
 }
 
 async function run(order: Order, env: Setup["env"], relay: Socket): Promise<number> {
-  const child = start(order, { ...env, ...MARK });
+  const child = start(order, env);
   const { pid } = child;
   if (pid === undefined) throw (await once(child, "error"))[0];
   leaders.add(pid);
@@ -164,8 +161,7 @@ function send(relay: Socket, kind: FrameKind, bytes: Buffer): boolean {
 
 function endAll(): void {
   for (const leader of leaders) endTree(leader, "SIGKILL");
-  if (process.platform === "linux")
-    for (const pid of readdirSync("/proc").filter(isMarked)) signal(Number(pid), "SIGKILL");
+  for (const pid of marked()) signal(Number(pid), "SIGKILL");
 }
 
 function endTree(leader: number, how: NodeJS.Signals): void {
@@ -173,11 +169,20 @@ function endTree(leader: number, how: NodeJS.Signals): void {
   else signal(-leader, how);
 }
 
-function isMarked(pid: string): boolean {
+/** The processes that have the mark, even if they have left their group. */
+function marked(): string[] {
+  const variable = `CARETGATE_SHELL=${MARK}`;
+  if (process.platform === "linux") return readdirSync("/proc").filter((pid) => environOf(pid).includes(variable));
+  if (IS_WINDOWS) return [];
+  const { stdout } = spawnSync("/bin/ps", ["-xEww", "-o", "pid=,command="], { encoding: "utf8", maxBuffer: 2 ** 28 });
+  return (stdout ?? "").split("\n").flatMap((line) => (line.includes(variable) && /\d+/.exec(line)?.[0]) || []);
+}
+
+function environOf(pid: string): string {
   try {
-    return /^\d+$/.test(pid) && readFileSync(`/proc/${pid}/environ`).includes(MARK.CARETGATE_SHELL);
+    return /^\d+$/.test(pid) ? readFileSync(`/proc/${pid}/environ`, "latin1") : "";
   } catch {
-    return false;
+    return "";
   }
 }
 

@@ -1,11 +1,13 @@
 import { randomUUID } from "node:crypto";
+import { homedir } from "node:os";
 import { isDeepStrictEqual } from "node:util";
-import type { Answer } from "../../../core/backend.ts";
+import type { Answer, WorkspaceSession } from "../../../core/backend.ts";
 import { type ToolResult, textOf } from "../../../core/transcript.ts";
 import { ABANDONED, type RunLink, type ToolUpdate } from "../environment.ts";
-import { type Action, displayedAction, hookedAction, pinned } from "./calls.ts";
+import { type Action, type Base, displayedAction, hookedAction, pinned } from "./calls.ts";
 import { deny, type HookPayload, type HookReply } from "./hooks.ts";
 import { keepAsGiven } from "./new-files.ts";
+import { withoutRedirects } from "./redirects.ts";
 import { displayedResult, textResult } from "./results.ts";
 import { watchSavedOutput } from "./saved-output.ts";
 import { Searches } from "./searches.ts";
@@ -27,7 +29,10 @@ const ALLOW: HookReply = { permission: "allow" };
 
 /** Joins one run's hooks and display updates into one account of each built-in call, and asks for its verdicts. */
 export class Builtins {
-  readonly #root: string;
+  /** Is told of a call that failed without its hook having asked, as every call does if the hook cannot run. */
+  onUnasked: (() => void) | undefined;
+  readonly #base: Base;
+  readonly #session: WorkspaceSession | undefined;
   readonly #run: RunLink;
   /** The SDK's project folder, if the run has one of its own. */
   readonly #project: string | undefined;
@@ -36,27 +41,36 @@ export class Builtins {
   readonly #calls = new Map<string, Builtin>();
   /** The ids of earlier steps' calls, since upstream may repeat an update. */
   readonly #past = new Set<string>();
+  /** How many calls to the request's own tools have passed the hook and not finished. */
+  #ownCallsAsked = 0;
 
-  constructor(root: string, run: RunLink, project: string | undefined) {
+  constructor(root: string, run: RunLink, project: string | undefined, session: WorkspaceSession | undefined) {
     this.#project = project;
-    this.#root = root;
+    this.#base = { root, home: session?.home ?? homedir() };
+    this.#session = session;
     this.#run = run;
     this.#searches = new Searches(root);
   }
 
   onUpdate({ type, callId, toolCall }: ToolUpdate): void {
-    const action = displayedAction(toolCall, this.#root);
+    const action = displayedAction(toolCall, this.#base);
+    const isCompleted = type === "tool-call-completed";
+    if (!action && isCompleted && --this.#ownCallsAsked < 0) this.onUnasked?.();
     if (!action || this.#past.has(callId)) return;
     const call = this.#find(callId, action, ({ displayed }) => !displayed);
     call.displayed = true;
-    if (type === "tool-call-completed") this.#finish(call, displayedResult(toolCall));
+    if (isCompleted && !call.asked && displayedResult(toolCall).isError) this.onUnasked?.();
+    if (isCompleted) this.#finish(call, displayedResult(toolCall));
     // An edit's update does not say what it writes, and its hook will.
     else if (action.name !== "edit") this.#announce(call, action);
   }
 
   async onHook(payload: HookPayload): Promise<HookReply> {
-    const action = hookedAction(payload, this.#root);
-    if (!action) return ALLOW;
+    const action = hookedAction(payload, this.#base);
+    if (!action) {
+      this.#ownCallsAsked = Math.max(0, this.#ownCallsAsked) + 1;
+      return ALLOW;
+    }
     const { hook_event_name: event, tool_use_id: id, tool_output: output = "", error_message: error } = payload;
     if (event === "preToolUse" || event === "beforeMCPExecution") return this.#decide(id, action);
     const call = this.#calls.get(id);
@@ -97,11 +111,19 @@ export class Builtins {
       if (verdict.leaveOut) this.#searches.leaveOut(String(action.input.pattern), verdict.leaveOut);
       call.afterWrite = keepAsGiven(action);
       if (this.#project && /^(shell$|mcp:)/.test(action.name)) call.withSavedOutput = watchSavedOutput(this.#project);
-      return { permission: "allow", updated_input: pinned(action) };
+      return { permission: "allow", updated_input: await this.#updatedInput(action) };
     }
     call.denial = verdict;
     if (!call.displayed) this.#finish(call, verdict);
     return deny(textOf(verdict.content));
+  }
+
+  async #updatedInput(action: Action): Promise<Record<string, string> | undefined> {
+    const { name, input } = action;
+    const session = this.#session;
+    if (name === "fetch" && session?.followsRedirects === false) return { url: withoutRedirects(String(input.url)) };
+    if (name !== "shell" || !session) return pinned(action);
+    return { ...pinned(action), command: await session.lineFor(String(input.command), String(input.cwd)) };
   }
 
   /**

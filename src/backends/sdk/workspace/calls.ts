@@ -1,5 +1,4 @@
 /** Cursor's built-in calls, as its hooks and its display updates describe them, in the terms that policies match. */
-import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Json, JsonObject, ToolCall } from "../../../core/transcript.ts";
@@ -9,21 +8,27 @@ import type { HookPayload } from "./hooks.ts";
 export type Action = Omit<ToolCall, "id">;
 export type Displayed = ToolUpdate["toolCall"];
 
+/** Where relative paths and `~` lead. */
+export interface Base {
+  readonly root: string;
+  readonly home: string;
+}
+
 /** The MCP server under which the SDK offers a request's own tools. */
 export const OWN_SERVER = "custom-user-tools";
 
 /** The built-in action that a hook asks about, or `undefined` for one of the request's own tools. */
-export function hookedAction(payload: HookPayload, root: string): Action | undefined {
+export function hookedAction(payload: HookPayload, base: Base): Action | undefined {
   const { tool_name: name, tool_input: input } = payload;
   if (payload.hook_event_name === "beforeMCPExecution") return mcpAction(payload.mcp_server_name, name, input);
   const tool = name === "List" ? "ls" : name.charAt(0).toLowerCase() + name.slice(1);
-  return action(tool, input, { path: input.file_path, cwd: input.cwd }, root);
+  return action(tool, input, { path: input.file_path, cwd: input.cwd }, base);
 }
 
 /** The built-in action that a display update shows, or `undefined` for one of the request's own tools. */
-export function displayedAction(call: Displayed, root: string): Action | undefined {
+export function displayedAction(call: Displayed, base: Base): Action | undefined {
   const args = call.args as JsonObject;
-  if (call.type !== "mcp") return action(call.type, args, { path: args.path, cwd: args.workingDirectory }, root);
+  if (call.type !== "mcp") return action(call.type, args, { path: args.path, cwd: args.workingDirectory }, base);
   return mcpAction(call.args.providerIdentifier, call.args.toolName ?? "", (call.args.args ?? {}) as JsonObject);
 }
 
@@ -40,11 +45,11 @@ function mcpAction(server: string | undefined, tool: string, input: JsonObject):
   return server === OWN_SERVER ? undefined : { name: `mcp:${tool}`, input };
 }
 
-function action(name: string, args: JsonObject, where: { path?: Json; cwd?: Json }, root: string): Action {
-  const path = (): string => absolute(text(where.path), root);
+function action(name: string, args: JsonObject, where: { path?: Json; cwd?: Json }, base: Base): Action {
+  const path = (): string => absolute(text(where.path), base);
   switch (name) {
     case "shell":
-      return { name, input: { command: text(args.command), cwd: absolute(text(where.cwd), root) } };
+      return { name, input: { command: text(args.command), cwd: absolute(text(where.cwd), base) } };
     case "read":
     case "edit":
     case "delete":
@@ -62,10 +67,10 @@ function action(name: string, args: JsonObject, where: { path?: Json; cwd?: Json
 }
 
 /** Resolves a path as the SDK does, which also accepts a `file:` URL and a leading `~`. */
-function absolute(path: string, root: string): string {
+function absolute(path: string, { root, home }: Base): string {
   return resolve(
     root,
-    withoutScheme(path).replace(/^~(?=$|[/\\])/, () => homedir()),
+    withoutScheme(path).replace(/^~(?=$|[/\\])/, () => home),
   );
 }
 

@@ -1,4 +1,4 @@
-import type { ChildProcess } from "node:child_process";
+import { type ChildProcess, spawnSync } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
 
 /** How often empty process groups are dropped from the list, since the system may reuse their ids. */
@@ -25,6 +25,16 @@ export function watchGroups(report: (groups: readonly number[]) => void): void {
 
 export function killGroups(groups: readonly number[]): void {
   for (const group of groups) signalGroup(group, "SIGKILL");
+}
+
+/** Windows has no process groups, and can find a process's descendants only while it runs. */
+export function killTree(root: ChildProcess | NodeJS.Process): void {
+  const hasEnded = root.exitCode != null || ("signalCode" in root && root.signalCode !== null);
+  if (root.pid === undefined || hasEnded) return;
+  if (process.platform === "win32")
+    spawnSync("taskkill", ["/T", "/F", "/PID", String(root.pid)], { windowsHide: true });
+  else signalGroup(root.pid, "SIGKILL");
+  if ("signalCode" in root) root.kill("SIGKILL");
 }
 
 /** Whether there is such a group. */

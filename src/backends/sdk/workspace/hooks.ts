@@ -5,6 +5,7 @@ import { type AddressInfo, createServer, type Socket } from "node:net";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { z } from "zod";
+import { relayCommand, tryRelay } from "./hook-relay.ts";
 
 const Payload = z.object({
   hook_event_name: z.enum(["preToolUse", "beforeMCPExecution", "postToolUse", "postToolUseFailure"]),
@@ -29,6 +30,7 @@ export type HookReply =
 
 export type HookListener = (payload: HookPayload) => Promise<HookReply>;
 
+const UNREADABLE = "Caretgate could not read this call.";
 /** 24 days, which is nearly the longest that a timer can wait. */
 const TIMEOUT_SECONDS = 24 * 24 * 60 * 60;
 /** Matches the tools that get no display updates from the SDK, so that only a hook can tell how they went. */
@@ -51,13 +53,16 @@ export class Hooks {
   readonly listeners = new Map<string, HookListener>();
   readonly #token = randomUUID();
   readonly #path = join(homedir(), ".cursor", "hooks.json");
+  #command = "";
   #text = "";
+  #verified: Promise<void> | undefined;
 
   static async listen(): Promise<Hooks> {
     const hooks = new Hooks();
     const server = createServer((socket) => hooks.#serve(socket));
     await once(server.listen(0, "127.0.0.1"), "listening");
-    hooks.#text = hooksFile((server.address() as AddressInfo).port, hooks.#token);
+    hooks.#command = relayCommand((server.address() as AddressInfo).port, hooks.#token);
+    hooks.#text = hooksFile(hooks.#command);
     return hooks;
   }
 
@@ -70,6 +75,21 @@ export class Hooks {
     } catch {
       return false;
     }
+  }
+
+  /** Rejects if the hook cannot run here. The SDK would only refuse each call, and let the turn go on. */
+  verify(): Promise<void> {
+    this.#verified ??= tryRelay(this.#command, UNREADABLE).catch((caught: unknown) => {
+      this.#verified = undefined;
+      throw caught;
+    });
+    return this.#verified;
+  }
+
+  /** The same, for a hook that may have stopped working. */
+  verifyAgain(): Promise<void> {
+    this.#verified = undefined;
+    return this.verify();
   }
 
   /** Synchronous, so that two runs never repair at once. */
@@ -98,12 +118,12 @@ export class Hooks {
       if (!chunk.includes("\n")) return;
       socket.removeAllListeners("data");
       const body = Buffer.concat(chunks).subarray(token.length);
-      socket.end(JSON.stringify(await this.#reply(body).catch(() => deny("Caretgate could not read this call."))));
+      socket.end(asciiJson(await this.#reply(body).catch(() => deny(UNREADABLE))));
     });
   }
 
   async #reply(body: Buffer): Promise<HookReply> {
-    const payload = Payload.parse(JSON.parse(body.toString()));
+    const payload = Payload.parse(JSON.parse(body.toString().trim()));
     return this.listeners.get(payload.conversation_id)?.(payload) ?? deny("Caretgate does not know this conversation.");
   }
 }
@@ -112,11 +132,13 @@ export function deny(reason: string): HookReply {
   return { permission: "deny", user_message: reason };
 }
 
-function hooksFile(port: number, token: string): string {
-  // Inline, because the SDK keeps the command once it has read it, while a script on disk could be changed.
-  // Bash starts many times sooner than Node, and this runs before every call.
-  const relay = `exec 3<>/dev/tcp/127.0.0.1/${port} && { printf ${token}; cat; echo; } >&3 && cat <&3`;
-  const command = `exec bash --norc -c '${relay}'`;
+/** PowerShell reads a program's output in the console's code page, which would garble anything else. */
+function asciiJson(reply: HookReply): string {
+  const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(reply).replace(/[\u0080-\uffff]/g, escaped);
+}
+
+function hooksFile(command: string): string {
   const gate = { command, timeout: TIMEOUT_SECONDS, failClosed: true };
   const report = { command, matcher: UNDISPLAYED };
   return JSON.stringify({

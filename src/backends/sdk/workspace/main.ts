@@ -9,15 +9,18 @@ import { routeWorker } from "../proxy.ts";
 import { SdkRun } from "../run.ts";
 import { Runtime } from "../runtime.ts";
 import { Scratch } from "../scratch.ts";
-import { killGroups, watchGroups } from "./groups.ts";
+import { killGroups, killTree, watchGroups } from "./groups.ts";
 import { type FromWorker, packError, type ToWorker, type WorkerSettings } from "./messages.ts";
+import { reportRedirects } from "./redirects.ts";
 import { interceptSearches } from "./searches.ts";
 import { watchStreams } from "./streams.ts";
 import { Workspaces } from "./workspaces.ts";
 
 const runs = new Map<number, SdkRun>();
 const reads = new Map<number, (bytes: Uint8Array | undefined) => void>();
+const lines = new Map<number, (line: string | undefined) => void>();
 let lastRead = 0;
+let lastLine = 0;
 let groups: readonly number[] = [];
 
 process.on("disconnect", die);
@@ -43,12 +46,14 @@ for await (const [message] of on(process, "message") as AsyncIterable<[ToWorker]
 }
 
 function die(): never {
-  killGroups([...groups, process.pid]);
+  killGroups(groups);
+  killTree(process);
   process.exit();
 }
 
 async function setUp({ apiKey, teamId, http1, proxy }: WorkerSettings): Promise<Workspaces> {
   await routeWorker(proxy);
+  reportRedirects();
   const { Cursor } = await import("@cursor/sdk");
   Cursor.configure({ local: { useHttp1ForAgent: http1 } });
   return Workspaces.create(new Runtime(apiKey, new Scratch(join(homedir(), ".cursor")), teamId));
@@ -63,7 +68,8 @@ function obey(message: Exclude<ToWorker, { type: "settings" }>, workspaces: Work
       );
       break;
     case "start": {
-      const { id, workspace, state } = message;
+      const { id, session, state } = message;
+      const workspace = { ...message.workspace, session: session && { ...session, lineFor: lineFor.bind(null, id) } };
       const request: RunRequest = { ...message.request, resume: state && resumeOf(id, state) };
       const environment = workspaces.environmentFor.bind(workspaces, workspace, request.system);
       void relay(id, new SdkRun(workspaces.runtime, request, environment));
@@ -75,11 +81,22 @@ function obey(message: Exclude<ToWorker, { type: "settings" }>, workspaces: Work
     case "cancel":
       runs.get(message.id)?.cancel();
       break;
+    case "line":
+      lines.get(message.request)?.(message.line);
+      lines.delete(message.request);
+      break;
     case "blob":
       reads.get(message.read)?.(message.bytes);
       reads.delete(message.read);
       break;
   }
+}
+
+function lineFor(id: number, command: string, cwd: string): Promise<string> {
+  return new Promise((resolve, reject) => {
+    lines.set(++lastLine, (line) => (line === undefined ? reject(new Error("The run has ended.")) : resolve(line)));
+    send({ type: "command", id, request: lastLine, command, cwd });
+  });
 }
 
 function resumeOf(id: number, state: Uint8Array): Resume {

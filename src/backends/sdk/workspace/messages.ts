@@ -1,6 +1,6 @@
 /** What the gateway and its worker say to each other. Each run and each prewarm has a number of its own. */
 
-import type { Ending, RunEvent, RunRequest, Workspace } from "../../../core/backend.ts";
+import type { Ending, RunEvent, RunRequest, Workspace, WorkspaceSession } from "../../../core/backend.ts";
 import { CaretgateError, traceOf } from "../../../core/error.ts";
 import type { ProxyVariables } from "../../../core/proxy/variables.ts";
 import type { ToolResult } from "../../../core/transcript.ts";
@@ -20,11 +20,14 @@ export type ToWorker =
       readonly type: "start";
       readonly id: number;
       readonly request: Omit<RunRequest, "resume" | "workspace">;
-      readonly workspace: Workspace;
+      readonly workspace: Omit<Workspace, "session">;
+      readonly session: Omit<WorkspaceSession, "lineFor"> | undefined;
       readonly state: Uint8Array | undefined;
     }
   | { readonly type: "answer"; readonly id: number; readonly callId: string; readonly result: ToolResult }
   | { readonly type: "cancel"; readonly id: number }
+  /** There is no line if the run has ended. */
+  | { readonly type: "line"; readonly request: number; readonly line: string | undefined }
   | { readonly type: "blob"; readonly read: number; readonly bytes: Uint8Array | undefined };
 
 export type FromWorker =
@@ -33,6 +36,13 @@ export type FromWorker =
   | { readonly type: "ended"; readonly id: number; readonly ending: Exclude<Ending, { type: "failed" }> }
   | { readonly type: "failed"; readonly id: number; readonly error: PackedError; readonly accepted: boolean }
   | { readonly type: "read"; readonly id: number; readonly read: number; readonly blobId: string }
+  | {
+      readonly type: "command";
+      readonly id: number;
+      readonly request: number;
+      readonly command: string;
+      readonly cwd: string;
+    }
   /** The process groups that must not outlive the worker. */
   | { readonly type: "groups"; readonly groups: readonly number[] };
 

@@ -2,25 +2,20 @@ import { type ChildProcess, fork } from "node:child_process";
 import { extname } from "node:path";
 import { Channel } from "../../../core/async/channel.ts";
 import { withTimeout } from "../../../core/async/timeout.ts";
-import type { Ending, Resume, Run, RunEvent, RunRequest, Workspace } from "../../../core/backend.ts";
+import type { Ending, Resume, Run, RunEvent, RunRequest, Workspace, WorkspaceSession } from "../../../core/backend.ts";
+import { inheritedVariables } from "../../../core/environment.ts";
 import { CaretgateError } from "../../../core/error.ts";
 import { remove, type Scratch } from "../scratch.ts";
-import { killGroups } from "./groups.ts";
+import { killGroups, killTree } from "./groups.ts";
 import { type FromWorker, type ToWorker, unpackError, type WorkerSettings } from "./messages.ts";
 
 const MAIN = new URL(`./main${extname(import.meta.url)}`, import.meta.url);
 const PREWARM_MS = 60_000;
 
-/** The environment variables that the worker inherits. The agent's shell sees all of them. */
-const INHERITED = [
-  /^(PATH|SHELL|USER|LOGNAME|TERM|TMPDIR|TZ|LANG|LANGUAGE|LC_[A-Z]+)$/,
-  /^(CURSOR_BACKEND_URL|NODE_EXTRA_CA_CERTS|NODE_USE_(SYSTEM_CA|ENV_PROXY)|SSL_CERT_(FILE|DIR))$/,
-  /^NO_PROXY$/i,
-];
-
 interface Job {
   readonly events: Channel<RunEvent>;
   readonly resume: Resume | undefined;
+  readonly session: WorkspaceSession | undefined;
 }
 
 /**
@@ -51,9 +46,10 @@ export class Worker {
     return this.#alive;
   }
 
-  start({ resume, workspace: _, ...request }: RunRequest, workspace: Workspace): Run {
-    const { id, events } = this.#open(resume);
-    this.#send({ type: "start", id, request, workspace, state: resume?.state });
+  start({ resume, workspace: _, ...request }: RunRequest, { session, ...workspace }: Workspace): Run {
+    const { id, events } = this.#open(resume, session);
+    const facts = session && { home: session.home, note: session.note, followsRedirects: session.followsRedirects };
+    this.#send({ type: "start", id, request, workspace, session: facts, state: resume?.state });
     return {
       events,
       answer: (callId, result) => this.#send({ type: "answer", id, callId, result }),
@@ -62,7 +58,7 @@ export class Worker {
   }
 
   async prewarm(workspace: Workspace): Promise<void> {
-    const { id, events } = this.#open(undefined);
+    const { id, events } = this.#open();
     this.#send({ type: "prewarm", id, workspace });
     const ending = (await withTimeout(PREWARM_MS, events.next(), () => undefined))?.value;
     if (ending?.type === "failed") throw ending.error;
@@ -72,7 +68,7 @@ export class Worker {
   async stop(): Promise<void> {
     this.#alive = false;
     for (const id of this.#jobs.keys()) this.#end(id, { type: "cancelled" });
-    await this.#child.then((child) => child.kill("SIGKILL")).catch(() => {});
+    await this.#child.then(killTree).catch(() => {});
     await this.#gone;
   }
 
@@ -92,9 +88,9 @@ export class Worker {
     for (const id of this.#jobs.keys()) this.#end(id, { type: "failed", error, accepted: true });
   }
 
-  #open(resume: Resume | undefined): { id: number; events: Channel<RunEvent> } {
+  #open(resume?: Resume, session?: WorkspaceSession): { id: number; events: Channel<RunEvent> } {
     const events = new Channel<RunEvent>();
-    this.#jobs.set(++this.#lastId, { events, resume });
+    this.#jobs.set(++this.#lastId, { events, resume, session });
     return { id: this.#lastId, events };
   }
 
@@ -129,10 +125,24 @@ export class Worker {
       case "read":
         void this.#read(message);
         break;
+      case "command":
+        void this.#sendLine(message);
+        break;
       case "groups":
         this.#groups = message.groups;
         break;
     }
+  }
+
+  async #sendLine({ id, request, command, cwd }: Extract<FromWorker, { type: "command" }>): Promise<void> {
+    const line = await this.#jobs
+      .get(id)
+      ?.session?.lineFor(command, cwd)
+      .catch((caught: unknown) => {
+        this.#abandon(id, { type: "failed", error: CaretgateError.from(caught), accepted: true });
+        return undefined;
+      });
+    this.#send({ type: "line", request, line });
   }
 
   async #read({ id, read, blobId }: Extract<FromWorker, { type: "read" }>): Promise<void> {
@@ -149,10 +159,12 @@ export class Worker {
 }
 
 function spawnWorker(home: string): ChildProcess {
-  const inherited = Object.entries(process.env).filter(([name]) => INHERITED.some((names) => names.test(name)));
+  // On Windows, a SHELL would have the SDK use Git's Bash in place of PowerShell.
+  const shell = process.platform === "win32" && { SHELL: undefined };
+  const { CURSOR_BACKEND_URL } = process.env;
   return fork(MAIN, {
     cwd: home,
-    env: { ...Object.fromEntries(inherited), HOME: home, USERPROFILE: home },
+    env: { ...inheritedVariables(), ...shell, CURSOR_BACKEND_URL, HOME: home, USERPROFILE: home },
     // Node's flags are not inherited, since one may name a file of secrets (`--env-file`).
     execArgv: [],
     // It leads a process group, in which its hooks and MCP servers are too.

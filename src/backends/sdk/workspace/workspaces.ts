@@ -66,14 +66,20 @@ export class Workspaces {
     this.#prewarmed.set(key, release.value);
   }
 
-  environmentFor({ outputDir, ...workspace }: Workspace, system: string, run: RunLink): ToolEnvironment {
+  environmentFor({ outputDir, session, ...workspace }: Workspace, system: string, run: RunLink): ToolEnvironment {
     const key = JSON.stringify(workspace);
     const project = outputDir && projectIn(outputDir);
-    const builtins = new Builtins(workspace.path, run, project);
+    const builtins = new Builtins(workspace.path, run, project, session);
     let retired = false;
+    let hookTrial: Promise<void> | undefined;
+    builtins.onUnasked = () => {
+      hookTrial ??= this.#hooks.verifyAgain().then(() => {
+        hookTrial = undefined;
+      }, run.fail);
+    };
     return {
       // The SDK's only rules outside the workspace are in the home folder, which all agents share.
-      lead: `${system}\n\n${SHELL_NOTE}`.trimStart(),
+      lead: `${system}\n\n${SHELL_NOTE} ${session?.note ?? ""}`.trim(),
       enter: async (agentId) => {
         if (outputDir) await mkdir(outputDir, { recursive: true, mode: 0o700 });
         const release = await this.#lease(workspace);
@@ -96,6 +102,7 @@ export class Workspaces {
         };
       },
       onToolUpdate: (update) => builtins.onUpdate(update),
+      beforeEnd: async () => await hookTrial,
       onStepEnd: () => builtins.endStep(),
     };
   }
@@ -128,6 +135,7 @@ export class Workspaces {
     } catch (cause) {
       throw ungated(cause);
     }
+    await this.#hooks.verify();
     const release = await sdk
       .prewarmLocalWorkspace(this.#options(workspace))
       .catch((error: unknown) => {
