@@ -44,6 +44,10 @@ export function startGateway(
   );
 }
 
+export function newHome(): string {
+  return mkdtempSync(join(scratch, "home-"));
+}
+
 /** A folder of agents that holds one, named `writer`. */
 export function agentsFolder(): string {
   const folder = mkdtempSync(join(scratch, "agents-"));
@@ -53,7 +57,7 @@ export function agentsFolder(): string {
 }
 
 async function start(file: string, args: string[], env: Env, nodeFlags: readonly string[] = []): Promise<Server> {
-  const home = mkdtempSync(join(scratch, "home-"));
+  const home = newHome();
   const log = join(home, "log");
   const child = fork(new URL(file, import.meta.url), args, {
     cwd: home,

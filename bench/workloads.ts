@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { json } from "node:stream/consumers";
 import { Chat, counting, dataOf, type Subject, send } from "./chat.ts";
+import { commands } from "./commands.ts";
 import { chat, DIALECTS, type Dialect } from "./dialects.ts";
 import { type Figure, inParallel, interleave, median, times } from "./measure.ts";
 import { agentsFolder, type Route, type Server, startFloor, startGateway } from "./processes.ts";
@@ -139,6 +140,8 @@ export const WORKLOADS: Readonly<Record<string, (bench: Bench) => AsyncIterable<
     const [floor, value] = [median(floors), median(gateways)];
     yield { work: "The first chat after start", unit: "ms", floor, cells: [{ value, score: value / floor }] };
   },
+
+  commands,
 };
 
 function againstFloor(work: string, unit: string, figures: readonly Figure[], target: Row["target"]): Row {
