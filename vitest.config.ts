@@ -34,6 +34,7 @@ export default defineConfig({
             "test/slow/**",
             "test/cluster/**",
             "test/console/**",
+            "test/windows/**",
           ],
         },
       },

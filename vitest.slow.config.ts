@@ -6,7 +6,7 @@ export default defineConfig({
   test: {
     ...shared,
     onConsoleLog,
-    include: ["test/{clients,cluster,console,install,slow}/*.test.ts"],
+    include: ["test/{clients,cluster,console,install,slow,windows}/*.test.ts"],
     globalSetup: ["scripts/build-before-tests.js"],
     testTimeout: 300_000,
     reporters: ["verbose"],
