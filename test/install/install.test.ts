@@ -3,6 +3,7 @@ import { cpSync, existsSync, readdirSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { execa } from "execa";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { backgroundHome } from "../support/background.ts";
 import { isolated, listening, ROOT, scratchDir } from "../support/command.ts";
 
 // HOME is a scratch folder, but npm finds the user's registry and cache in the variables that `npm run` has set.
@@ -93,7 +94,7 @@ test("from a git URL, it runs the demo", async () => {
   await expectDemo(join(project, "node_modules/.bin/caretgate"), ["demo", "--port", "0"], isolated());
 });
 
-test("in a clone on Node 20 without micromamba, npm ci provides a Node that runs the demo", async () => {
+test("in a clone on Node 20 without micromamba, npm ci provides a Node that runs the demo, and the command installs", async () => {
   const node20 = join(await install("node@20"), "node_modules/.bin");
   // A micromamba that fails stands in front of any real one.
   writeFileSync(join(node20, "micromamba"), "#!/bin/sh\nexit 1\n", { mode: 0o755 });
@@ -103,4 +104,15 @@ test("in a clone on Node 20 without micromamba, npm ci provides a Node that runs
 
   expect((await npm(clone, ["ci"], { PATH })).stderr).toContain("will use Node 24 from the npm package");
   await expectDemo("npm", ["run", "demo", "--", "--port", "0"], { ...isolated({ PATH }), cwd: clone });
+
+  // As the README goes on, once there is a newer Node on the PATH.
+  const prefix = scratchDir();
+  await npm(clone, ["install", "-g", ".", "--prefix", prefix]);
+  const { env, dataDir } = backgroundHome({ env: { PATH: join(prefix, "bin") + delimiter + process.env.PATH } });
+  const installed = (...args) => execa("caretgate", args, { ...isolated(env), reject: true });
+  await installed("start", "--demo", "--port", "0");
+  expect(JSON.parse((await installed("status", "--json")).stdout)).toMatchObject({ running: true, dataDir });
+  await installed("stop");
+  await npm(clone, ["uninstall", "-g", "caretgate", "--prefix", prefix]);
+  expect(readdirSync(join(prefix, "bin"))).toEqual([]);
 });

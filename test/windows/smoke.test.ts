@@ -50,7 +50,8 @@ describe("a gateway in the background", () => {
   beforeAll(async () => {
     tree(
       {
-        "policy.yaml": 'rules:\r\n  - { tool: read, args: { path: "**/.env" }, action: deny, reason: Secret. }\r\n',
+        "policy.yaml":
+          'rules:\r\n  - { tool: Read, args: { file_path: "**/.env" }, action: deny, reason: Secret. }\r\n',
         "agents/worker/instructions.md": "Work.",
       },
       home,
