@@ -14,17 +14,21 @@ export class Prices {
   readonly #found = new LRUCache<string, Promise<Price | undefined>>({ max: 1000 });
 
   constructor(own: Readonly<Record<string, OwnRates>> = {}) {
-    this.#own = new Map(
-      Object.entries(own).map(([id, rates]) => [id.toLowerCase().replace(FAST_SUFFIX, "-fast"), rates]),
-    );
+    this.#own = new Map(Object.entries(own).map(([name, rates]) => [keyOf(name), rates]));
   }
 
   /** Gives nothing if the price is not known. The list's standard rate never stands in for a fast one. */
   of(model: string, fast: boolean, at: number = Date.now()): Promise<Price | undefined> {
     const key = `${model} ${fast} ${dayOf(at)}`;
-    const found = this.#found.get(key) ?? this.#find(model.toLowerCase(), fast, new Date(at));
+    const found = this.#found.get(key) ?? this.#find(keyOf(model), fast, new Date(at));
     this.#found.set(key, found);
     return found;
+  }
+
+  /** The user's own prices that are for none of these models. */
+  unused(models: readonly { readonly id: string }[]): string[] {
+    const ids = new Set(models.flatMap(({ id }) => [keyOf(id), `${keyOf(id)}-fast`]));
+    return [...this.#own.keys()].filter((key) => !ids.has(key));
   }
 
   async #find(model: string, fast: boolean, timestamp: Date): Promise<Price | undefined> {
@@ -39,6 +43,14 @@ export class Prices {
     const rates = { ...own, cacheRead: own.cacheRead ?? own.input, cacheWrite: own.cacheWrite ?? own.input };
     return { source: "settings", ratesAt: () => rates };
   }
+}
+
+/** Auto has the id `default` on some routes, and `auto` on others. */
+function keyOf(name: string): string {
+  return name
+    .toLowerCase()
+    .replace(FAST_SUFFIX, "-fast")
+    .replace(/^default$/, "auto");
 }
 
 async function listPrice(id: string, fast: boolean, timestamp: Date): Promise<Price | undefined> {

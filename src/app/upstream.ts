@@ -125,6 +125,14 @@ export async function openUpstream(settings: Settings, log?: Log): Promise<Upstr
   };
 }
 
+/** Fetches the owner's models ahead of need. A failure is left for the first request to report. */
+export async function fetchCatalog({ catalog, prices }: Upstream, log: Log): Promise<void> {
+  const models = await catalog.list().catch(() => undefined);
+  const unused = models ? prices.unused(models) : [];
+  if (unused.length > 0)
+    log.warn(`These in models.prices are not the id of any of the owner's models: ${unused.join(", ")}.`);
+}
+
 /** The owner, whose account `upstream` is, and everyone who has been added. */
 export function teamOf(upstream: Upstream, { hasGuests = false } = {}): Team {
   const { backend, catalog, breakers, catalogOf, store, openBackend } = upstream;

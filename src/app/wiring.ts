@@ -17,7 +17,7 @@ import { manifest } from "./manifest.ts";
 import { type Mode, recordGateway } from "./running.ts";
 import type { Settings } from "./settings/table.ts";
 import { joinCluster } from "./storage.ts";
-import { openUpstream, runsOf, teamOf } from "./upstream.ts";
+import { fetchCatalog, openUpstream, runsOf, teamOf } from "./upstream.ts";
 
 const PRUNE_EVERY_MS = 10 * 60_000;
 
@@ -57,7 +57,7 @@ export async function startGateway(
     const team = teamOf(upstream);
     opened.push(upstream.close, () => team.close());
     // The first request should not wait for the catalog. On `acp` fetching it takes a process, so there it does.
-    if (backend.name !== "acp") upstream.catalog.list().catch(() => {});
+    if (backend.name !== "acp") void fetchCatalog(upstream, log);
     const cluster = await joinCluster(settings, store);
     const prune = (): Promise<void> => store.prune().catch(onTrouble);
     const pruning = setInterval(prune, PRUNE_EVERY_MS);

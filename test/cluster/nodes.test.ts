@@ -42,6 +42,7 @@ async function startCluster(agents = AGENTS) {
     CARETGATE_API_KEY: apiKey,
     CARETGATE_SECRET: "a secret for tests",
     CARETGATE_AGENTS: tree(agents),
+    CARETGATE_MODELS_PRICES: "{sim-plain: {input: 10, output: 0}}",
     // A closed port. Nodes reach each other directly, even where Node itself is told to use a proxy.
     HTTP_PROXY: "http://127.0.0.1:1",
     NODE_USE_ENV_PROXY: "1",
@@ -57,13 +58,21 @@ async function startCluster(agents = AGENTS) {
     const health = async () => (await fetch(`${origin}/healthz`)).status;
     return { child, origin, as, health, ...as(apiKey) };
   };
-  const users = (args, input = "") =>
-    execa(process.execPath, [BIN, "users", ...args, "--database-url", url], {
-      ...isolated(env),
-      stdin: undefined,
-      input,
-    });
-  return { sim, gate, users, nodes: await Promise.all([startNode(), startNode()]) };
+  const manage =
+    (command) =>
+    (args, input = "") =>
+      execa(process.execPath, [BIN, command, ...args, "--database-url", url], {
+        ...isolated(env),
+        stdin: undefined,
+        input,
+      });
+  return {
+    sim,
+    gate,
+    users: manage("users"),
+    keys: manage("keys"),
+    nodes: await Promise.all([startNode(), startNode()]),
+  };
 }
 
 async function kill({ child }) {
@@ -268,4 +277,21 @@ test("a loop that asks for a million tokens in a header stays on its run through
     messages.push({ role: "assistant", content }, { role: "user", content: [answer] });
   }
   expect(sim.runs.map((run) => run.window)).toEqual([1_000_000]);
+});
+
+test("a named key's budget holds over both nodes, also for forwarded requests, and its removal at once", async () => {
+  const { sim, keys, nodes } = await startCluster();
+  sim.script = async (run) => {
+    run.usage = { input: 100_000, output: 1 };
+    for (;;) await run.call([{ name: "lookup", args: {} }]);
+  };
+  const { stdout: key } = await keys(["add", "tool", "--daily-dollars", "3.5"]);
+  const clients = nodes.map((node) => node.as(key));
+  await expect(rounds([user("Go")], 9, clients)).rejects.toThrow('daily budget of the key "tool"');
+  for (const client of clients) await expect(client.ask([user("Hi")])).rejects.toThrow("is spent");
+  const [{ today }] = JSON.parse((await keys(["list", "--json"])).stdout);
+  expect([Math.round(today.cost), sim.runs.length]).toEqual([4, 1]);
+
+  await keys(["remove", "tool"]);
+  for (const client of clients) await expect(client.ask([user("Hi")])).rejects.toMatchObject({ status: 401 });
 });

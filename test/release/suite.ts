@@ -63,6 +63,20 @@ export function releaseSuite(engine: Engine) {
       expect(JSON.parse(await outputOf(["usage", "--json", "--user", "ada"], env))).toMatchObject(recording.usageOfAda);
     });
 
+    test("gives the ledger's entries an estimate once their model has a price", async () => {
+      const { env } = await open(version);
+      const usage = async (prices) =>
+        JSON.parse(await outputOf(["usage", "--json", "--by", "model"], { ...env, CARETGATE_MODELS_PRICES: prices }));
+      const before = (await usage("")).filter(({ inputTokens }) => inputTokens > 0);
+      expect(new Set(before.map(({ cost }) => cost))).toEqual(new Set([null]));
+      const plain = (await usage("{sim-plain: {input: 1000, output: 2000}}")).find(
+        ({ model }) => model === "sim-plain",
+      );
+      expect(plain.cost).toBeCloseTo((plain.inputTokens + 2 * plain.outputTokens) / 1000, 9);
+      expect(plain).toMatchObject({ unpricedTokens: 0, charged: null });
+      expect(await outputOf(["usage", "--by", "agent"], env)).toMatch(/^clerk /m);
+    });
+
     test.for(["sdk", "direct"])("continues each conversation on %s from its checkpoint", async (backend) => {
       const { recording, simulator, start } = await open(version);
       const as = await start("--backend", backend);
