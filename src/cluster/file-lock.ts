@@ -1,7 +1,8 @@
 // Locks on files, which the operating system drops when their holder ends, however it ends. Node has none of its own,
 // so these are SQLite's, on an empty database.
 import { existsSync } from "node:fs";
-import { DatabaseSync } from "node:sqlite";
+import { DatabaseSync, type DatabaseSyncOptions } from "node:sqlite";
+import { failure } from "../core/failure.ts";
 
 const SQLITE_BUSY = 5;
 /** `isLocked` holds the file for a moment, which must not make another process fail to take it. */
@@ -16,31 +17,34 @@ const held = new Set<DatabaseSync>();
 
 /** Gives nothing if another holds the lock. */
 export function takeLock(file: string): Lock | undefined {
-  const database = new DatabaseSync(file, { timeout: WAIT_MS });
-  if (isRefused(database, "PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE")) return void database.close();
+  const database = open(file, { timeout: WAIT_MS }, "PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
+  if (!database) return undefined;
   held.add(database);
   return { release: () => void (held.delete(database) && database.close()) };
 }
 
 export function isLocked(file: string): boolean {
-  let database: DatabaseSync | undefined;
   try {
-    database = new DatabaseSync(file, { readOnly: true });
-    return isRefused(database, "PRAGMA schema_version");
+    const database = open(file, { readOnly: true }, "PRAGMA schema_version");
+    database?.close();
+    return !database;
   } catch (caught) {
     if (existsSync(file)) throw caught;
     return false;
-  } finally {
-    database?.close();
   }
 }
 
-function isRefused(database: DatabaseSync, sql: string): boolean {
+/** Opens the file and runs `sql` on it. Gives nothing if another's lock stands in the way. */
+function open(file: string, options: DatabaseSyncOptions, sql: string): DatabaseSync | undefined {
+  let database: DatabaseSync | undefined;
   try {
+    database = new DatabaseSync(file, options);
     database.exec(sql);
-    return false;
+    return database;
   } catch (caught) {
-    if ((caught as { errcode?: number }).errcode === SQLITE_BUSY) return true;
-    throw caught;
+    database?.close();
+    const { errcode, message } = caught as Error & { errcode?: number };
+    if (errcode === SQLITE_BUSY) return undefined;
+    throw failure(`Cannot use the lock ${file}: ${message}. If no gateway is running, delete it.`);
   }
 }

@@ -45,7 +45,7 @@ export function sampleRequest(url: string, key: GatewayKey, shell: Shell = SHELL
           `(Invoke-RestMethod ${address} -Method Post`,
           `-Headers @{ Authorization = "${bearer}" }`,
           "-ContentType 'application/json'",
-          `-Body ${body}).choices.message`,
+          `-Body ${body}).choices.message.content`,
         ]
       : [`curl ${address}`, `-H "Authorization: ${bearer}"`, "-H 'Content-Type: application/json'", `-d ${body}`];
   return lines.join(` ${shell.continuation}\n    `);
