@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import type { AddressInfo } from "node:net";
 import type { DestinationStream } from "pino";
-import { failure, hasCode, systemFailure } from "../core/failure.ts";
+import { systemFailure } from "../core/failure.ts";
 import { OWNER } from "../core/ids.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { gatewayPolicy, loadPolicyFile } from "../policy/index.ts";
 import { Traffic } from "../server/http/traffic.ts";
 import { Metrics } from "../server/metrics.ts";
 import { createServer } from "../server/server.ts";
-import { originOf } from "./address.ts";
+import { listenFailure, originOf } from "./address.ts";
 import { DIALECTS } from "./dialects.ts";
 import { type GatewayKey, gatewayKey } from "./gateway-key.ts";
 import { openHost } from "./hosting.ts";
@@ -100,9 +100,7 @@ export async function startGateway(
     );
 
     await server.listen({ host: settings.host, port: settings.port }).catch((caught: unknown) => {
-      if (hasCode(caught, "EADDRINUSE"))
-        throw failure(`Port ${settings.port} is already in use. Choose another with --port.`);
-      throw systemFailure(`listen on ${settings.host}, port ${settings.port}`, caught);
+      throw listenFailure(settings.host, settings.port, caught);
     });
     const { address, port } = server.server.address() as AddressInfo;
     const url = originOf(address, port);

@@ -1,14 +1,15 @@
-import { once } from "node:events";
 import { appendFileSync, cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { execa } from "execa";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, expect, onTestFinished, test, vi } from "vitest";
 import { runningGateways } from "../../src/app/running.ts";
 import { startSimulator } from "../../src/simulator/index.ts";
 import { backgroundHome, isServing, onTerminal } from "../support/background.ts";
 import { listening, printed } from "../support/command.ts";
 import { tree } from "../support/tree.ts";
+
+const cursor = await startSimulator();
+afterAll(() => cursor.close());
 
 const DEMO = ["--demo", "--backend", "direct", "--port", "0"];
 const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 100 });
@@ -59,10 +60,7 @@ test("two starts at once give one gateway, which the other commands find, and wh
 
 test("start says why the gateway did not start", async () => {
   const { dataDir, run, status } = backgroundHome({ folder: "data" });
-  const other = createServer().listen(0, "127.0.0.1");
-  onTestFinished(() => void other.close());
-  await once(other, "listening");
-  const { port } = other.address();
+  const { port } = cursor;
   expect(await run(["start", "--demo", "--port", String(port)])).toMatchObject({
     exitCode: 1,
     stdout: "",
@@ -75,13 +73,12 @@ test("start says why the gateway did not start", async () => {
 });
 
 test("a restart that could not start leaves the gateway running, and a deleted data folder ends it", async () => {
-  const cursor = await startSimulator();
-  onTestFinished(() => cursor.close());
   const { dataDir, run, status } = backgroundHome({ env: { CURSOR_BACKEND_URL: cursor.url } });
   const started = await run(["start", "--backend", "direct", "--port", "0"], { CURSOR_API_KEY: "cursor-key" });
   expect(started.stderr).toContain("the direct backend is unofficial");
   const { pid, url } = await status();
   expect((await run(["restart"])).stderr).toContain("No Cursor credential");
+  expect((await run(["restart", "--demo", "--port", String(cursor.port)])).stderr).toContain("already in use");
   expect((await status()).pid).toBe(pid);
 
   appendFileSync(join(dataDir, "gateway.log"), "An agent printed this.\n".repeat(250_000));
@@ -141,8 +138,6 @@ test("a launched client's own gateway is found, and is left to that client", asy
 });
 
 test("on a terminal and without a credential, the command offers to sign in", async () => {
-  const cursor = await startSimulator({ apiKeys: [] });
-  onTestFinished(() => cursor.close());
   const more = { CURSOR_BACKEND_URL: cursor.url, CURSOR_WEBSITE_URL: cursor.url, NO_OPEN_BROWSER: "1" };
   const { dataDir, env } = backgroundHome({ env: more });
 

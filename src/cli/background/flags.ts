@@ -1,4 +1,5 @@
 // The flags of a gateway in the background, which outlast the command that was given them.
+import { basename, resolve } from "node:path";
 import type { Flags } from "../../app/settings/load.ts";
 import { flagOf, SETTINGS, type Setting, type Settings } from "../../app/settings/table.ts";
 import { folderArguments } from "../folder-flags.ts";
@@ -31,12 +32,15 @@ export function invocationOf(flags: Flags, settings: Settings): Invocation {
     .filter((name) => name !== "databaseUrl")
     .flatMap((name) => (settings[name] === true ? [flagOf(name)] : [flagOf(name), String(settings[name])]));
   const { agents, policy, databaseUrl } = settings;
+  const { NODE_EXTRA_CA_CERTS: authorities, CURSOR_AGENT_BIN: agent = "" } = process.env;
   return {
     args: [...args, ...folderArguments(flags)],
     env: {
       ...process.env,
       ...(process.env.CARETGATE_AGENTS && { CARETGATE_AGENTS: agents }),
       ...(process.env.CARETGATE_POLICY && { CARETGATE_POLICY: policy }),
+      ...(authorities && { NODE_EXTRA_CA_CERTS: resolve(authorities) }),
+      ...(agent !== basename(agent) && { CURSOR_AGENT_BIN: resolve(agent) }),
       ...(flags.databaseUrl && { CARETGATE_DATABASE_URL: databaseUrl }),
     },
   };

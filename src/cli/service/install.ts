@@ -2,7 +2,6 @@
 import { closeSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { backgroundLog } from "../../app/log-file.ts";
-import { portOf, runningGateways } from "../../app/running.ts";
 import { type Flags, loadSettings } from "../../app/settings/load.ts";
 import type { Settings } from "../../app/settings/table.ts";
 import { shellLine } from "../../app/shell-line.ts";
@@ -27,12 +26,10 @@ const IN_DATA_FOLDER =
 
 export async function install(flags: Flags): Promise<void> {
   const settings = loadSettings(flags);
-  const { dataDir, port } = settings;
+  const { dataDir } = settings;
   const { job, env } = planOf(flags, settings);
   await offerSignIn(settings);
   await checkStartable(flags, process.env);
-  if (runningGateways(dataDir).some((gateway) => gateway.mode === "foreground" && portOf(gateway) === port))
-    throw failure(`A gateway in a terminal has port ${port}. Stop it first, with \`${commandLine("stop")}\`.`);
 
   const service = serviceOf(dataDir);
   const { file, encoding } = service;
