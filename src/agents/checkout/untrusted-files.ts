@@ -7,8 +7,8 @@ import { pipeline } from "node:stream/promises";
 /** macOS's flag that refuses a link in any part of a path. */
 const O_NOFOLLOW_ANY = 0x2000_0000;
 const NO_LINK = process.platform === "darwin" ? O_NOFOLLOW_ANY : constants.O_NOFOLLOW;
-/** The codes which say that a path does not lead to a plain file. */
-const NOT_A_FILE = ["ENOENT", "ENOTDIR", "ELOOP", "EISDIR", "ENXIO", "EOPNOTSUPP", "ENAMETOOLONG"];
+/** The codes which say that a path does not lead to the kind of file that was wanted. */
+const NOT_A_FILE = ["ENOENT", "ENOTDIR", "ELOOP", "EISDIR", "EINVAL", "ENXIO", "EOPNOTSUPP", "ENAMETOOLONG"];
 
 export interface PlainFile {
   readonly handle: FileHandle;
