@@ -12,7 +12,8 @@ export const run = commandWithSettings("run", ["agents", "policy", "backend", "h
   .argument("<message>")
   .option("--key <key>", "continue the session with this key")
   .option("--workspace <dir>", "work in this folder, inside one of the agent's workspaceRoots")
-  .action(async (name: string, message: string, flags: Flags & { key?: string; workspace?: string }) => {
+  .option("--ref <ref>", "start the agent's checkout at this branch, tag or commit")
+  .action(async (name: string, message: string, flags: Flags & { key?: string; workspace?: string; ref?: string }) => {
     const settings = loadSettings(flags);
     const isFolder = !settings.agents && existsSync(join(name, "instructions.md"));
     const [dir, agent] = isFolder
@@ -26,8 +27,8 @@ export const run = commandWithSettings("run", ["agents", "policy", "backend", "h
     const hosting = await hostAlone(settings, dir);
     try {
       const sessions = hosting.host.sessionsOf(OWNER);
-      const { key, workspace } = flags;
-      const started = await sessions.create({ agent, message, key, workspace: workspace && resolve(workspace) });
+      const { key, workspace, ref } = flags;
+      const started = await sessions.create({ agent, message, key, ref, workspace: workspace && resolve(workspace) });
       process.exitCode = EXIT_STATUS[await showTurn(sessions, started)];
     } finally {
       await hosting.close();
