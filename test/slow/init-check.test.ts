@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { caretgate, ROOT } from "../support/command.ts";
@@ -37,4 +37,26 @@ test("the example passes check, given as one agent's folder", async () => {
     exitCode: 0,
     stdout: "maintainer: ok (model: auto; tools: list_vulnerabilities, read_skill; subagents: reviewer)",
   });
+});
+
+test("check and the doctor fail on a host without a sandbox, and check advises against Cursor's", async () => {
+  const HOME = tree({
+    "agents/new/instructions.md": "Be useful.",
+    "agents/new/agent.mjs": "export default { sandbox: {} };",
+    "agents/old/instructions.md": "Be useful.",
+    "agents/old/agent.mjs": "export default { sandbox: true };",
+  });
+  const broken = tree({
+    bash: "",
+    bwrap: "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1",
+  });
+  chmodSync(join(broken, "bwrap"), 0o755);
+  const [checked, examined] = await Promise.all([
+    caretgate(["check"], { HOME, PATH: tree({ bash: "" }) }),
+    caretgate(["doctor", "--demo", "--agents", "agents"], { HOME, PATH: broken }),
+  ]);
+  expect([checked.exitCode, checked.stdout]).toEqual([1, "old: ok (model: auto)"]);
+  expect(checked.stderr).toMatch(/new: .*apt install bubblewrap.*\n.*old: .*Write sandbox: \{\}/);
+  expect(examined.exitCode).toBe(1);
+  expect(examined.stdout + examined.stderr).toMatch(/no sandbox for 1.*uid map.*user namespaces/s);
 });

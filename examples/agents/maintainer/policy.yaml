@@ -1,9 +1,9 @@
 # With no default, reads inside the workspace and the agent's own tools are allowed, and the rest asks.
-# Tests ask too: they run code that the agent can write, and only a sandbox contains that.
+# Tests run code that the agent can write. They are allowed only because the sandbox in agent.ts contains that.
 rules:
   - tool: shell
     args:
-      command: ["git status *", "git diff *", "git log *", "npm ls *"]
+      command: ["git status *", "git diff *", "git log *", "npm ls *", "npm test *"]
     action: allow
   - tool: shell
     args:

@@ -34,7 +34,7 @@ export const check = new Command("check")
       const registry = openRegistry({ dir: single ? dirname(dir) : dir, protectedPaths });
       const names = single ? [basename(dir)] : await registry.names();
       if (names.length === 0) throw failure(`${dir} holds no agent. Make one with "caretgate init".`);
-      for (const name of names) await report(registry.get(name).then(summary));
+      for (const name of names) await report(registry.get(name).then(examine));
     }
     // An agent's code may have left a timer or a connection open.
     process.stderr.write("", () => process.stdout.write("", () => process.exit()));
@@ -48,6 +48,12 @@ async function report(outcome: Promise<string>): Promise<void> {
     console.error(caught.message);
     process.exitCode = 1;
   }
+}
+
+async function examine(agent: Agent): Promise<string> {
+  const { checkSandbox } = await import("../../agents/definitions/sandbox-check.ts");
+  for (const advice of await checkSandbox(agent)) console.error(advice);
+  return summary(agent);
 }
 
 function summary({ name, model, tools, subagents }: Agent): string {

@@ -5,6 +5,13 @@ import { NAME, NAME_RULE } from "../../agents/definitions/names.ts";
 import { shellLine } from "../../app/shell-line.ts";
 import { failure, systemFailure } from "../../core/failure.ts";
 
+const SANDBOX =
+  process.platform === "win32"
+    ? `  // Windows has no sandbox, so a command that you allow can do all that you can. Under WSL 2, add:
+  // sandbox: { network: [] },`
+    : `  // Commands and file tools reach only the workspace, and the hosts listed here, such as "registry.npmjs.org".
+  sandbox: { network: [] },`;
+
 const FILES = {
   "instructions.md": `You are a careful assistant who works in the current workspace.
 
@@ -15,6 +22,7 @@ Read before you change anything, keep changes small, and end by saying what you 
 export default defineAgent({
   // \`caretgate models\` lists the others.
   model: "auto",
+${SANDBOX}
 });
 `,
   "tools/get_time.ts": `import { defineTool } from "caretgate";

@@ -1,4 +1,6 @@
+import type { Agent } from "../../agents/definitions/agent.ts";
 import { isFolder, openRegistry } from "../../agents/definitions/registry.ts";
+import { checkSandbox } from "../../agents/definitions/sandbox-check.ts";
 import type { Settings } from "../../app/settings/table.ts";
 import { loadPolicyFile, type PolicySource } from "../../policy/index.ts";
 import { attempt, causeOf, type Finding, failed, type Outcome, ok } from "./finding.ts";
@@ -29,7 +31,12 @@ async function checkAgents(dir: string, serverPolicy: PolicySource | undefined):
   const names = isFolder(dir) ? await registry.names() : [];
   if (names.length === 0) return failed("none found", `${dir} holds no agent. Make one with "caretgate init".`);
   const mistakes: string[] = [];
-  for (const name of names) await registry.get(name).catch((caught: unknown) => mistakes.push(causeOf(caught)));
-  const summary = `${names.length - mistakes.length} of ${names.length} load`;
-  return mistakes.length === 0 ? ok(summary) : failed(summary, mistakes.join("\n"));
+  const unconfined: string[] = [];
+  const examine = (agent: Agent): Promise<unknown> =>
+    checkSandbox(agent).catch((caught: unknown) => unconfined.push(causeOf(caught)));
+  for (const name of names) await registry.get(name).then(examine, (caught: unknown) => mistakes.push(causeOf(caught)));
+  const lacking = unconfined.length > 0 ? `, and this host has no sandbox for ${unconfined.length}` : "";
+  const summary = `${names.length - mistakes.length} of ${names.length} load${lacking}`;
+  const problems = [...mistakes, ...unconfined];
+  return problems.length === 0 ? ok(summary) : failed(summary, problems.join("\n"));
 }
