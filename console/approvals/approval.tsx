@@ -1,4 +1,5 @@
 import { type MouseEvent, type ReactNode, use, useState } from "react";
+import type { Decision, Question } from "../../src/core/session.ts";
 import { request } from "../lib/api.ts";
 import { useAction } from "../lib/use-action.ts";
 import { Exact } from "../ui/exact.tsx";
@@ -13,16 +14,20 @@ const QUESTIONS = new Map([
   ["delete", "Delete this?"],
 ]);
 
-export function Approval({ context, ...call }: ProposedCall & { readonly context?: ReactNode }): ReactNode {
+interface Props extends ProposedCall, Pick<Question, "reason" | "links"> {
+  readonly context?: ReactNode;
+}
+
+export function Approval({ context, reason: why, links = [], ...call }: Props): ReactNode {
   const [reason, setReason] = useState("");
   const listed = use(PendingApprovals).data?.approvals.find(({ id }) => id === call.id);
   const needsAdmin = listed?.canAllow === false;
   const { isBusy, error, run } = useAction();
 
-  function decide(click: MouseEvent, decision: "allow" | "deny"): void {
+  function decide(click: MouseEvent, decision: Decision): void {
     // The second half of a double click may land on the next approval, which has moved up unread.
     if (click.detail > 1) return;
-    const body = { decision, reason: reason.trim() || undefined };
+    const body = { ...decision, reason: reason.trim() || undefined };
     run(() => request("POST", `/v1/approvals/${call.id}`, { body }));
   }
 
@@ -39,7 +44,13 @@ export function Approval({ context, ...call }: ProposedCall & { readonly context
         </h2>
         <span className="muted small">{context}</span>
       </header>
+      {why && <p>{why}</p>}
       <Proposal {...call} />
+      {links.map(({ path, target }) => (
+        <p key={`${path} ${target}`} className="link-target">
+          <Exact text={path} /> leads, by a link, to <Exact text={target} />
+        </p>
+      ))}
       {needsAdmin && <p className="muted">Only an admin can allow this call, since it is not sandboxed.</p>}
       <Problem>{error?.message}</Problem>
       <footer className="row">
@@ -51,14 +62,35 @@ export function Approval({ context, ...call }: ProposedCall & { readonly context
           value={reason}
           onChange={({ target }) => setReason(target.value)}
         />
-        <button type="button" className="button danger" disabled={isBusy} onClick={(click) => decide(click, "deny")}>
+        <button
+          type="button"
+          className="button danger"
+          disabled={isBusy}
+          onClick={(click) => decide(click, { decision: "deny" })}
+        >
           Deny
+        </button>
+        <button
+          type="button"
+          className="button danger"
+          disabled={isBusy}
+          onClick={(click) => decide(click, { decision: "deny", endTurn: true })}
+        >
+          Deny and end turn
+        </button>
+        <button
+          type="button"
+          className="button"
+          disabled={isBusy || needsAdmin}
+          onClick={(click) => decide(click, { decision: "allow", scope: "session" })}
+        >
+          Allow for session
         </button>
         <button
           type="button"
           className="button primary"
           disabled={isBusy || needsAdmin}
-          onClick={(click) => decide(click, "allow")}
+          onClick={(click) => decide(click, { decision: "allow" })}
         >
           Allow
         </button>

@@ -8,7 +8,7 @@ import { PendingApprovals } from "./pending.ts";
 /** `user` is who is signed in. An admin is also asked about calls in sessions that they cannot open. */
 export function Approvals({ user }: { readonly user: string }): ReactNode {
   return (
-    <Page title="Approvals" lead="Each covers one call, with exactly these arguments.">
+    <Page title="Approvals" lead="Each covers exactly these arguments: once, or for the rest of the session.">
       <Loaded query={use(PendingApprovals)}>
         {({ approvals }) =>
           approvals.length === 0 ? (
@@ -16,20 +16,24 @@ export function Approvals({ user }: { readonly user: string }): ReactNode {
               When an agent's policy says to ask, the command or the change appears here.
             </Empty>
           ) : (
-            approvals.map(({ id, tool, args, agent, subagent, owner, sessionId, createdAt, expiresAt }) => (
-              <Approval
-                key={id}
-                id={id}
-                tool={tool}
-                args={args}
-                context={
-                  <>
-                    {owner === user ? <a href={`#/sessions/${sessionId}`}>{agent}</a> : `${owner}'s ${agent}`}
-                    {subagent && `/${subagent}`} asked {fromNow(createdAt)} · expires {fromNow(expiresAt)}
-                  </>
-                }
-              />
-            ))
+            approvals.map(
+              ({ id, tool, args, reason, links, agent, subagent, owner, sessionId, createdAt, expiresAt }) => (
+                <Approval
+                  key={id}
+                  id={id}
+                  tool={tool}
+                  args={args}
+                  reason={reason}
+                  links={links}
+                  context={
+                    <>
+                      {owner === user ? <a href={`#/sessions/${sessionId}`}>{agent}</a> : `${owner}'s ${agent}`}
+                      {subagent && `/${subagent}`} asked {fromNow(createdAt)} · expires {fromNow(expiresAt)}
+                    </>
+                  }
+                />
+              ),
+            )
           )
         }
       </Loaded>

@@ -13,6 +13,8 @@ export interface ProposedCall {
   readonly args: Args;
 }
 
+const LIST = new Intl.ListFormat("en-GB");
+
 /** What a call would do. Every argument is shown, whatever the tool. */
 export function Proposal(call: ProposedCall): ReactNode {
   const { tool, args } = call;
@@ -46,7 +48,8 @@ function FileChange({ id, tool, args, after }: ProposedCall & { readonly after: 
   return (
     <>
       <Arguments args={tool === "write" ? besideContent : args} />
-      {data ? isDiffable && <Diff file={data} after={after} /> : <Loading />}
+      {data ? isDiffable && <Diff file={data} after={data.after ?? after} /> : <Loading />}
+      {tool === "write" && data?.keeps && <p className="muted small">The file keeps its {LIST.format(data.keeps)}.</p>}
     </>
   );
 }

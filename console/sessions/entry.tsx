@@ -37,6 +37,8 @@ function body(entry: Entry, workspace: string): ReactNode {
       return <p className="divider">Checking out {entry.url}</p>;
     case "checkout.ready":
       return <p className="divider">On the branch {entry.branch}</p>;
+    case "answer.rejected":
+      return <p className="divider">The model is asked for another answer, because {entry.problem}</p>;
     case "turn.started":
       return <p className="said">{entry.message}</p>;
     case "text":

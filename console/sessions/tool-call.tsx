@@ -7,8 +7,8 @@ import type { Call } from "./transcript.ts";
 export function ToolCall({ call, workspace }: { readonly call: Call; readonly workspace: string }): ReactNode {
   const { tool, args, pending, decision, result } = call;
   if (pending.length > 0) {
-    return pending.map(({ approvalId, tool, args }) => (
-      <Approval key={approvalId} id={approvalId} tool={tool} args={args} />
+    return pending.map(({ approvalId, tool, args, reason, links }) => (
+      <Approval key={approvalId} id={approvalId} tool={tool} args={args} reason={reason} links={links} />
     ));
   }
   const first = Object.values(args).find((value) => typeof value === "string") ?? "";
@@ -27,7 +27,9 @@ export function ToolCall({ call, workspace }: { readonly call: Call; readonly wo
         <Arguments args={args} />
         {decision && (
           <p className="muted small">
-            {decision.decision === "allow" ? "Allowed" : "Denied"}. {decision.reason}
+            {decision.decision === "allow" ? "Allowed" : "Denied"}
+            {decision.scope === "session" && " for the session"}
+            {decision.decidedBy && ` by ${decision.decidedBy}`}. {decision.reason}
           </p>
         )}
         {result && <pre className="output">{result.output || "No output."}</pre>}

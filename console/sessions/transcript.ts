@@ -15,6 +15,7 @@ export type Entry =
   | EventOf<
       | "history.imported"
       | "history.compacted"
+      | "answer.rejected"
       | "checkout.started"
       | "checkout.ready"
       | "turn.started"
@@ -49,6 +50,7 @@ export function extended(transcript: Transcript, events: readonly SessionEvent[]
     switch (event.type) {
       case "history.imported":
       case "history.compacted":
+      case "answer.rejected":
       case "checkout.started":
       case "checkout.ready":
         entries.push(event);

@@ -109,7 +109,7 @@ export class Host {
 
   #schedule(agent: string, schedule: Schedule, caller: string): void {
     const { store, log } = this.#services;
-    const { cron, timezone, message, key, ref } = schedule;
+    const { cron, timezone, message, key, ref, unattended } = schedule;
     const id = digestOf(JSON.stringify([agent, cron, timezone, message, key, ...(ref ? [ref] : [])]));
     const onError = (err: unknown): void => log.error({ err }, `a schedule of ${agent} could not fire`);
     // Nodes agree on the time that a firing was due, though their timers and clocks differ.
@@ -118,7 +118,7 @@ export class Host {
       const at = due?.getTime();
       due = job.nextRun();
       if (at && (await store.claimFiring(id, at)))
-        await this.sessionsOf(caller).create({ agent, message, key, ref, ifBusy: "queue" });
+        await this.sessionsOf(caller).create({ agent, message, key, ref, unattended, ifBusy: "queue" });
     });
     due = job.nextRun();
     this.#jobs.push(job);

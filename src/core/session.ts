@@ -1,5 +1,5 @@
 import type { ErrorCode } from "./error.ts";
-import type { JsonObject, Message } from "./transcript.ts";
+import type { Json, JsonObject, Message } from "./transcript.ts";
 import type { Usage } from "./usage.ts";
 
 export type Outcome = "completed" | "cancelled" | "failed";
@@ -38,19 +38,10 @@ export type EventBody =
   | { readonly type: "text" | "reasoning"; readonly text: string }
   | { readonly type: "tool.started"; readonly callId: string; readonly tool: string; readonly args: JsonObject }
   | { readonly type: "tool.finished"; readonly callId: string; readonly output: string; readonly isError: boolean }
-  | {
-      readonly type: "approval.requested";
-      readonly approvalId: string;
-      readonly callId: string;
-      readonly tool: string;
-      readonly args: JsonObject;
-    }
-  | {
-      readonly type: "approval.resolved";
-      readonly approvalId: string;
-      readonly decision: "allow" | "deny";
-      readonly reason?: string | undefined;
-    }
+  | ({ readonly type: "approval.requested"; readonly approvalId: string } & Question)
+  | ({ readonly type: "approval.resolved"; readonly approvalId: string } & Decision)
+  /** The answer does not fit its schema, and the model is asked for another. */
+  | { readonly type: "answer.rejected"; readonly problem: string }
   /** What one run cost. Events that are older than the `model` field lack it. */
   | { readonly type: "usage"; readonly usage: Usage; readonly estimated: boolean; readonly model?: string }
   /** Exactly one ends each turn. `text` is all that the agent said in it. */
@@ -58,7 +49,11 @@ export type EventBody =
       readonly type: "turn.settled";
       readonly outcome: Outcome;
       readonly text: string;
-      readonly error?: { readonly code: ErrorCode; readonly message: string } | undefined;
+      /** The text of its last step. Events that are older than this field and `retryable` lack them. */
+      readonly answer?: string;
+      /** The answer, parsed, if the turn had a schema and completed. */
+      readonly output?: Json | undefined;
+      readonly error?: { readonly code: ErrorCode; readonly message: string; readonly retryable?: boolean } | undefined;
     };
 
 export type NewEvent = EventBody & {
@@ -85,6 +80,24 @@ export interface Task {
   readonly call?: DirectCall | undefined;
   /** The named key that it came with, whose allowances hold for its turn. */
   readonly keyName?: string | undefined;
+  /** A call that needs an approval is denied. */
+  readonly unattended?: boolean | undefined;
+  /** Takes the place of the agent's own. */
+  readonly outputSchema?: JsonObject | undefined;
+  readonly limits?: TurnLimits | undefined;
+}
+
+export interface TurnLimits {
+  /** From the turn's start, waits for approvals and slots included. */
+  readonly turnTimeoutMs?: number | undefined;
+  /** The input and output of all its steps, subagents' included. */
+  readonly maxTurnTokens?: number | undefined;
+}
+
+/** How a completed turn answered. */
+export interface TurnResult {
+  readonly answer: string;
+  readonly output?: Json | undefined;
 }
 
 export interface UnsettledTurn {
@@ -96,10 +109,31 @@ export interface UnsettledTurn {
   readonly isQueued?: boolean;
 }
 
-export interface ApprovalRequest {
+/** What an approver is asked. */
+export interface Question {
   readonly callId: string;
   readonly tool: string;
   readonly args: JsonObject;
+  /** Why it is asked: the reason of the policy's rule, or that the file has changed. */
+  readonly reason?: string | undefined;
+  /** The call's paths that lead through symbolic links, each with the file that it really names. */
+  readonly links?: readonly { readonly path: string; readonly target: string }[] | undefined;
+}
+
+export interface Decision {
+  readonly decision: "allow" | "deny";
+  readonly reason?: string | undefined;
+  /** With `session`, identical calls are allowed for the rest of the session. */
+  readonly scope?: "call" | "session" | undefined;
+  /** The denial ends the turn too. */
+  readonly endTurn?: boolean | undefined;
+  /** Absent if nobody decided: the approval expired, or its turn ended. */
+  readonly decidedBy?: string | undefined;
+}
+
+export interface ApprovalRequest extends Question {
+  /** A digest of the files that the call was proposed against. Approvals that are older than this field lack it. */
+  readonly basis?: string | undefined;
   /** It is a built-in tool's that no sandbox keeps to the workspace, and so could reach what belongs to other people. */
   readonly isUnconfined: boolean;
   readonly subagent?: string | undefined;
@@ -118,7 +152,7 @@ export type ApprovalState =
   | { readonly type: "pending" }
   /** Nobody decided in time. Its turn's runner is about to deny it. */
   | { readonly type: "expired" }
-  | { readonly type: "allowed" }
-  | { readonly type: "denied"; readonly reason: string | undefined }
+  | { readonly type: "allowed"; readonly isForSession: boolean }
+  | { readonly type: "denied"; readonly reason: string | undefined; readonly endsTurn: boolean }
   /** Its decision has been acted on, or its turn has ended. */
   | { readonly type: "closed" };

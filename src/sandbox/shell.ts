@@ -13,6 +13,8 @@ export interface RunOptions {
   readonly signal?: AbortSignal | undefined;
   /** How much of the end of each output is kept: 1 MiB by default. */
   readonly maxBytes?: number;
+  /** Makes it a command of the agent's, which starts in this folder and shares the variables that the agent exported. */
+  readonly asAgentIn?: string;
 }
 
 export interface CommandResult {
@@ -78,11 +80,12 @@ export class Shell {
    * Runs a command of Caretgate's own in the workspace, in Bash or, on Windows, PowerShell. It gets none of the variables
    * that the agent exported. Rejects if the sandbox cannot be had, but not for an exit status.
    */
-  run(command: string, { signal, maxBytes = MAX_BYTES }: RunOptions = {}): Promise<CommandResult> {
+  run(command: string, { signal, maxBytes = MAX_BYTES, asAgentIn }: RunOptions = {}): Promise<CommandResult> {
     return this.#hold(async (processes) => {
       const supervisor = await processes.supervisor(this.settings);
       signal?.throwIfAborted();
-      const [file, ...args] = supervisor.order({ command, cwd: this.settings.workspace, sharesExports: false });
+      const cwd = asAgentIn ?? this.settings.workspace;
+      const [file, ...args] = supervisor.order({ command, cwd, sharesExports: asAgentIn !== undefined });
       const relay = spawn(file, args, { env: inheritedVariables(), signal, windowsHide: true });
       const [[code], stdout, stderr] = await Promise.all([
         once(relay, "close"),

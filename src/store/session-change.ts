@@ -2,6 +2,7 @@ import type {
   Approval,
   ApprovalRequest,
   ApprovalState,
+  Decision,
   NewEvent,
   SessionEvent,
   UnsettledTurn,
@@ -92,13 +93,18 @@ export class SessionChange {
       .execute();
   }
 
-  async decideApproval(id: string, decision: "allow" | "deny", reason: string | undefined): Promise<void> {
-    const values = { decision, reason: reason === undefined ? null : JSON.stringify(reason) };
+  async decideApproval(id: string, { decision, reason, scope, endTurn }: Decision): Promise<void> {
+    const values = {
+      decision,
+      reason: reason === undefined ? null : JSON.stringify(reason),
+      scope: scope ?? null,
+      ends_turn: endTurn ? 1 : 0,
+    } as const;
     await this.#db.updateTable("approvals").set(values).where("id", "=", id).execute();
   }
 
-  async closeApproval(id: string): Promise<void> {
-    await this.#db.updateTable("approvals").set({ is_spent: 1 }).where("id", "=", id).execute();
+  async closeApproval(id: string, covers?: string): Promise<void> {
+    await this.#db.updateTable("approvals").set({ is_spent: 1, covers }).where("id", "=", id).execute();
   }
 
   /** An event's type is written first, so that a query can find it without parsing. */
@@ -134,9 +140,10 @@ export function toApproval(row: Tables["approvals"]): Approval {
   };
 }
 
-function stateOf({ is_spent, decision, reason, expires_at }: Tables["approvals"]): ApprovalState {
+function stateOf({ is_spent, decision, reason, scope, ends_turn, expires_at }: Tables["approvals"]): ApprovalState {
   if (is_spent) return { type: "closed" };
-  if (decision === "allow") return { type: "allowed" };
-  if (decision === "deny") return { type: "denied", reason: reason === null ? undefined : JSON.parse(reason) };
+  if (decision === "allow") return { type: "allowed", isForSession: scope === "session" };
+  if (decision === "deny")
+    return { type: "denied", reason: reason === null ? undefined : JSON.parse(reason), endsTurn: ends_turn === 1 };
   return { type: expires_at > Date.now() ? "pending" : "expired" };
 }

@@ -122,6 +122,16 @@ export class SessionStore {
     return row && toApproval(row);
   }
 
+  /** Whether calls of this identity have been allowed for the rest of the session. */
+  async isCovered(session_id: string, covers: string): Promise<boolean> {
+    const found = await this.#db
+      .selectFrom("approvals")
+      .select("id")
+      .where((where) => where.and({ session_id, covers }))
+      .executeTakeFirst();
+    return found !== undefined;
+  }
+
   /** Oldest first. */
   async pendingApprovals(filter: {
     readonly owner?: string;

@@ -130,14 +130,13 @@ describe("a pending approval", () => {
   test("outlasts the upstream run that asked for it", async () => {
     const dropped = Promise.withResolvers();
     sim.script = async (run) => {
-      if (sim.runs.length === 1) void dropped.promise.then(() => sim.dropConnections());
-      const [{ text }] = await run.call([{ name: "careful", args: { text: "once" } }]);
-      run.text(text);
+      if (sim.runs.length > 1) return run.text(/:result.*\n(.*)/.exec(run.prompt.text)[1]);
+      void dropped.promise.then(() => sim.dropConnections());
+      await run.call([{ name: "careful", args: { text: "once" } }]);
     };
     const turn = await api.start(agent({ "tools/careful.ts": toolFile(NOTE, "needsApproval: true,") }));
     const approval = await api.approval(turn);
     dropped.resolve();
-    // The SDK notices a dead stream at its next heartbeat.
     await api.event(turn, "usage");
     await api.decide(approval, "allow");
     expect(await api.settled(turn)).toMatchObject({ outcome: "completed", text: "noted" });

@@ -10,6 +10,9 @@ export const FOLLOW_UP_REPLY = "Still here.";
 export async function script(run: SimulatedRun) {
   const asked = run.prompt.text;
   if (asked.includes(FOLLOW_UP)) return run.text(FOLLOW_UP_REPLY);
+  // The call was carried out after its run had gone.
+  if (/:result[^\n]*(?<!error="true")>\n.*do not repeat them/s.test(asked) && /Note down|Run `/.test(asked))
+    return run.text("Done ✓");
 
   const [, cities] = /Look up (.+?)\./.exec(asked) ?? [];
   const [, note] = /Note down (\w+)/.exec(asked) ?? [];

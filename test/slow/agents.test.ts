@@ -3,8 +3,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
+import { shellLine } from "../../src/app/shell-line.ts";
 import { NOTE, toolFile } from "../support/agents.ts";
-import { BIN, isolated, ROOT, scratchDir } from "../support/command.ts";
+import { BIN, isolated, printed, ROOT, scratchDir } from "../support/command.ts";
 import { until } from "../support/gateway.ts";
 import { restartable } from "../support/restartable.ts";
 
@@ -30,18 +31,100 @@ test("after kill -9 nothing acknowledged is lost, the session is not stuck, and 
   expect(readFileSync(notes, "utf8")).toBe("ran\n");
 });
 
-test.for(["SIGKILL", "SIGTERM"])("an approval survives %s, and approving then lets the work go on", async (signal) => {
-  const { api, restart } = await restartable(async (run) => {
-    const { refused } = await run.builtin("shellStream", { command: "echo ran >> out.txt" });
-    run.text(refused ? "Refused." : "Done.");
+test.for(["SIGKILL", "SIGTERM"])("approvals survive %s, and each decision is then carried out once", async (signal) => {
+  const { api, simulator, restart } = await restartable(
+    async (run) => {
+      const asked = run.prompt.text;
+      if (asked.includes(":result")) return run.text("Done.");
+      if (asked.includes("Delegate")) await run.call([{ name: "helper", args: { task: "Run it" } }]);
+      else if (asked.includes("Note")) await run.call([{ name: "note", args: { text: "ran" } }]);
+      else await run.builtin("shellStream", { command: "echo ran >> notes.txt; echo $((6 * 7))" });
+    },
+    {
+      "worker/tools/note.ts": toolFile(NOTE, "needsApproval: true,"),
+      "worker/subagents/helper/instructions.md": "Help.",
+    },
+  );
+  const cases = [
+    { message: "Run it", told: /:result.*\n42\n/ },
+    { message: "Note it", told: /:result.*\nnoted\n/ },
+    { message: "Delegate it", told: /subagent was cut off.*\n\nIts call: shell .*\nResult: 42/ },
+    { message: "Run it not", told: /denied\. Not now\./, denial: "Not now." },
+  ];
+  const turns = await Promise.all(cases.map(({ message }) => api.start("worker", message)));
+  const approvals = await Promise.all(turns.map(api.approval));
+  const log = await restart(signal);
+  expect(log).toContain(
+    `The approval ${approvals[0].id} is waiting: worker asks to call shell in session ${turns[0].id}.`,
+  );
+  expect(log).not.toContain("notes.txt");
+
+  for (const [n, { told, denial }] of cases.entries()) {
+    expect(await api.approval(turns[n])).toEqual(approvals[n]);
+    await api.decide(approvals[n], denial ? "deny" : "allow", denial);
+    expect(await api.settled(turns[n])).toMatchObject({ outcome: "completed", text: "Done." });
+    expect(simulator.runs.at(-1).prompt.text).toMatch(told);
+    expect(simulator.runs.at(-1).prompt.text).not.toContain("same call again");
+    const notes = join((await api.session(turns[n])).workspace, "notes.txt");
+    expect(existsSync(notes) && readFileSync(notes, "utf8")).toBe(denial ? false : "ran\n");
+  }
+});
+
+test("an approved command that kill -9 cuts off is not run again, though another call still waits", async () => {
+  const { api, simulator, restart } = await restartable(async (run) => {
+    if (run.prompt.text.includes(":result")) return run.text("Done.");
+    await Promise.all(
+      ["echo ran >> notes.txt; sleep 600", "true"].map((command) => run.builtin("shellStream", { command })),
+    );
   });
   const turn = await api.start("worker");
-  const approval = await api.approval(turn);
-  await restart(signal);
-  expect(await api.approval(turn)).toEqual(approval);
+  const waiting = async () => (await api.get("/v1/approvals")).approvals;
+  await until(async () => expect(await waiting()).toHaveLength(2));
+  await restart("SIGKILL");
+  await api.decide(
+    (await waiting()).find(({ args }) => args.command !== "true"),
+    "allow",
+  );
+  const notes = join((await api.session(turn)).workspace, "notes.txt");
+  await until(() => expect(readFileSync(notes, "utf8")).toBe("ran\n"));
+  await restart("SIGKILL");
+  await api.decide(await api.approval(turn), "allow");
+  expect((await api.settled(turn)).outcome).toBe("completed");
+  expect(simulator.runs.at(-1).prompt.text).toContain("may or may not have run");
+  expect(readFileSync(notes, "utf8")).toBe("ran\n");
+});
+
+test("a turn's deadline and its token cap still hold after a restart", async () => {
+  const { api, restart } = await restartable(async (run) => {
+    run.usage = { input: 6000, output: 1 };
+    await run.builtin("ls", { path: "." });
+    await run.builtin("ls", { path: "./" });
+    await run.builtin("shellStream", { command: "true" });
+  });
+  const capped = await api.start("worker", "Go", { limits: { maxTurnTokens: 30_000 } });
+  const approval = await api.approval(capped);
+  const timed = await api.start("worker", "Go", { limits: { turnTimeoutMs: 5000 } });
+  await api.approval(timed);
+  await restart("SIGTERM");
   await api.decide(approval, "allow");
-  expect(await api.settled(turn)).toMatchObject({ outcome: "completed", text: "Done." });
-  expect(readFileSync(join((await api.session(turn)).workspace, "out.txt"), "utf8")).toBe("ran\n");
+  expect([(await api.settled(capped)).error.code, (await api.settled(timed)).error.code]).toEqual([
+    "breaker",
+    "timeout",
+  ]);
+});
+
+test("an unattended schedule is denied what would have waited", async () => {
+  const schedules = [{ cron: "* * * * * *", message: "Update", key: "nightly", unattended: true }];
+  const { api } = await restartable(
+    async (run) => run.text((await run.builtin("shellStream", { command: "true" })).text),
+    {
+      "worker/agent.ts": `export default ${JSON.stringify({ schedules })}`,
+    },
+  );
+  await until(async () => expect((await api.get("/v1/sessions")).sessions).toHaveLength(1));
+  const [session] = (await api.get("/v1/sessions")).sessions;
+  const [{ turnId }] = await api.events(session);
+  expect((await api.settled({ ...session, turnId })).answer).toContain("nobody is there");
 });
 
 test.for(["SIGKILL", "SIGTERM"])("a session that waits for a slot at %s runs after the restart", async (signal) => {
@@ -66,21 +149,17 @@ test("the log says truthfully whether each shared workspace was prewarmed", asyn
   expect(log).toMatch(/Could not prewarm the workspace of lost: .* is not a folder/);
 });
 
-test.for([
-  ["y\n", "Allowed."],
-  ["", "Denied."],
-])("`run` takes the example agent to its approval under --demo, and %j answers it", async ([input, decision]) => {
-  const args = [BIN, "run", join(ROOT, "examples/agents/maintainer"), "Tidy up", "--demo"];
-  const { exitCode, stdout, stderr } = await execa(process.execPath, args, { ...isolated(), stdin: undefined, input });
-  expect(stderr).toContain(`Allow this call? [y/N] ${decision}`);
-  expect([exitCode, stdout]).toEqual([0, expect.stringContaining("simulated")]);
-});
-
-test("`run --key` goes on with a session whose last run was killed", async () => {
+test("`run --key` takes the example agent to its approval under --demo, and goes on after it was killed there", async () => {
   const args = [BIN, "run", join(ROOT, "examples/agents/maintainer"), "Tidy up", "--demo", "--key", "k"];
-  const options = { ...isolated(), stdin: undefined };
-  const first = execa(process.execPath, args, options);
-  first.stderr.on("data", (chunk) => chunk.includes("[y/N]") && first.kill("SIGKILL"));
-  expect((await first).signal).toBe("SIGKILL");
-  expect((await execa(process.execPath, args, { ...options, input: "" })).exitCode).toBe(0);
+  const options = isolated();
+  const line = `echo $$; exec ${shellLine(process.execPath, ...args)}`;
+  const first = execa("script", ["-qec", line, "/dev/null"], { ...options, stdin: "pipe" });
+  process.kill(Number.parseInt(await printed(first, /\[y\/N\]/), 10), "SIGKILL");
+  await first;
+  const { exitCode, stdout, stderr } = await execa(process.execPath, args, options);
+  expect([exitCode, stdout, stderr]).toEqual([
+    0,
+    expect.stringContaining("simulated"),
+    expect.stringContaining("denied"),
+  ]);
 });

@@ -213,20 +213,6 @@ describe("a connection that drops in mid-turn", () => {
     expect([await notesOf(turn), occurrences(sim.runs[1].shown, "noted")]).toEqual(["once\n", 1]);
   });
 
-  test("while a built-in tool waits for its approval asks the model to call again", async () => {
-    const command = "echo ran >> notes.txt";
-    sim.script = async (run) =>
-      run.text((await run.builtin("shellStream", { command })).refused ? "Refused." : "Done.");
-    const turn = await api.start("plain");
-    const approval = await api.approval(turn);
-    sim.dropConnections();
-    await api.event(turn, "usage");
-    await api.decide(approval, "allow");
-    expect((await api.settled(turn)).text).toBe("Done.");
-    expect(sim.runs[1].shown).toContain("Make exactly the same call again");
-    expect(await notesOf(turn)).toBe("ran\n");
-  });
-
   test("in a subagent is gone on from too", async () => {
     sim.script = async (run) => {
       if (sim.runs.length === 1)

@@ -13,8 +13,13 @@ const statusOf = async (turn) => (await api.session(turn)).status;
 const chat = () => api.post("/v1/chat/completions", { model: "auto", messages: [{ role: "user", content: "Hi" }] });
 
 test("waiting for a person holds no slot, and each approved call still runs once", async () => {
-  sim.script = async (run) =>
-    run.text(run.tools.length > 0 ? (await run.call([{ name: "careful", args: { text: "once" } }]))[0].text : "Hi.");
+  sim.script = async (run) => {
+    if (run.tools.length === 0) return run.text("Hi.");
+    run.text(
+      /:result.*\n(.*)/.exec(run.prompt.text)?.[1] ??
+        (await run.call([{ name: "careful", args: { text: "once" } }]))[0].text,
+    );
+  };
   const name = agent(careful);
   const turns = await Promise.all([1, 2, 3].map(() => api.start(name)));
   const approvals = await Promise.all(turns.map(api.approval));
@@ -73,7 +78,7 @@ test("subagents count against the cap, however deep and many, without deadlock",
 test("a parent holds no slot while its subagent waits for a person", async () => {
   sim.script = async (run) => {
     const [tool] = run.tools;
-    if (tool && !run.shown.includes("Done."))
+    if (tool && !run.shown.includes(":result"))
       await run.call([{ name: tool.name, args: tool.name === "helper" ? { task: "Go" } : { text: "a" } }]);
     run.text("Done.");
   };

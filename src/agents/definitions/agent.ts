@@ -28,6 +28,8 @@ export interface Agent {
   readonly env: Readonly<Record<string, string>>;
   readonly git: GitIdentity | undefined;
   readonly mcpServers: Readonly<Record<string, McpServer>>;
+  readonly unattended: boolean;
+  readonly outputSchema: JsonObject | undefined;
   readonly schedules: readonly Schedule[];
   readonly limits: Limits;
   readonly hooks: NonNullable<AgentConfig["hooks"]>;

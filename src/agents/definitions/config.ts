@@ -5,6 +5,7 @@ import { aFunction, fields } from "../../files/mistakes.ts";
 import { ref } from "../checkout/ref.ts";
 import { problemWithUrl } from "../checkout/remote.ts";
 import type { AgentConfig, Limits } from "./define.ts";
+import { zodOrJsonSchema } from "./output-schema.ts";
 import { SHELL_SETTINGS } from "./sandbox.ts";
 
 const HOUR_MS = 3_600_000;
@@ -20,6 +21,7 @@ export const DEFAULT_LIMITS: Limits = {
 
 export const text = z.string().trim().min(1, "is empty.");
 export const timeout = z.int().positive().max(MAX_TIMEOUT_MS, "is more than 24 days.");
+export const TURN_LIMITS = { turnTimeoutMs: timeout, maxTurnTokens: z.int().positive() };
 
 const strings = z.record(z.string(), z.string());
 const localServer = fields({ command: text, args: z.array(z.string()).optional(), env: strings.optional() });
@@ -43,6 +45,7 @@ const schedule = fields({
   message: text,
   timezone: text.refine(isTimeZone, "is not a time zone such as Europe/Paris.").optional(),
   key: text.optional(),
+  unattended: z.boolean().optional(),
   ref: ref.optional(),
 });
 
@@ -66,6 +69,8 @@ export const CONFIG: z.ZodType<AgentConfig> = fields({
   repositoryRules: z.boolean(),
   retentionDays: z.number().positive().max(3650),
   mcpServers: z.record(text, mcpServer),
+  unattended: z.boolean(),
+  outputSchema: zodOrJsonSchema,
   schedules: z.array(schedule),
   limits: fields({
     toolTimeoutMs: timeout,
@@ -74,6 +79,7 @@ export const CONFIG: z.ZodType<AgentConfig> = fields({
     maxToolCalls: z.int().positive(),
     dailyDollars: z.number().nonnegative(),
     monthlyDollars: z.number().nonnegative(),
+    ...TURN_LIMITS,
   }).partial(),
   hooks: fields({ onEvent: aFunction<NonNullable<AgentConfig["hooks"]>["onEvent"]>() }).partial(),
 }).partial();

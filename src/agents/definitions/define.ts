@@ -1,6 +1,6 @@
 // What the author of an agent writes. The `define…` functions only add types.
 import type { McpServer } from "../../core/backend.ts";
-import type { SessionEvent } from "../../core/session.ts";
+import type { SessionEvent, TurnLimits } from "../../core/session.ts";
 import type { JsonObject } from "../../core/transcript.ts";
 import type { PolicyFunctions } from "../../policy/policy.ts";
 import type { GitIdentity, Sandbox } from "../../sandbox/settings.ts";
@@ -31,6 +31,10 @@ export interface AgentConfig {
   /** Deletes a session that has been idle for this long. By default, sessions are kept. */
   readonly retentionDays?: number;
   readonly mcpServers?: Readonly<Record<string, McpServer>>;
+  /** A call that needs an approval is denied, so that no turn waits for a person. */
+  readonly unattended?: boolean;
+  /** A Zod schema or a JSON Schema that each turn's answer must fit. A subagent has only its own. */
+  readonly outputSchema?: TypedSchema<unknown> | JsonObject;
   readonly schedules?: readonly Schedule[];
   readonly limits?: Partial<Limits>;
   readonly hooks?: {
@@ -54,11 +58,13 @@ export interface Schedule {
   readonly timezone?: string;
   /** Continues the session with this key. Without one, each firing is a new session. */
   readonly key?: string;
+  /** In its turns, a call that needs an approval is denied. */
+  readonly unattended?: boolean;
   /** In place of the checkout's. */
   readonly ref?: string;
 }
 
-export interface Limits {
+export interface Limits extends TurnLimits {
   /** In US dollars at list price, for all of the agent's sessions and subagents together. */
   readonly dailyDollars?: number | undefined;
   readonly monthlyDollars?: number | undefined;

@@ -35,6 +35,7 @@ type Settings = Pick<
   | "repositoryRules"
   | "mcpServers"
   | "hooks"
+  | "unattended"
   | "limits"
 >;
 
@@ -112,6 +113,7 @@ export async function loadAgent(
     filesDir: await part(PARTS.files, (root) => reader.list(root) && root),
     checkout: checkoutOf(config, dir),
     retentionDays: config.retentionDays,
+    outputSchema: config.outputSchema as Agent["outputSchema"],
     schedules: config.schedules ?? [],
     tools,
     subagents,
@@ -134,6 +136,8 @@ async function readConfig(file: string, reader: FolderReader, parent: Lineage | 
     parent && looseness(settingsOf(config, dirname(file), parent.settings).sandbox, parent.settings.sandbox);
   if (looser) throw failure(`${file}: sandbox: ${looser}`);
   checkCheckout(config, file, parent !== undefined);
+  if (parent && (config.limits?.turnTimeoutMs || config.limits?.maxTurnTokens))
+    throw failure(`${file}: limits: a subagent counts towards its parent's turn, so limit the turn there.`);
   return config.hooks ? { ...config, hooks: { onEvent: guarded(file, config.hooks.onEvent) } } : config;
 }
 
@@ -151,6 +155,7 @@ function settingsOf(config: AgentConfig, dir: string, parent: Settings | undefin
     git: config.git ?? parent?.git,
     mcpServers: config.mcpServers ?? parent?.mcpServers ?? {},
     repositoryRules: config.repositoryRules ?? parent?.repositoryRules ?? true,
+    unattended: Boolean(config.unattended || parent?.unattended),
     hooks: config.hooks ?? parent?.hooks ?? {},
     limits: {
       toolTimeoutMs: config.limits?.toolTimeoutMs ?? limits.toolTimeoutMs,
@@ -158,6 +163,8 @@ function settingsOf(config: AgentConfig, dir: string, parent: Settings | undefin
       dailyDollars: config.limits?.dailyDollars ?? limits.dailyDollars,
       monthlyDollars: config.limits?.monthlyDollars ?? limits.monthlyDollars,
       maxToolCalls: config.limits?.maxToolCalls ?? limits.maxToolCalls,
+      turnTimeoutMs: config.limits?.turnTimeoutMs,
+      maxTurnTokens: config.limits?.maxTurnTokens,
       backgroundIdleMs: config.limits?.backgroundIdleMs ?? limits.backgroundIdleMs,
     },
   };

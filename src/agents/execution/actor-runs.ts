@@ -14,6 +14,7 @@ import { TurnIsOver } from "../sessions/journal.ts";
 import type { ActorLog } from "./actor-log.ts";
 import { openWorkspace } from "./builtin-tools.ts";
 import type { Actor, TurnContext } from "./context.ts";
+import { callAgain } from "./cut-off.ts";
 import type { Past } from "./past.ts";
 import { principalOf } from "./spending.ts";
 import { toolsOf } from "./tool-calls.ts";
@@ -51,12 +52,16 @@ export class ActorRuns {
     this.#past = past;
   }
 
-  /** `overflow` is the failure of the last run, if that did not fit. */
-  async next(admission: Admission, overflow: CaretgateError | undefined): Promise<OpenedRun> {
+  /** `overflow` is the failure of the last run, if that did not fit. `notes` follow the history, and are not logged. */
+  async next(
+    admission: Admission,
+    overflow: CaretgateError | undefined,
+    notes: readonly Message[],
+  ): Promise<OpenedRun> {
     const { instructions: system } = this.#actor.agent;
     const tools = toolsOf(this.#actor.agent);
     const past = this.#past;
-    const fixedTokens = estimatePrompt({ system, messages: past.lead }, tools);
+    const fixedTokens = estimatePrompt({ system, messages: [...past.lead, ...notes] }, tools);
     const { start, messages } = await this.#fittingHistory(admission, fixedTokens, overflow);
     const checkpoint = checkpointIn(start);
     const continuation = this.#continuation(start, messages);
@@ -68,7 +73,11 @@ export class ActorRuns {
       workspace: admission.backend.gatesBuiltins ? await openWorkspace(this.#context, this.#actor.agent) : undefined,
       checkpoint,
       continuation,
-      messages: async (from) => (from ? messages : [...past.lead, ...(checkpoint ? await past.messages() : messages)]),
+      messages: async (from) => [
+        ...(from ? messages : [...past.lead, ...(checkpoint ? await past.messages() : messages)]),
+        ...callAgain(messages),
+        ...notes,
+      ],
       recent,
     });
   }
@@ -100,7 +109,11 @@ export class ActorRuns {
 
   #continuation(start: FoundCheckpoint | RebuildReason, messages: readonly Message[]): Continuation {
     if (start === "compacted" || start === "checkpoint_lost") return { way: "rebuilt", reason: start };
-    if (!this.#isFirst) return { way: "rebuilt", reason: "run_gone" };
+    if (!this.#isFirst)
+      return {
+        way: "rebuilt",
+        reason: messages.at(-1)?.role === "user" && this.#log.has("answer.rejected") ? "repair" : "run_gone",
+      };
     if (typeof start === "object") return { way: "checkpoint" };
     return messages.length === 1 ? { way: "new" } : { way: "rebuilt", reason: start };
   }
@@ -152,6 +165,8 @@ export class ActorRuns {
     const model = admission.choice.model.id;
     const payer = { ...principalOf(turn), agent: name, client: `agent/${name}` };
     const recorder = new StepRecorder(services.runs.sinks, payer, admission.tariff);
+    this.#context.tokens.check();
+    this.#context.tokens.count(recorder.steps);
     const record = async (outcome: EntryOutcome): Promise<void> => {
       const { steps } = recorder;
       const estimated = steps.some(({ billed }) => !billed);

@@ -1,22 +1,31 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { AnswerFormat, stillWrong } from "../../core/answer-format.ts";
 import type { Checkpoint } from "../../core/backend.ts";
 import { CaretgateError, type ErrorCode, logIfBug } from "../../core/error.ts";
 import { newId } from "../../core/ids.ts";
-import type { DirectCall } from "../../core/session.ts";
+import type { Approval, DirectCall, TurnResult } from "../../core/session.ts";
+import { type Message, textPart } from "../../core/transcript.ts";
 import type { Admission } from "../../runs/admission.ts";
 import { errorOf, type Run } from "../../runs/run.ts";
 import { ActorLog } from "./actor-log.ts";
 import { ActorRuns } from "./actor-runs.ts";
 import type { Actor, TurnContext } from "./context.ts";
+import { TurnDenied } from "./gate.ts";
 import { type Past, sessionPast, subagentPast } from "./past.ts";
 import type { ToolOutput } from "./run-tool.ts";
 import { budgetsOfAgent } from "./spending.ts";
 import { ToolCalls } from "./tool-calls.ts";
 
-export interface Answer {
-  readonly text: string;
+/** A run that ended with an answer. */
+interface Completion {
   readonly run: Run;
   readonly checkpoint: Checkpoint | undefined;
+}
+
+export interface Answer extends Completion {
+  readonly result: TurnResult;
+  /** What a parent is told: all that was said or, under a schema, the answer alone. */
+  readonly text: string;
 }
 
 /** How one run ended, if it did not end the turn. */
@@ -40,7 +49,9 @@ export class AgentLoop {
   readonly #context: TurnContext;
   readonly #actor: Actor;
   readonly #log: ActorLog;
+  readonly #past: Past;
   readonly #runs: ActorRuns;
+  readonly #format: AnswerFormat | undefined;
   readonly #over = new AbortController();
 
   /** A subagent is given its `task`. The session's own agent finds its history in the log. */
@@ -48,8 +59,10 @@ export class AgentLoop {
     this.#context = context;
     this.#actor = { ...actor, signal: AbortSignal.any([actor.signal, this.#over.signal]) };
     this.#log = new ActorLog(context.writer, actor.subagent, task ? [{ type: "turn.started", message: task }] : []);
-    const past: Past = task ? subagentPast(this.#log) : sessionPast(context, actor.agent);
-    this.#runs = new ActorRuns(context, this.#actor, this.#log, past);
+    this.#past = task ? subagentPast(this.#log) : sessionPast(context, actor.agent);
+    this.#runs = new ActorRuns(context, this.#actor, this.#log, this.#past);
+    const schema = (task ? undefined : context.turn.task.outputSchema) ?? actor.agent.outputSchema;
+    this.#format = schema && new AnswerFormat(schema);
   }
 
   /** Runs until the model has answered. Rejects with a `CaretgateError`, or with the reason of the actor's signal. */
@@ -70,7 +83,12 @@ export class AgentLoop {
         });
         const outcome = await this.#runOnce(admission, overflows.at(-1));
         signal.throwIfAborted();
-        if (!("error" in outcome)) return await this.#release(admission, outcome);
+        if (!("error" in outcome)) {
+          const answer = await this.#accept(admission, outcome);
+          if (answer) return answer;
+          overflows = [];
+          continue;
+        }
 
         const { error, calls, wasEvicted } = outcome;
         if (calls?.finished) overflows = [];
@@ -98,8 +116,15 @@ export class AgentLoop {
     await calls.settle();
   }
 
-  async #runOnce(admission: Admission, overflow: CaretgateError | undefined): Promise<Omit<Answer, "text"> | Setback> {
-    const opened = await this.#runs.next(admission, overflow).catch((caught: unknown) => {
+  /** Finishes a call that another node left waiting for this approval. */
+  resume(approval: Approval): Promise<ToolOutput> {
+    return this.#callsOf(undefined).resume(approval);
+  }
+
+  async #runOnce(admission: Admission, overflow: CaretgateError | undefined): Promise<Completion | Setback> {
+    const rule = this.#format && `This holds for the current turn only. ${this.#format.rule}`;
+    const notes: Message[] = rule ? [{ role: "system", content: [textPart(rule)] }] : [];
+    const opened = await this.#runs.next(admission, overflow, notes).catch((caught: unknown) => {
       if (caught instanceof CaretgateError) return caught;
       throw caught;
     });
@@ -122,12 +147,20 @@ export class AgentLoop {
     return { error: errorOf(ending), calls, wasEvicted: run.wasEvicted };
   }
 
-  /** Gives the answer, once the policy has let it pass. */
-  async #release(admission: Admission, ending: Omit<Answer, "text">): Promise<Answer> {
+  /** Gives the answer, once the policy and the schema have let it pass. Gives nothing if the model is to try again. */
+  async #accept(admission: Admission, completion: Completion): Promise<Answer | undefined> {
     const { text } = this.#log;
     await admission.checkResponse(text);
-    if (admission.holdsResponses && text) this.#log.add({ type: "text", text });
-    return { ...ending, text };
+    if (admission.holdsResponses) this.#log.release();
+    if (!this.#format) return { ...completion, text, result: { answer: this.#log.answer } };
+
+    const answer = this.#format.tidy(this.#log.answer);
+    const checked = this.#format.check(answer);
+    if (checked.problem === undefined)
+      return { ...completion, text: answer, result: { answer, output: checked.value } };
+    if (await this.#past.wasRejected()) throw new CaretgateError("invalid_output", stillWrong(checked.problem));
+    this.#log.add({ type: "answer.rejected", problem: checked.problem });
+    return undefined;
   }
 
   #callsOf(run: Run | undefined): ToolCalls {
@@ -146,7 +179,8 @@ export class AgentLoop {
     try {
       return { output: (await new AgentLoop(this.#context, actor, task).run()).text, isError: false };
     } catch (caught) {
-      if (!(caught instanceof CaretgateError) || caught.code === "breaker") throw caught;
+      if (!(caught instanceof CaretgateError) || caught.code === "breaker" || caught instanceof TurnDenied)
+        throw caught;
       // Only the end of the turn closes an approval that nobody waits for.
       const approvals = await services.journal.openApprovals(turn);
       if (approvals.some(({ subagent }) => `${subagent}/`.startsWith(`${actor.subagent}/`))) throw caught;

@@ -3,12 +3,14 @@ import type { Services } from "../services.ts";
 import type { TakenTurn } from "../sessions/journal.ts";
 import type { EventWriter } from "./event-writer.ts";
 import type { ToolGate } from "./gate.ts";
+import type { TokenCap } from "./turn-limits.ts";
 
 /** What an agent and its subagents share during one turn. */
 export interface TurnContext {
   readonly services: Services;
   readonly turn: TakenTurn;
   readonly gate: ToolGate;
+  readonly tokens: TokenCap;
   readonly writer: EventWriter;
   /** Shows the session as queued for as long as `wait` lasts. */
   whileQueued(wait: Promise<void>): Promise<void>;

@@ -9,6 +9,7 @@ import type { Agent } from "../definitions/agent.ts";
 import type { Services } from "../services.ts";
 import { controlTopic, type TakenTurn, TurnIsOver } from "../sessions/journal.ts";
 import { outputDirOf } from "../sessions/output.ts";
+import { basisOf, identityOf, writeProblem } from "./proposal.ts";
 
 export interface GatedCall extends ToolUse {
   readonly callId: string;
@@ -22,12 +23,32 @@ export interface Asker {
   readonly signal: AbortSignal;
   /** Is given the wait for a person. */
   whileAsking<T>(wait: Promise<T>): Promise<T>;
-  /** Whether the run that made the call has gone since. */
-  isCutOff(): boolean;
 }
 
-const CALL_AGAIN =
-  "This call was approved, but has not run because the connection was lost. Make exactly the same call again.";
+/** Leave to run a call, once it is spent. */
+export interface Permit {
+  readonly type: "permitted";
+  readonly approval?: Approval;
+}
+
+export interface Refusal {
+  readonly type: "refused";
+  /** For the model to read. */
+  readonly output: string;
+  readonly endsTurn: boolean;
+}
+
+export type Ruling = Permit | Refusal;
+
+/** Ends a turn whose call was denied with `endTurn`, even from within a subagent. */
+export class TurnDenied extends CaretgateError {
+  constructor(tool: string, { output }: Refusal) {
+    super("forbidden", `The turn was ended at a call to ${tool}. ${output}`);
+  }
+}
+
+const UNATTENDED = "This call was denied: it needs an approval, and nobody is there to give one.";
+const CHANGED = "The file changed after this call was first shown, so it is asked again.";
 
 /** Decides whether each tool call of one turn may run, asking a person where the policy says to. */
 export class ToolGate {
@@ -60,41 +81,85 @@ export class ToolGate {
     throw new CaretgateError("breaker", `The turn was stopped at its limit of ${this.#maxCalls} tool calls.`);
   }
 
-  /** Gives the refusal to show the model, or nothing if the call may run. */
-  async check(asker: Asker, { callId, needsApproval, ...use }: GatedCall): Promise<string | undefined> {
+  /** Judges a call, and waits for a person if it needs one. `isStale` says that the files changed under its approval. */
+  async check(asker: Asker, call: GatedCall, isStale = false): Promise<Ruling> {
+    const { callId, needsApproval, ...use } = call;
     const { agent, subagent, signal } = asker;
     const verdict = await agent.policy.beforeTool(use, this.context);
-    if (verdict.action === "deny") return denial("This call", verdict);
+    if (verdict.action === "deny") return refusal(denial("This call", verdict), verdict.endTurn);
 
+    const needsPerson = verdict.action === "ask" || needsApproval === true;
+    const problem = await writeProblem(use, needsPerson);
+    if (problem) return refusal(problem);
     const { tool, args } = use;
-    const granted = this.#grants.findIndex(
-      (grant) => grant.tool === tool && grant.subagent === subagent && isDeepStrictEqual(grant.args, args),
-    );
-    const [grant] = granted < 0 ? [] : this.#grants.splice(granted, 1);
-    if (grant) return this.actOn(grant, asker.isCutOff());
-    if (verdict.action === "allow" && !needsApproval) return undefined;
-
-    signal.throwIfAborted();
-    const isUnconfined = use.kind === "builtin" && !(agent.sandbox && staysWithin(use, this.#turn.session.workspace));
-    const request = { callId, tool, args, subagent, isUnconfined };
-    const id = await this.#services.journal.requestApproval(this.#turn, request, agent.limits.approvalTimeoutMs);
-    return this.actOn(await asker.whileAsking(this.decided(id, signal)), asker.isCutOff());
+    let approval = this.#takeGrant({ tool, args, subagent });
+    if (!approval) {
+      if (!needsPerson) return { type: "permitted" };
+      const isUnconfined = use.kind === "builtin" && !(agent.sandbox && staysWithin(use, this.#turn.session.workspace));
+      const reason = [isStale && CHANGED, verdict.action === "ask" && verdict.reason].filter(Boolean).join(" ");
+      const basis = await basisOf(use, this.context);
+      const request = { callId, tool, args, subagent, isUnconfined, reason: reason || undefined, ...basis };
+      if (!isStale && (await this.#services.store.isCovered(this.#turn.session.id, identityOf(request))))
+        return { type: "permitted" };
+      if (agent.unattended || this.#turn.task.unattended) return refusal(`${UNATTENDED} ${reason}`.trim());
+      signal.throwIfAborted();
+      const id = await this.#services.journal.requestApproval(this.#turn, request, agent.limits.approvalTimeoutMs);
+      this.#logWaiting(id, tool);
+      approval = await asker.whileAsking(this.#decided(id, signal));
+    }
+    if (approval.state.type !== "allowed") return this.refuse(approval);
+    if (!approval.basis || approval.basis === (await basisOf(use, this.context)).basis)
+      return { type: "permitted", approval };
+    await this.#services.journal.closeApproval(this.#turn, approval.id);
+    return this.check(asker, call, true);
   }
 
-  /** Gives the refusal that a decided approval comes to, or nothing if its call may run now. */
-  async actOn(approval: Approval, isCutOff: boolean): Promise<string | undefined> {
-    const { state } = approval;
-    if (state.type === "allowed" && isCutOff) {
-      this.#grants.push(approval);
-      return CALL_AGAIN;
-    }
-    await this.#services.journal.closeApproval(this.#turn, approval.id);
-    if (state.type === "allowed") return undefined;
-    return `The approval for this call was denied.${state.type === "denied" && state.reason ? ` ${state.reason}` : ""}`;
+  /** Uses a permit up. This comes before the call runs, so that a crash cannot make one approval cover two calls. */
+  async spend({ approval }: Permit): Promise<void> {
+    if (!approval) return;
+    const isForSession = approval.state.type === "allowed" && approval.state.isForSession;
+    await this.#services.journal.closeApproval(
+      this.#turn,
+      approval.id,
+      isForSession ? identityOf(approval) : undefined,
+    );
+  }
+
+  /** Keeps the approval of a call that could not run, for when the model makes that call again. */
+  keep({ approval }: Permit): void {
+    if (approval) this.#grants.push(approval);
+  }
+
+  /** Waits for the decision on an approval that another node asked for. If it allows, the next such call needs no other. */
+  async inherit({ id, tool, state }: Approval, signal: AbortSignal): Promise<Approval> {
+    if (state.type === "pending") this.#logWaiting(id, tool);
+    const approval = await this.#decided(id, signal);
+    if (approval.state.type === "allowed") this.#grants.push(approval);
+    return approval;
+  }
+
+  /** Acts on an approval that was denied. */
+  async refuse({ id, state }: Approval): Promise<Refusal> {
+    await this.#services.journal.closeApproval(this.#turn, id);
+    const { reason = "", endsTurn = false } = state.type === "denied" ? state : {};
+    return refusal(`The approval for this call was denied. ${reason}`.trim(), endsTurn);
+  }
+
+  #takeGrant({ tool, args, subagent }: Pick<Approval, "tool" | "args" | "subagent">): Approval | undefined {
+    const index = this.#grants.findIndex(
+      (grant) => grant.tool === tool && grant.subagent === subagent && isDeepStrictEqual(grant.args, args),
+    );
+    return index < 0 ? undefined : this.#grants.splice(index, 1)[0];
+  }
+
+  /** The arguments stay out of the log, since they may hold secrets. */
+  #logWaiting(id: string, tool: string): void {
+    const { id: sessionId, agent } = this.#turn.session;
+    this.#services.log.info(`The approval ${id} is waiting: ${agent} asks to call ${tool} in session ${sessionId}.`);
   }
 
   /** Waits until someone has decided, or the approval has expired to a denial. It waits out a database outage too. */
-  async decided(id: string, signal: AbortSignal): Promise<Approval> {
+  async #decided(id: string, signal: AbortSignal): Promise<Approval> {
     const { store, nodes, journal } = this.#services;
     for await (const _ of changes(nodes, controlTopic(this.#turn.session.id), signal)) {
       const approval = await store.approval(id).catch(() => undefined);
@@ -112,6 +177,10 @@ export class ToolGate {
     }
     throw signal.reason;
   }
+}
+
+function refusal(output: string, endsTurn = false): Refusal {
+  return { type: "refused", output, endsTurn };
 }
 
 /** The sandbox holds only the shell. A file tool is as safe as its path, and nothing holds any other tool. */

@@ -16,6 +16,8 @@ export interface Past {
   checkpoint(): Promise<FoundCheckpoint | RebuildReason>;
   /** The messages that follow the checkpoint or, given none, all of them. */
   messages(checkpoint?: FoundCheckpoint): Promise<readonly Message[]>;
+  /** Whether an answer has been rejected in this turn. */
+  wasRejected(): Promise<boolean>;
   /** The earlier turns, if this one may be part of a loop with them. */
   repeatedTurns(): Promise<readonly Message[]>;
 }
@@ -25,6 +27,7 @@ export function subagentPast(log: ActorLog): Past {
     lead: [],
     checkpoint: async () => "run_gone",
     messages: async () => log.messages,
+    wasRejected: async () => log.has("answer.rejected"),
     repeatedTurns: async () => [],
   };
 }
@@ -52,6 +55,10 @@ export function sessionPast({ services: { store, runs }, turn, writer }: TurnCon
       const found =
         completed_seq > 0 ? await runs.checkpoints?.find(checkpointKey(id, completed_seq, agent)) : undefined;
       return found === "other_system" ? "system_changed" : (found ?? "unknown_history");
+    },
+    async wasRejected() {
+      const started = await latest("turn.started", turn.position);
+      return (await latest("answer.rejected", started?.seq ?? turn.position)) !== undefined;
     },
     async repeatedTurns() {
       const { message } = turn.task;

@@ -38,6 +38,15 @@ export async function runTool(tool: AgentTool, { args, context, timeoutMs, admit
   }).catch(failed);
 }
 
+/** Runs work of Caretgate's own in a tool's place, with the same deadline and the same way of failing. */
+export function runAsTool(
+  timeoutMs: number,
+  signal: AbortSignal,
+  work: (signal: AbortSignal) => Promise<ToolOutput>,
+): Promise<ToolOutput> {
+  return supervised(timeoutMs, signal, work).catch(failed);
+}
+
 /** Stops waiting when the time is up or `outer` aborts, whether or not the work heeds its signal. */
 async function supervised<T>(ms: number, outer: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const late = new AbortController();

@@ -1,13 +1,15 @@
 import type { BuiltinEvent } from "../../core/backend.ts";
 import { newId } from "../../core/ids.ts";
+import type { Approval } from "../../core/session.ts";
 import { type Tool, type ToolCall, textOf, textPart } from "../../core/transcript.ts";
 import type { Run } from "../../runs/run.ts";
 import type { Agent } from "../definitions/agent.ts";
 import { OUTCOME_UNKNOWN } from "../sessions/journal.ts";
 import type { ActorLog } from "./actor-log.ts";
 import type { Actor, TurnContext } from "./context.ts";
-import type { Asker } from "./gate.ts";
-import { runTool, type ToolOutput } from "./run-tool.ts";
+import { NOT_RUN, standInFor } from "./cut-off.ts";
+import { type GatedCall, type Ruling, TurnDenied } from "./gate.ts";
+import { runAsTool, runTool, type ToolOutput } from "./run-tool.ts";
 import { principalOf } from "./spending.ts";
 
 export interface CallHandlers {
@@ -23,10 +25,13 @@ interface Builtin {
   readonly callId: string;
   /** How many of its requests for permission have no verdict yet. */
   questions: number;
+  /** Its latest request that has one. */
+  judged?: { readonly call: GatedCall; readonly ruling: Ruling };
+  /** Upstream has given it up without hearing its verdict. */
+  isUnanswered?: boolean;
 }
 
 const MAX_LOGGED_OUTPUT = 100_000;
-const NOT_RUN = "This call was cut off before it could finish, because the connection was lost.";
 
 /**
  * The calls that one run makes. Each is in the log before it runs, and its result is before the model gets it. A call
@@ -68,16 +73,26 @@ export class ToolCalls {
     this.#track(this.#permit(question, builtinId));
   }
 
+  /** Finishes a call that another node logged, and left waiting for this approval, which is now decided. */
+  async resume(approval: Approval): Promise<ToolOutput> {
+    const { callId, tool, args } = approval;
+    if (approval.state.type !== "allowed") {
+      const refusal = await this.#unlessTurnEnds(approval, await this.#context.gate.refuse(approval));
+      return this.#finish(callId, errorResult(refusal.output));
+    }
+    if (toolsOf(this.#actor.agent).some(({ name }) => name === tool))
+      return this.#finish(callId, await this.#execute({ id: callId, name: tool, input: args }));
+    const call: GatedCall = { callId, tool, args, kind: "builtin" };
+    return this.#finish(callId, await this.#withoutRun(call, await this.#judge(call)));
+  }
+
   follow(event: BuiltinEvent): void {
     if (event.type === "builtin-started") {
       const callId = newId("call_");
       this.#builtins.set(event.call.id, { callId, questions: 0 });
       this.#logStart({ ...event.call, id: callId });
-    } else if (this.#builtins.get(event.callId)?.questions === 0) {
-      // One that still waits for a verdict ends only because its run does, and the verdict will be its result.
-      this.#finishBuiltin(event.callId, { output: clip(textOf(event.result.content)), isError: event.result.isError });
-      // Upstream gives the model this result without us.
-      if (this.#run) this.#track(this.#run.checkLimits(this.#log.messages));
+    } else {
+      this.#onBuiltinFinished(event);
     }
     this.#updateActivity();
   }
@@ -86,7 +101,22 @@ export class ToolCalls {
   async settle(): Promise<void> {
     while (this.#working.size > 0) await Promise.all(this.#working);
     this.#actor.signal.throwIfAborted();
-    for (const id of this.#builtins.keys()) this.#finishBuiltin(id, { output: OUTCOME_UNKNOWN, isError: true });
+    for (const id of this.#builtins.keys()) this.#finishBuiltin(id, errorResult(OUTCOME_UNKNOWN));
+  }
+
+  #onBuiltinFinished({ callId: id, result, isUnanswered }: Extract<BuiltinEvent, { type: "builtin-finished" }>): void {
+    const builtin = this.#builtins.get(id);
+    if (!builtin) return;
+    if (builtin.questions > 0) {
+      // It ends only because its run does, and the verdict will decide its result.
+      builtin.isUnanswered = true;
+    } else if (isUnanswered) {
+      this.#track(this.#finishUnanswered(id));
+    } else {
+      this.#finishBuiltin(id, { output: clip(textOf(result.content)), isError: result.isError });
+      // Upstream gives the model this result without us.
+      if (this.#run) this.#track(this.#run.checkLimits(this.#log.messages));
+    }
   }
 
   #track(work: Promise<void>): void {
@@ -97,18 +127,18 @@ export class ToolCalls {
   async #call(call: ToolCall): Promise<ToolOutput> {
     this.#logStart(call);
     await this.#log.flush();
-    const result = await this.#execute(call);
-    this.#actor.signal.throwIfAborted();
-    this.#logFinish(call.id, result);
-    await this.#log.flush();
-    return result;
+    return this.#finish(call.id, await this.#execute(call));
   }
 
   async #execute({ id: callId, name, input: args }: ToolCall): Promise<ToolOutput> {
     const { services, gate, turn } = this.#context;
     const { agent, subagent, signal } = this.#actor;
-    const admit = (needsApproval: boolean): Promise<string | undefined> =>
-      gate.check(this.#asker, { callId, tool: name, args, kind: "agent", needsApproval });
+    const admit = async (needsApproval: boolean): Promise<string | undefined> => {
+      const ruling = await this.#judge({ callId, tool: name, args, kind: "agent", needsApproval });
+      if (ruling.type === "refused") return ruling.output;
+      await gate.spend(ruling);
+      return undefined;
+    };
 
     const tool = agent.tools.find((tool) => tool.name === name);
     if (tool) {
@@ -124,10 +154,10 @@ export class ToolCalls {
     }
 
     const child = agent.subagents.find((child) => child.name === name);
-    if (!child) return { output: `There is no tool "${name}".`, isError: true };
-    if (typeof args.task !== "string" || !args.task) return { output: "task must be a string.", isError: true };
+    if (!child) return errorResult(`There is no tool "${name}".`);
+    if (typeof args.task !== "string" || !args.task) return errorResult("task must be a string.");
     const refusal = await admit(false);
-    if (refusal) return { output: refusal, isError: true };
+    if (refusal) return errorResult(refusal);
     const onApproval = (change: 1 | -1): void => this.#count("approvals", change);
     const actor = { agent: child, subagent: subagent ? `${subagent}/${name}` : name, signal, onApproval };
     return this.#waitFor("subagents", this.#handlers.delegate(actor, args.task));
@@ -135,27 +165,69 @@ export class ToolCalls {
 
   async #permit({ id, name: tool, input: args }: ToolCall, builtinId: string): Promise<void> {
     const builtin = this.#builtins.get(builtinId) ?? { callId: newId("call_"), questions: 0 };
+    const isCutOff = (): boolean => Boolean(builtin.isUnanswered || this.#run?.isOver);
     builtin.questions++;
     await this.#log.flush();
-    const refusal = await this.#context.gate.check(this.#asker, {
-      callId: builtin.callId,
-      tool,
-      args,
-      kind: "builtin",
-    });
+    const call: GatedCall = { callId: builtin.callId, tool, args, kind: "builtin" };
+    const ruling = await this.#judge(call);
+    if (ruling.type === "permitted" && !isCutOff()) await this.#context.gate.spend(ruling);
     builtin.questions--;
+    builtin.judged = { call, ruling };
     this.#updateActivity();
-    if (this.#run?.isOver) this.#finishBuiltin(builtinId, { output: refusal ?? NOT_RUN, isError: true });
-    else await this.#answer(id, { output: refusal ?? "", isError: refusal !== undefined });
+    if (isCutOff()) return this.#finishUnanswered(builtinId);
+    await this.#answer(id, ruling.type === "refused" ? errorResult(ruling.output) : { output: "", isError: false });
+  }
+
+  async #judge(call: GatedCall): Promise<Ruling> {
+    const asker = { ...this.#actor, whileAsking: <T>(wait: Promise<T>) => this.#waitFor("approvals", wait) };
+    return this.#unlessTurnEnds(call, await this.#context.gate.check(asker, call));
+  }
+
+  async #unlessTurnEnds<R extends Ruling>({ callId, tool }: Pick<GatedCall, "callId" | "tool">, ruling: R): Promise<R> {
+    if (ruling.type === "permitted" || !ruling.endsTurn) return ruling;
+    await this.#finish(callId, errorResult(ruling.output));
+    throw new TurnDenied(tool, ruling);
+  }
+
+  /** Finishes a built-in call whose run ended before it had its verdict. */
+  async #finishUnanswered(builtinId: string): Promise<void> {
+    const builtin = this.#builtins.get(builtinId);
+    if (!builtin) return;
+    this.#builtins.delete(builtinId);
+    const { callId, judged } = builtin;
+    await this.#finish(callId, judged ? await this.#withoutRun(judged.call, judged.ruling) : errorResult(NOT_RUN));
+  }
+
+  async #withoutRun(call: GatedCall, ruling: Ruling): Promise<ToolOutput> {
+    if (ruling.type === "refused") return errorResult(ruling.output);
+    const { gate } = this.#context;
+    const { agent, signal } = this.#actor;
+    const standIn = ruling.approval && (await standInFor(this.#context, agent, call));
+    if (!standIn) {
+      gate.keep(ruling);
+      return errorResult(NOT_RUN);
+    }
+    await gate.spend(ruling);
+    signal.throwIfAborted();
+    return runAsTool(agent.limits.toolTimeoutMs, signal, standIn);
+  }
+
+  async #finish(callId: string, result: ToolOutput): Promise<ToolOutput> {
+    this.#actor.signal.throwIfAborted();
+    this.#logFinish(callId, result);
+    await this.#log.flush();
+    return result;
   }
 
   async #answer(id: string, { output, isError }: ToolOutput): Promise<void> {
     if (!this.#run || this.#run.isOver) return;
+    this.#context.tokens.check();
     await this.#run.answer(new Map([[id, { content: [textPart(output)], isError }]]), this.#log.messages);
   }
 
   #logStart({ id: callId, name: tool, input: args }: ToolCall): void {
     this.#context.gate.countCall();
+    this.#context.tokens.check();
     this.#log.add({ type: "tool.started", callId, tool, args });
   }
 
@@ -168,14 +240,6 @@ export class ToolCalls {
     const builtin = this.#builtins.get(id);
     this.#builtins.delete(id);
     if (builtin) this.#logFinish(builtin.callId, result);
-  }
-
-  get #asker(): Asker {
-    return {
-      ...this.#actor,
-      whileAsking: (wait) => this.#waitFor("approvals", wait),
-      isCutOff: () => this.#run?.isOver ?? false,
-    };
   }
 
   #waitFor<T>(kind: "approvals" | "subagents", wait: Promise<T>): Promise<T> {
@@ -209,6 +273,10 @@ export function toolsOf({ tools, subagents }: Agent): Tool[] {
       inputSchema: { type: "object", properties: { task }, required: ["task"] },
     })),
   ];
+}
+
+function errorResult(output: string): ToolOutput {
+  return { output, isError: true };
 }
 
 /** Keeps the end too, where a command says how it went. */

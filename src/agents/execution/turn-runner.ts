@@ -1,18 +1,18 @@
 import { existsSync } from "node:fs";
 import { changes } from "../../cluster/nodes.ts";
 import { CaretgateError } from "../../core/error.ts";
-import type { Approval } from "../../core/session.ts";
 import type { Agent } from "../definitions/agent.ts";
 import type { Services } from "../services.ts";
 import { agentFor } from "../sessions/access.ts";
-import { openCalls } from "../sessions/history.ts";
-import { controlTopic, OUTCOME_UNKNOWN, type TakenTurn, TurnIsOver } from "../sessions/journal.ts";
+import { controlTopic, type TakenTurn, TurnIsOver } from "../sessions/journal.ts";
 import { AgentLoop } from "./agent-loop.ts";
 import type { TurnContext } from "./context.ts";
 import { EventWriter } from "./event-writer.ts";
 import { ToolGate } from "./gate.ts";
 import { checkpointKey } from "./past.ts";
 import { principalOf } from "./spending.ts";
+import { takeOver } from "./take-over.ts";
+import { setDeadline, TokenCap } from "./turn-limits.ts";
 import { enterWorkspace } from "./workspace.ts";
 
 export function stopped(): CaretgateError {
@@ -61,16 +61,18 @@ export class TurnRunner {
     const { session, task, isInherited } = this.#turn;
     if (isInherited && !(await journal.isWaiting(this.#turn))) throw stopped();
     const defined = await agentFor(this.#services, principalOf(this.#turn), session.agent);
+    await setDeadline(this.#services, this.#turn, defined, this.#over);
     const context = this.#contextFor(defined);
     const agent = await enterWorkspace(context, defined, this.#signal);
-    const decided = isInherited ? await this.#takeOver(context.gate) : [];
+    const actor = { agent, subagent: undefined, signal: this.#signal };
+    const hasResumedCall = isInherited && (await takeOver(context, actor));
 
-    const loop = new AgentLoop(context, { agent, subagent: undefined, signal: this.#signal });
+    const loop = new AgentLoop(context, actor);
     const answer = task.call ? undefined : await loop.run();
-    if (task.call && decided.every(({ state }) => state.type === "allowed")) await loop.callDirectly(task.call);
+    if (task.call && !hasResumedCall) await loop.callDirectly(task.call);
 
     await this.#writer.flush();
-    const seq = await journal.settle(this.#turn);
+    const seq = await journal.settle(this.#turn, answer?.result);
     if (!answer?.checkpoint) return;
     await answer.run.save(checkpointKey(session.id, seq, agent), answer.checkpoint);
     // Whoever saw the turn settle may have deleted the session already, and the save has brought its conversation back.
@@ -99,25 +101,10 @@ export class TurnRunner {
       services: this.#services,
       turn: this.#turn,
       gate: new ToolGate(this.#services, this.#turn, agent),
+      tokens: new TokenCap(this.#turn, agent),
       writer: this.#writer,
       whileQueued: (wait) => this.#whileQueued(wait),
     };
-  }
-
-  /** Closes the calls that another node left open, once their approvals are decided. Gives those approvals. */
-  async #takeOver(gate: ToolGate): Promise<readonly Approval[]> {
-    const { journal, store } = this.#services;
-    const { session, position } = this.#turn;
-    await journal.setQueued(this.#turn, () => false);
-    const open = await journal.openApprovals(this.#turn);
-    const decided = await Promise.all(open.map(({ id }) => gate.decided(id, this.#signal)));
-    const refusals = new Map<string, string | undefined>();
-    for (const approval of decided) refusals.set(approval.callId, await gate.actOn(approval, true));
-    for (const { callId, subagent } of openCalls(await store.events(session.id, position))) {
-      const output = refusals.get(callId) ?? OUTCOME_UNKNOWN;
-      this.#writer.add({ type: "tool.finished", subagent, callId, output, isError: true });
-    }
-    return decided;
   }
 
   async #whileQueued(wait: Promise<void>): Promise<void> {

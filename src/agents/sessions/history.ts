@@ -1,5 +1,6 @@
 // What can be read off a session's events.
 
+import { repairRequest } from "../../core/answer-format.ts";
 import { normalise } from "../../core/normalise.ts";
 import type { NewEvent } from "../../core/session.ts";
 import { type Message, type ToolCall, textPart } from "../../core/transcript.ts";
@@ -33,6 +34,9 @@ export function messagesOf(events: readonly NewEvent[]): readonly Message[] {
       case "turn.started":
         messages.push({ role: "user", content: [textPart(event.message)] });
         break;
+      case "answer.rejected":
+        messages.push({ role: "user", content: [textPart(repairRequest(event.problem))] });
+        break;
       case "text":
         currentReply().text += event.text;
         break;
@@ -61,18 +65,24 @@ export function messagesOf(events: readonly NewEvent[]): readonly Message[] {
   return normalise({ system: "", messages }).messages;
 }
 
-/** All that the agent itself said, with a blank line wherever a tool call came between. */
+/** All that the agent itself said, with a blank line wherever a tool call or a rejection came between. */
 export function textOf(events: readonly NewEvent[]): string {
+  return paragraphsOf(events).filter(Boolean).join("\n\n");
+}
+
+/** What the agent itself said after its last tool call or rejection. */
+export function lastTextOf(events: readonly NewEvent[]): string {
+  return paragraphsOf(events).at(-1) ?? "";
+}
+
+function paragraphsOf(events: readonly NewEvent[]): readonly string[] {
   const paragraphs = [""];
   for (const event of events) {
     if (event.subagent) continue;
     if (event.type === "text") paragraphs[paragraphs.length - 1] += event.text;
-    if (event.type === "tool.started") paragraphs.push("");
+    if (event.type === "tool.started" || event.type === "answer.rejected") paragraphs.push("");
   }
-  return paragraphs
-    .map((paragraph) => paragraph.replace(/^\n+/, "").trimEnd())
-    .filter(Boolean)
-    .join("\n\n");
+  return paragraphs.map((paragraph) => paragraph.replace(/^\n+/, "").trimEnd());
 }
 
 /** The calls that have started and not finished. */

@@ -4,28 +4,25 @@ import { newId } from "../../core/ids.ts";
 import type {
   Approval,
   ApprovalRequest,
+  Decision,
   NewEvent,
   Outcome,
   PastMessage,
   SessionEvent,
   Task,
+  TurnResult,
   UnsettledTurn,
 } from "../../core/session.ts";
 import type { SessionChange, SessionRow } from "../../store/session-change.ts";
 import type { Changed, NewSession, SessionStore } from "../../store/sessions.ts";
 import type { IfBusy } from "../definitions/define.ts";
-import { openCalls, textOf } from "./history.ts";
+import { lastTextOf, openCalls, textOf } from "./history.ts";
 
 /** A turn, as its runner took it up. */
 export interface TakenTurn extends UnsettledTurn {
   readonly session: SessionRow;
   /** It was running already, on a node that has since gone. */
   readonly isInherited: boolean;
-}
-
-export interface Decision {
-  readonly decision: "allow" | "deny";
-  readonly reason?: string | undefined;
 }
 
 /** Thrown by a write for a turn that has settled, or that another node has taken over. */
@@ -124,18 +121,18 @@ export class Journal {
   }
 
   requestApproval(turn: TakenTurn, request: ApprovalRequest, timeoutMs: number): Promise<string> {
-    const { callId, tool, args, subagent } = request;
+    const { basis: _basis, isUnconfined: _isUnconfined, ...shown } = request;
     return this.#inTurn(turn, async (change) => {
       const approvalId = newId("apr_");
       await change.addApproval(approvalId, turn.id, request, Date.now() + timeoutMs);
-      change.append({ type: "approval.requested", turnId: turn.id, subagent, approvalId, callId, tool, args });
+      change.append({ type: "approval.requested", turnId: turn.id, approvalId, ...shown });
       return approvalId;
     });
   }
 
   /** Comes before acting on a decision, so that a crash cannot make one approval cover two calls. */
-  closeApproval(turn: TakenTurn, id: string): Promise<void> {
-    return this.#inTurn(turn, (change) => change.closeApproval(id));
+  closeApproval(turn: TakenTurn, id: string, covers?: string): Promise<void> {
+    return this.#inTurn(turn, (change) => change.closeApproval(id, covers));
   }
 
   openApprovals(turn: TakenTurn): Promise<readonly Approval[]> {
@@ -157,8 +154,9 @@ export class Journal {
   }
 
   /** Gives the number of the turn's last event. */
-  settle(turn: TakenTurn, error?: CaretgateError): Promise<number> {
-    return this.#inTurn(turn, (change) => settle(change, turn, error ? "failed" : "completed", error));
+  settle(turn: TakenTurn, ending?: TurnResult | CaretgateError): Promise<number> {
+    const outcome = ending instanceof CaretgateError ? "failed" : "completed";
+    return this.#inTurn(turn, (change) => settle(change, turn, outcome, ending));
   }
 
   async #inTurn<T>({ id, session }: TakenTurn, apply: (change: SessionChange) => Promise<T>): Promise<T> {
@@ -218,13 +216,9 @@ async function cancelAll(change: SessionChange, turns: readonly UnsettledTurn[])
   }
 }
 
-async function resolve(
-  change: SessionChange,
-  { id, turnId, subagent }: Approval,
-  { decision, reason }: Decision,
-): Promise<void> {
-  await change.decideApproval(id, decision, reason);
-  change.append({ type: "approval.resolved", turnId, subagent, approvalId: id, decision, reason });
+async function resolve(change: SessionChange, { id, turnId, subagent }: Approval, decision: Decision): Promise<void> {
+  await change.decideApproval(id, decision);
+  change.append({ type: "approval.resolved", turnId, subagent, approvalId: id, ...decision });
 }
 
 /** Closes whatever the turn has left open, and ends it. */
@@ -232,7 +226,7 @@ async function settle(
   change: SessionChange,
   turn: UnsettledTurn,
   outcome: Outcome,
-  failure?: CaretgateError,
+  ending?: TurnResult | CaretgateError,
 ): Promise<number> {
   const turnId = turn.id;
   const events = (await change.events(turn.position)).filter((event) => event.turnId === turnId);
@@ -246,8 +240,12 @@ async function settle(
     const output = neverRan.has(callId) ? "This call was not run: the turn ended first." : OUTCOME_UNKNOWN;
     change.append({ type: "tool.finished", turnId, subagent, callId, output, isError: true });
   }
-  const error = failure && { code: failure.code, message: failure.message };
-  const seq = change.append({ type: "turn.settled", turnId, outcome, text: textOf(events), error });
+  const details =
+    ending instanceof CaretgateError
+      ? { error: { code: ending.code, message: ending.message, retryable: ending.retryable } }
+      : ending;
+  const said = { text: textOf(events), answer: lastTextOf(events) };
+  const seq = change.append({ type: "turn.settled", turnId, outcome, ...said, ...details });
   await change.removeTurn(turnId);
   change.session.turn_id = null;
   if (outcome === "completed") change.session.completed_seq = seq;

@@ -1,17 +1,29 @@
 // What can be asked of the host, and what it answers. These schemas give the types, the checks and the OpenAPI document.
 import { z } from "zod";
 import { ref } from "../checkout/ref.ts";
+import { TURN_LIMITS } from "../definitions/config.ts";
+import { jsonSchema } from "../definitions/output-schema.ts";
+
+export const MAX_MESSAGE_LENGTH = 1_000_000;
 
 const message = z
   .string()
-  .max(1_000_000)
+  .max(MAX_MESSAGE_LENGTH)
   .refine((text) => text.trim() !== "", "must not be empty");
 const ifBusy = z
   .enum(["interrupt", "queue", "reject"])
   .default("interrupt")
   .describe("What to do if the session has a turn that has not settled.");
 
-export const newMessage = z.strictObject({ message, ifBusy });
+/** What a turn is to do, and on what terms. */
+const task = {
+  message,
+  outputSchema: jsonSchema.optional().describe("A JSON Schema that the answer must fit, in place of the agent's."),
+  limits: z.strictObject(TURN_LIMITS).partial().optional().describe("For this turn. The agent's own still hold."),
+  unattended: z.boolean().optional().describe("Denies each call of this turn that needs an approval."),
+};
+
+export const newMessage = z.strictObject({ ...task, ifBusy });
 
 const pastMessage = z.strictObject({ role: z.enum(["user", "assistant"]), content: z.string() });
 
@@ -24,7 +36,7 @@ const history = z.preprocess(
 
 export const newSession = z.strictObject({
   agent: z.string().min(1).max(256),
-  message,
+  ...task,
   key: z.string().min(1).max(400).optional().describe("A key that is known already continues its session."),
   workspace: z.string().optional().describe("An absolute path inside one of the agent's workspaceRoots."),
   ref: ref.optional().describe("Where the agent's checkout starts: a branch, a tag, a commit or a full name."),
@@ -50,10 +62,24 @@ export const diffOptions = z.object({
     .describe("Only the commits on the session's branch, which is what a push would send."),
 });
 
-export const decision = z.strictObject({
-  decision: z.enum(["allow", "deny"]),
-  reason: z.string().max(10_000).optional(),
-});
+export const decision = z
+  .strictObject({
+    decision: z.enum(["allow", "deny"]),
+    reason: z.string().max(10_000).optional(),
+    scope: z
+      .enum(["call", "session"])
+      .optional()
+      .describe("Whether to allow identical calls for the rest of the session."),
+    endTurn: z.boolean().optional().describe("Whether a denial also ends the turn."),
+  })
+  .refine((given) => given.scope !== "session" || given.decision === "allow", {
+    path: ["scope"],
+    error: 'goes only with "allow"',
+  })
+  .refine((given) => !given.endTurn || given.decision === "deny", {
+    path: ["endTurn"],
+    error: 'goes only with "deny"',
+  });
 
 export const toolArguments = z.record(z.string(), z.unknown()).default({});
 
@@ -87,6 +113,11 @@ export const approvalInfo = z.object({
   subagent: z.string().optional(),
   tool: z.string(),
   args: z.record(z.string(), z.unknown()),
+  reason: z.string().optional().describe("Why it is asked."),
+  links: z
+    .array(z.object({ path: z.string(), target: z.string() }))
+    .optional()
+    .describe("The call's paths that lead through symbolic links, and the files that they really name."),
   owner: z.string().describe("Whose session it is. An admin is also shown the members' approvals that need one."),
   canAllow: z.boolean().describe("False if only an admin can allow it."),
   createdAt: z.number(),

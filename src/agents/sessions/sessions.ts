@@ -85,7 +85,9 @@ export class CallerSessions implements Sessions {
   }
 
   async create(session: requests.NewSession): Promise<requests.StartedTurn> {
-    const { agent: name, message, ifBusy, ...options } = parseBody(requests.newSession, session);
+    const { agent: name, ifBusy, ...given } = parseBody(requests.newSession, session);
+    const { message, outputSchema, limits, unattended, ...options } = given;
+    const task = { message, outputSchema, limits, unattended };
     const agent = await this.#admit(name);
     if (options.ref !== undefined && !agent.checkout)
       throw invalidField("ref", `the agent ${agent.name} has no checkout`);
@@ -97,16 +99,16 @@ export class CallerSessions implements Sessions {
       const [known] = key ? await this.#services.store.find({ owner: this.#owner, agent: agent.name, key }) : [];
       if (known) await checkSamePlace(this.#services, known, agent, options);
       const started = await (known
-        ? this.#submit(known.id, message, ifBusy).catch(unlessDeleted)
-        : this.#open(agent, { message }, { ...options, key }));
+        ? this.#submit(known.id, task, ifBusy).catch(unlessDeleted)
+        : this.#open(agent, task, { ...options, key }));
       if (started) return started;
     }
   }
 
   async send(id: string, request: requests.NewMessage): Promise<requests.StartedTurn> {
-    const { message, ifBusy } = parseBody(requests.newMessage, request);
+    const { ifBusy, ...task } = parseBody(requests.newMessage, request);
     await this.#admit((await this.#own(id)).agent);
-    return this.#submit(id, message, ifBusy);
+    return this.#submit(id, task, ifBusy);
   }
 
   async interrupt(id: string): Promise<{ interrupted: boolean }> {
@@ -187,7 +189,7 @@ export class CallerSessions implements Sessions {
     if (open && !open.canAllow && decision.decision === "allow") {
       throw new CaretgateError("forbidden", "Only an admin can allow a built-in tool that acts outside a sandbox.");
     }
-    if (!open || !(await journal.decide(approval, decision))) {
+    if (!open || !(await journal.decide(approval, { ...decision, decidedBy: this.#owner }))) {
       throw new CaretgateError(
         "conflict",
         "That approval is closed: it was decided or expired, or its turn has ended.",
@@ -223,8 +225,8 @@ export class CallerSessions implements Sessions {
     return agent;
   }
 
-  async #submit(id: string, message: string, ifBusy: IfBusy): Promise<requests.StartedTurn> {
-    const turnId = await this.#services.journal.submit(id, { message, keyName: this.#principal.keyName }, ifBusy);
+  async #submit(id: string, task: Task, ifBusy: IfBusy): Promise<requests.StartedTurn> {
+    const turnId = await this.#services.journal.submit(id, { ...task, keyName: this.#principal.keyName }, ifBusy);
     this.#dispatcher.wake(id);
     return { id, turnId };
   }

@@ -1,45 +1,67 @@
-import { createInterface } from "node:readline";
 import { styleText } from "node:util";
 import type { StartedTurn } from "../../agents/sessions/requests.ts";
 import type { Sessions } from "../../agents/sessions/sessions.ts";
-import type { Outcome, SessionEvent } from "../../core/session.ts";
+import { failure } from "../../core/failure.ts";
+import type { SessionEvent } from "../../core/session.ts";
+import type { Approver } from "./approver.ts";
+
+type EventOf<Type> = Extract<SessionEvent, { readonly type: Type }>;
 
 const SUMMARY_LENGTH = 160;
 
-/** Shows a turn: the agent's text on standard output, and all else on standard error. Ctrl-C interrupts it. */
-export async function showTurn(sessions: Sessions, { id, turnId }: StartedTurn): Promise<Outcome> {
-  const input = createInterface({ input: process.stdin });
-  const answers = input[Symbol.asyncIterator]();
-  const interrupt = (): void => {
-    void sessions.interrupt(id).finally(() => input.close());
-  };
+/**
+ * Shows a turn: the agent's text on standard output, and all else on standard error. Ctrl-C interrupts it. A turn that
+ * has no approver must be unattended.
+ */
+export async function showTurn(
+  sessions: Sessions,
+  { id, turnId }: StartedTurn,
+  approver: Approver | undefined,
+): Promise<EventOf<"turn.settled">> {
+  // If that fails, as when the session has been deleted, following it ends too.
+  const interrupt = (): void => void sessions.interrupt(id).catch(() => {});
   process.on("SIGINT", interrupt).on("SIGTERM", interrupt);
   let isInText = false;
-  try {
-    for await (const event of sessions.follow(id)) {
-      if (event.turnId !== turnId) continue;
-      if (event.type === "text" && !event.subagent) {
-        process.stdout.write(printable(event.text));
-        isInText = true;
-        continue;
-      }
-      const line = describe(event);
-      if (isInText && (line || event.type === "turn.settled")) process.stdout.write("\n");
-      if (line) isInText = false;
-      process.stderr.write(line);
-      if (event.type === "turn.settled") return event.outcome;
-      if (event.type === "approval.requested") {
-        // With nobody to ask, as at the end of a pipe, the answer is no.
-        const { value = "" } = await answers.next();
-        const decision = /^y(es)?$/i.test(value.trim()) ? "allow" : "deny";
-        // It may have expired, or been answered elsewhere. The events that follow say so.
-        await sessions.decide(event.approvalId, { decision }).catch(() => {});
-      }
+  for await (const event of sessions.follow(id)) {
+    if (event.turnId !== turnId) continue;
+    if (event.type === "text" && !event.subagent) {
+      process.stdout.write(printable(event.text));
+      isInText = true;
+      continue;
     }
-    return "failed";
-  } finally {
-    input.close();
+    const line = describe(event);
+    const breaksText = line !== "" || event.type === "approval.requested" || event.type === "turn.settled";
+    if (isInText && breaksText) process.stdout.write("\n");
+    if (breaksText) isInText = false;
+    process.stderr.write(line);
+    if (event.type === "turn.settled") return event;
+    if (event.type === "approval.requested" && approver) await ask(approver, sessions, id, event);
   }
+  throw failure("The session was deleted during the turn.");
+}
+
+/** Stops asking if the approval is resolved in another way: it expires, its turn ends, or it is answered elsewhere. */
+async function ask(
+  approver: Approver,
+  sessions: Sessions,
+  id: string,
+  { seq, approvalId, tool, args, reason, links = [] }: EventOf<"approval.requested">,
+): Promise<void> {
+  const over = new AbortController();
+  const watch = async (): Promise<void> => {
+    for await (const event of sessions.follow(id, { after: seq, signal: over.signal }))
+      if (event.type === "approval.resolved" && event.approvalId === approvalId) return;
+  };
+  const stop = (): void => over.abort();
+  watch().then(stop, stop);
+  const question = [
+    `${tool} ${JSON.stringify(args, undefined, 2)}`,
+    ...links.map(({ path, target }) => `${JSON.stringify(path)} leads, by a link, to ${JSON.stringify(target)}.`),
+    ...(reason ? [reason] : []),
+  ];
+  const decision = await approver.ask(printable(question.join("\n")), over.signal).finally(stop);
+  // If the decision comes too late, the events that follow say so.
+  if (decision) await sessions.decide(approvalId, decision).catch(() => {});
 }
 
 function describe(event: SessionEvent): string {
@@ -51,10 +73,10 @@ function describe(event: SessionEvent): string {
       );
     case "tool.finished":
       return note(`${event.isError ? "✗" : "←"} ${summary(event.output)}`);
-    case "approval.requested":
-      return `${printable(`${event.tool} ${JSON.stringify(event.args, undefined, 2)}`)}\nAllow this call? [y/N] `;
     case "approval.resolved":
-      return note(event.decision === "allow" ? "Allowed." : "Denied.");
+      return note(event.decision === "allow" ? "Allowed." : `Denied. ${event.reason ?? ""}`.trim());
+    case "answer.rejected":
+      return note(`Asking for another answer, because ${summary(event.problem)}.`);
     case "checkout.started":
       return note(`Checking out ${event.url}.`);
     case "checkout.ready":

@@ -1,6 +1,6 @@
+import { AnswerFormat, repairRequest, stillWrong } from "../../core/answer-format.ts";
 import type { Prompt, Reply } from "../../core/dialect.ts";
 import { CaretgateError, invalidField } from "../../core/error.ts";
-import { compileSchema, type SchemaCheck } from "../../core/input/json-schema.ts";
 import { type JsonObject, type Message, type Tool, textPart } from "../../core/transcript.ts";
 
 /**
@@ -14,22 +14,20 @@ export class OutputConstraints {
   /** Whether the model must search the web. It then gets no other tools, since some routes cannot tell a search among them. */
   readonly needsSearch: boolean;
   /** Belongs with the system prompt, since it holds for every step of the turn. Empty if there is none. */
-  readonly rule: string = "";
-  readonly #checkAnswer: SchemaCheck | undefined;
+  readonly rule: string;
+  readonly #format: AnswerFormat | undefined;
 
   constructor({ tools, toolChoice, answerSchema, webSearch }: Prompt) {
     this.needsSearch = webSearch === "required";
     this.tools = toolChoice === "none" || this.needsSearch ? [] : tools;
     this.requiredTools = requiredTools(tools, toolChoice);
-    if (answerSchema) {
-      this.#checkAnswer = compileAnswerSchema(answerSchema);
-      this.rule = `Your final answer must be one JSON value and nothing else, with no prose and no code fence. It must satisfy this JSON Schema:\n${JSON.stringify(answerSchema)}`;
-    }
+    this.#format = answerSchema && formatOf(answerSchema);
+    this.rule = this.#format?.rule ?? "";
   }
 
   /** Whether the whole reply must be checked before any of it is shown. */
   get holdsReply(): boolean {
-    return this.requiredTools !== undefined || this.#checkAnswer !== undefined;
+    return this.requiredTools !== undefined || this.#format !== undefined;
   }
 
   /** Belongs at the end of the history, since it holds for the next step only. */
@@ -41,13 +39,11 @@ export class OutputConstraints {
 
   /** Whether a reply that the client's limits have cut at `text` is over. After mere narration, what is required may yet come. */
   mayEndAt(text: string): boolean {
-    return !this.requiredTools && (!this.#checkAnswer || /^\s*[{["`]/.test(text));
+    return !this.requiredTools && (!this.#format || /^\s*[{["`]/.test(text));
   }
 
-  /** Models fence JSON even when told not to, and that is not worth a second run. */
   tidy(reply: Reply): Reply {
-    const fenced = this.#checkAnswer && /^```\w*\r?\n(.*)\n```$/s.exec(reply.text.trim())?.[1];
-    return fenced ? { ...reply, text: fenced.trim() } : reply;
+    return this.#format ? { ...reply, text: this.#format.tidy(reply.text) } : reply;
   }
 
   /** Whether a search is needed, and none of these has succeeded. */
@@ -63,18 +59,12 @@ export class OutputConstraints {
       return met ? undefined : `you had to ${this.#callWanted}`;
     }
     // An answer that the client's own limit has cut is reported as cut, not as wrong.
-    if (!this.#checkAnswer || finish.reason !== "done") return undefined;
-    try {
-      return this.#checkAnswer(JSON.parse(text));
-    } catch {
-      return "it is not valid JSON";
-    }
+    return finish.reason === "done" ? this.#format?.check(text).problem : undefined;
   }
 
   /** What to add to the history, in place of `notes`, for a second try. */
   repair(rejected: Reply, problem: string): readonly Message[] {
-    const earlier = rejected.text.trim() ? ` It was:\n\n${rejected.text}\n\n` : " ";
-    return [note(`Your first reply was rejected, because ${problem}.${earlier}Reply again, and put that right.`)];
+    return [note(repairRequest(problem, rejected.text))];
   }
 
   failure({ searches }: Reply, problem: string): CaretgateError {
@@ -82,10 +72,8 @@ export class OutputConstraints {
       const cause = searches.length > 0 ? "Cursor's web search failed" : "The model did not search the web";
       return new CaretgateError("invalid_output", `${cause}, even on a second try, so there are no results.`);
     }
-    const what = this.requiredTools
-      ? `did not ${this.#callWanted}`
-      : `did not answer in the required format (${problem})`;
-    return new CaretgateError("invalid_output", `The model ${what}, even when asked a second time.`);
+    const lacksCall = `The model did not ${this.#callWanted}, even when asked a second time.`;
+    return new CaretgateError("invalid_output", this.requiredTools ? lacksCall : stillWrong(problem));
   }
 
   get #callWanted(): string {
@@ -101,9 +89,9 @@ function requiredTools(tools: readonly Tool[], choice: Prompt["toolChoice"]): re
   throw invalidField("tool_choice", choice === "required" ? "there are no tools" : `there is no tool "${choice.name}"`);
 }
 
-function compileAnswerSchema(schema: JsonObject): SchemaCheck {
+function formatOf(schema: JsonObject): AnswerFormat {
   try {
-    return compileSchema(schema);
+    return new AnswerFormat(schema);
   } catch (caught) {
     const message = `The JSON Schema for the response format cannot be used: ${(caught as Error).message}`;
     throw new CaretgateError("invalid_request", message);

@@ -43,4 +43,8 @@ export interface FileBefore {
   readonly text: string | null;
   /** True only if it is known that there is no such file. */
   readonly isNew: boolean;
+  /** What the file has and a write keeps, such as its line endings. `text` is given without that. */
+  readonly keeps?: readonly string[];
+  /** The content to be written, in the form of `text`, if that is not how it was given. */
+  readonly after?: string;
 }

@@ -1,8 +1,8 @@
-import { readFile, stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import { stringify } from "csv-stringify/sync";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
+import { readTarget, shownWrite } from "../../agents/execution/target-file.ts";
 import { advisedFlags } from "../../core/advice.ts";
 import { CaretgateError, type ErrorCode, logIfBug } from "../../core/error.ts";
 import { parseBody } from "../../core/input/parse.ts";
@@ -14,7 +14,7 @@ import type { FileBefore, RequestList, RequestRow, SignedIn, Status, UsageReport
 import { EXPLANATIONS, remedyFor } from "./wording.ts";
 
 const MAX_CSV_ROWS = 100_000;
-const MAX_DIFF_BYTES = 1_000_000;
+const MAX_DIFF_LENGTH = 1_000_000;
 
 const word = z
   .string()
@@ -141,7 +141,9 @@ export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth
       const { tool, args, canAllow } = approval;
       // Someone who may not allow the write must not be able to read the file by asking for one.
       const changesFile = canAllow && (tool === "write" || tool === "delete") && typeof args.path === "string";
-      return changesFile ? fileAt(resolve(String(args.path))) : { text: null, isNew: false };
+      return changesFile
+        ? fileAt(resolve(String(args.path)), String(args.content ?? ""))
+        : { text: null, isNew: false };
     },
   );
 }
@@ -154,8 +156,9 @@ function explain({ owner: _, ...entry }: LedgerEntry): RequestRow {
   };
 }
 
-async function fileAt(path: string): Promise<FileBefore> {
-  const file = await stat(path).catch(() => undefined);
-  const text = file?.isFile() && file.size <= MAX_DIFF_BYTES ? await readFile(path, "utf8").catch(() => null) : null;
-  return { text: text?.includes("\0") ? null : text, isNew: !file };
+async function fileAt(path: string, content: string): Promise<FileBefore> {
+  const file = await readTarget(path);
+  if (file.type !== "text" || file.text.length > MAX_DIFF_LENGTH) return { text: null, isNew: file.type === "absent" };
+  const { before, after, keeps } = shownWrite(file, content);
+  return { text: before, isNew: false, ...(after !== content && { after }), ...(keeps.length > 0 && { keeps }) };
 }

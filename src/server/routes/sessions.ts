@@ -32,7 +32,16 @@ interface Route extends Operation {
   handle(sessions: Sessions, input: Input, reply: FastifyReply, streaming: Streaming): Promise<unknown>;
 }
 
-const event = z.looseObject({ seq: z.number(), at: z.number(), type: z.string(), turnId: z.string().optional() });
+const event = z.looseObject({
+  seq: z.number(),
+  at: z.number(),
+  type: z.string(),
+  turnId: z.string().optional(),
+  outcome: z.enum(["completed", "cancelled", "failed"]).optional().describe("On turn.settled."),
+  answer: z.string().optional().describe("On turn.settled: the text of the turn's last step."),
+  output: z.unknown().optional().describe("On turn.settled: the answer, parsed. On tool.finished: the result."),
+  error: z.object({ code: z.string(), message: z.string(), retryable: z.boolean().optional() }).optional(),
+});
 
 const ROUTES: readonly Route[] = [
   {

@@ -1,6 +1,7 @@
 import type { ColumnDefinitionBuilder, Kysely } from "kysely";
 import { type Migration, Migrator } from "kysely/migration";
 import { costs } from "./migrations/007-costs.ts";
+import { approvals } from "./migrations/008-approvals.ts";
 import { checkouts } from "./migrations/009-checkouts.ts";
 import type { Database } from "./tables.ts";
 
@@ -194,6 +195,7 @@ const MIGRATIONS: Readonly<Record<string, Migration>> = {
   },
 
   "007-costs": costs,
+  "008-approvals": approvals,
   "009-checkouts": checkouts,
 };
 

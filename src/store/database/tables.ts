@@ -73,6 +73,10 @@ export interface Tables {
     expires_at: number;
     decision: "allow" | "deny" | null;
     reason: string | null;
+    scope: "call" | "session" | null;
+    ends_turn: 0 | 1 | null;
+    /** The identity of the calls that it allows for the rest of its session, once it has been acted on. */
+    covers: string | null;
     /** 1 once the decision has been acted on, or no longer can be. */
     is_spent: 0 | 1;
   };

@@ -20,6 +20,8 @@ interface Builtin {
   displayed: boolean;
   asked: boolean;
   openQuestions: number;
+  /** It has been allowed to do more than read. */
+  mayHaveActed?: boolean;
   denial?: ToolResult;
   afterWrite?: (() => Promise<void>) | undefined;
   withSavedOutput?: (result: ToolResult) => ToolResult;
@@ -109,6 +111,7 @@ export class Builtins {
     call.openQuestions--;
     if (!verdict.isError) {
       if (verdict.leaveOut) this.#searches.leaveOut(String(action.input.pattern), verdict.leaveOut);
+      call.mayHaveActed ||= action.name !== "read";
       call.afterWrite = keepAsGiven(action);
       if (this.#project && /^(shell$|mcp:)/.test(action.name)) call.withSavedOutput = watchSavedOutput(this.#project);
       return { permission: "allow", updated_input: await this.#updatedInput(action) };
@@ -161,7 +164,7 @@ export class Builtins {
       type: "builtin-finished",
       callId: call.id,
       result: call.denial ?? call.withSavedOutput?.(result) ?? result,
-      ...((call.denial === ABANDONED || call.openQuestions > 0) && { isUnanswered: true }),
+      ...(!call.mayHaveActed && (call.denial === ABANDONED || call.openQuestions > 0) && { isUnanswered: true }),
     });
   }
 }
