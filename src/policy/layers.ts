@@ -2,12 +2,12 @@
 import { z } from "zod";
 import { withTimeout } from "../core/async/timeout.ts";
 import { type Act, actsOf } from "./acts.ts";
+import { verdictOnContents } from "./contents.ts";
 import type { PolicySource } from "./file.ts";
 import { isOwnOutput, offLimits, onlyReads, type ProtectedPaths } from "./guard.ts";
-import { linksOutOf } from "./links.ts";
 import { followLinks, isInside } from "./paths.ts";
 import { HOST, type Platform, type Scene } from "./platform.ts";
-import type { Action, Policy, PolicyContext, PolicyFunctions, ToolUse, Verdict } from "./policy.ts";
+import type { Action, Policy, PolicyContext, PolicyFunctions, ToolUse, ToolVerdict, Verdict } from "./policy.ts";
 import { opinionOf, type Step, strictest } from "./rules.ts";
 
 export interface JudgeOptions {
@@ -42,13 +42,18 @@ function answer(actions: readonly Action[]): z.ZodType<Verdict | undefined> {
 }
 
 export function agentPolicy({ sources, tightening = [], protectedPaths, platform = HOST, ...options }: Layers): Policy {
+  const files = [...sources, ...tightening].filter((source) => "rules" in source);
   return policyOf([...sources, ...tightening], options, async (use, given) => {
     const workspace = given.workspace && followLinks(platform.path.resolve(given.workspace), platform);
     const context = { ...given, workspace, platform };
     const verdicts: (Verdict | undefined)[] = [];
+    let contents: ToolVerdict | undefined;
     for (const act of actsOf(use, context)) {
       const reason = act.place && offLimits(act.tool, act.place, protectedPaths, context);
-      if (reason) return { action: "deny", reason };
+      if (reason) {
+        verdicts.unshift({ action: "deny", reason }, ...files.map((rules) => opinionOf(rules, act, context)));
+        continue;
+      }
       if (act.guessed) verdicts.push({ action: "ask", reason: "Where a redirection leads is decided at run time." });
 
       const [own, stricter] = await Promise.all([
@@ -56,37 +61,12 @@ export function agentPolicy({ sources, tightening = [], protectedPaths, platform
         opinionsOn(act, tightening, context, options),
       ]);
       verdicts.push(...own.map((opinion) => opinion ?? defaultFor(act, context)), ...stricter);
-      verdicts.push(await verdictOnLinks(act, [...sources, ...tightening], protectedPaths, context));
+      if (strictest(verdicts)?.action !== "deny")
+        contents ??= await verdictOnContents(act, files, protectedPaths, context);
     }
-    return strictest(verdicts);
+    const verdict = strictest([...verdicts, contents]);
+    return verdict && contents?.leaveOut ? { ...verdict, leaveOut: contents.leaveOut } : verdict;
   });
-}
-
-/**
- * Cursor's grep follows the links in a folder, so the protected paths and explicit rules hold for where they lead.
- * Defaults do not, since many a project has a link to an interpreter or a package.
- */
-async function verdictOnLinks(
-  act: Act,
-  sources: readonly PolicySource[],
-  protectedPaths: ProtectedPaths,
-  context: Scene,
-): Promise<Verdict | undefined> {
-  if (act.tool !== "grep" || !act.place) return undefined;
-  const files = sources.filter((source) => "rules" in source).map(({ rules }) => ({ default: undefined, rules }));
-  const verdicts: (Verdict | undefined)[] = [];
-  for await (const place of linksOutOf(act.place)) {
-    if (place === "too many")
-      return strictest([...verdicts, { action: "ask", reason: "This folder is too large to check for links." }]);
-    if (offLimits(act.tool, place, protectedPaths, context)) {
-      return {
-        action: "deny",
-        reason: `The link ${place.written} leads to files that belong to the gateway. Name a narrower folder.`,
-      };
-    }
-    verdicts.push(...(await Promise.all(files.map((rules) => opinionOf(rules, { ...act, place }, context)))));
-  }
-  return strictest(verdicts);
 }
 
 /** Clients have approvals of their own, so only an explicit denial stops one of their calls. */
@@ -104,9 +84,9 @@ export function gatewayPolicy(source: PolicySource, options: JudgeOptions = {}):
 function policyOf(
   sources: readonly PolicySource[],
   options: JudgeOptions,
-  judgeTool: (use: ToolUse, context: PolicyContext) => Promise<Verdict | undefined>,
+  judgeTool: (use: ToolUse, context: PolicyContext) => Promise<ToolVerdict | undefined>,
 ): Policy {
-  async function failingClosed(judgement: Promise<Verdict | undefined>): Promise<Verdict> {
+  async function failingClosed(judgement: Promise<ToolVerdict | undefined>): Promise<ToolVerdict> {
     try {
       const verdict = (await judgement) ?? ALLOW;
       return verdict.action === "deny" ? { ...verdict, reason: verdict.reason || "The policy denies this." } : verdict;
@@ -138,13 +118,10 @@ async function opinionsOn(
   const commands = [...(act.commands ?? [])].flatMap(([key, line]) => line.map((command) => ({ key, ...command })));
   const steps: Step[] = commands.length > 0 ? commands.map((command) => ({ ...act, command })) : [act];
   const files = sources.filter((source) => "rules" in source);
-
-  const opinions: (Verdict | undefined)[] = [];
-  for (const step of steps) {
-    const own = await Promise.all(files.map((rules) => opinionOf(rules, step, context)));
-    opinions.push(strictest([answered, ...own, step.command?.onlySteers ? ALLOW : undefined]));
-  }
-  return opinions;
+  return steps.map((step) => {
+    const own = files.map((rules) => opinionOf(rules, step, context));
+    return strictest([answered, ...own, step.command?.onlySteers ? ALLOW : undefined]);
+  });
 }
 
 async function consult<Point extends keyof PolicyFunctions>(

@@ -10,6 +10,11 @@ export interface Verdict {
   readonly endTurn?: boolean | undefined;
 }
 
+export interface ToolVerdict extends Verdict {
+  /** The files and folders that a `grep` has to pass over if it runs. Each path leads through the one that it searches. */
+  readonly leaveOut?: readonly string[] | undefined;
+}
+
 /** Whose work is being judged. On the gateway there is only a caller. */
 export interface PolicyContext {
   readonly caller: string;
@@ -52,6 +57,6 @@ export interface Policy {
   readonly judgesPrompts: boolean;
   readonly holdsResponses: boolean;
   beforeModel(request: Transcript & { readonly model: string }, context: PolicyContext): Promise<Verdict>;
-  beforeTool(use: ToolUse, context: PolicyContext): Promise<Verdict>;
+  beforeTool(use: ToolUse, context: PolicyContext): Promise<ToolVerdict>;
   onResponse(output: ModelOutput, context: PolicyContext): Promise<Verdict>;
 }

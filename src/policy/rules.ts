@@ -1,12 +1,9 @@
 // What a file of rules says about an act.
-import { readdir } from "node:fs/promises";
-import { join } from "node:path";
 import type { Json } from "../core/transcript.ts";
 import { type Act, type Command, isPathKey } from "./acts.ts";
 import { clientPaths } from "./aliases.ts";
-import { reachesBelow } from "./guard.ts";
 import { allowedPaths, anyOf, type PathTest, restrictedClientPaths, restrictedPaths } from "./path-patterns.ts";
-import { folded, locate, type ResolvedPath } from "./paths.ts";
+import { folded, locate } from "./paths.ts";
 import { allowsUrl, couldMatchText, matchesName, matchesText } from "./patterns.ts";
 import type { Scene } from "./platform.ts";
 import type { Action, Verdict } from "./policy.ts";
@@ -33,8 +30,7 @@ export interface Step extends Act {
   readonly command?: { readonly key: string } & Command;
 }
 
-/** Whether a rule matches a call. `below` means that it matches a file inside the folder that the call names. */
-type Match = "yes" | "below" | "maybe" | "no";
+type Match = "yes" | "maybe" | "no";
 
 /** A restriction on reading or writing a path also holds for the other tools that would do it. */
 const IMPLIED: ReadonlyMap<string, string> = new Map([
@@ -43,7 +39,6 @@ const IMPLIED: ReadonlyMap<string, string> = new Map([
   ["delete", "write"],
 ]);
 const STRICTNESS = { allow: 0, ask: 2, deny: 4 };
-const MAX_FILES_SEARCHED = 100_000;
 
 /** Of opinions that are equally strict, it gives the first that has a reason. */
 export function strictest(opinions: readonly (Verdict | undefined)[]): Verdict | undefined {
@@ -54,7 +49,7 @@ export function strictest(opinions: readonly (Verdict | undefined)[]): Verdict |
 }
 
 /** The workspace in `context` has its links resolved. */
-export async function opinionOf(source: Rules, step: Step, context: Scene): Promise<Verdict | undefined> {
+export function opinionOf(source: Rules, step: Step, context: Scene): Verdict | undefined {
   const matched: Verdict[] = [];
   let doubt: Verdict | undefined;
   for (const rule of source.rules) {
@@ -62,12 +57,8 @@ export async function opinionOf(source: Rules, step: Step, context: Scene): Prom
       if (allows(rule, step, context)) matched.push({ action: "allow" });
       continue;
     }
-    const match = await restricts(rule, step, context);
-    if (match === "yes") matched.push({ action: rule.action, reason: rule.reason, endTurn: rule.endTurn });
-    if (match === "below") {
-      const reason = `This folder holds a restricted file, so name a narrower path or a glob like *.ts. ${rule.reason ?? ""}`;
-      matched.push({ action: rule.action, reason: reason.trim() });
-    }
+    const match = restricts(rule, step, context);
+    if (match === "yes") matched.push(verdictOf(rule));
     if (match === "maybe") {
       const reason = `A rule may apply, and that cannot be told beforehand. ${rule.reason ?? ""}`;
       doubt ??= { action: "ask", reason: reason.trim() };
@@ -75,6 +66,22 @@ export async function opinionOf(source: Rules, step: Step, context: Scene): Prom
   }
   const fallback = step.command?.onlySteers ? undefined : source.default;
   return strictest([strictest(matched) ?? (fallback && { action: fallback }), doubt]);
+}
+
+/** The rules that would restrict an act if its `path` were another, each with a test for such paths. */
+export function pathRestrictions(source: Rules, act: Act, context: Scene): { test: PathTest; verdict: Verdict }[] {
+  const { workspace = "/", platform } = context;
+  return source.rules.flatMap((rule) => {
+    const key = Object.keys(rule.args).find((name) => sameKey(name, "path")) ?? "path";
+    const { [key]: patterns, ...args } = rule.args;
+    if (rule.action === "allow" || !patterns || restricts({ ...rule, args }, act, context) === "no") return [];
+    const test = anyOf(patterns.map((pattern) => restrictedPaths(pattern, workspace, platform)));
+    return [{ test, verdict: verdictOf(rule) }];
+  });
+}
+
+function verdictOf({ action, reason, endTurn }: Rule): Verdict {
+  return { action, reason, endTurn };
 }
 
 function allows({ tools, args }: Rule, step: Step, { workspace = "/", home, platform }: Scene): boolean {
@@ -99,24 +106,14 @@ function allows({ tools, args }: Rule, step: Step, { workspace = "/", home, plat
   );
 }
 
-async function restricts({ tools, args }: Rule, step: Step, context: Scene): Promise<Match> {
+function restricts({ tools, args }: Rule, step: Step, context: Scene): Match {
   const implied = step.place && Object.keys(args).every(isPathKey) && IMPLIED.get(step.tool);
   if (!tools.some((tool) => matchesName(tool, step.tool) || (implied && matchesName(tool, implied)))) return "no";
-  let result: Match = "yes";
-  for (const [key, patterns] of Object.entries(args)) {
-    const match = await restrictsArgument(key, patterns, step, context);
-    if (match === "no") return match;
-    if (match !== "yes" && result !== "maybe") result = match;
-  }
-  return result;
+  const matches = Object.entries(args).map(([key, patterns]) => restrictsArgument(key, patterns, step, context));
+  return matches.includes("no") ? "no" : matches.includes("maybe") ? "maybe" : "yes";
 }
 
-async function restrictsArgument(
-  name: string,
-  patterns: readonly string[],
-  step: Step,
-  context: Scene,
-): Promise<Match> {
+function restrictsArgument(name: string, patterns: readonly string[], step: Step, context: Scene): Match {
   const key = Object.keys(step.args).find((own) => own !== name && !(name in step.args) && sameKey(own, name)) ?? name;
   if (step.command?.key === key) {
     const { disguised, starts, anyCase } = step.command;
@@ -138,8 +135,7 @@ async function restrictsArgument(
   const places =
     step.place && key === "path" ? [step.place] : values.map((value) => locate(value, workspace, home, platform));
   if (places.some(({ written, real }) => [written, ...real].some((path) => test(path)))) return "yes";
-  if (isLost(step, key)) return "maybe";
-  return step.place && reachesBelow(step.tool) ? search(step.place, test, step.args.glob) : "no";
+  return isLost(step, key) ? "maybe" : "no";
 }
 
 /** An argument's values. A command's `cwd` is where the line's `cd`s have led, if that is known. */
@@ -154,28 +150,6 @@ function isLost({ command }: Step, key: string): boolean {
 function sameKey(one: string, other: string): boolean {
   const fold = (key: string): string => key.toLowerCase().replaceAll("_", "");
   return fold(one) === fold(other);
-}
-
-/** Looks for a restricted file in a folder. It follows no links, which are judged one by one. */
-async function search({ real }: ResolvedPath, test: PathTest, glob: Json | undefined): Promise<Match> {
-  // Only the plainest globs are trusted to leave a file out.
-  const endings = /^(?:\*\*\/)?\*\.(?:(\w+)|\{([\w,]+)\})$/.exec(String(glob).toLowerCase());
-  const extensions = (endings?.[1] ?? endings?.[2])?.split(",");
-  const isSearched = (name: string): boolean =>
-    extensions?.some((end) => name.toLowerCase().endsWith(`.${end}`)) ?? true;
-
-  const folders = real.filter((folder) => test(folder, true));
-  let seen = 0;
-  for (const folder of folders) {
-    for (const entry of await readdir(folder, { withFileTypes: true }).catch(() => [])) {
-      if (++seen > MAX_FILES_SEARCHED) return "maybe";
-      const path = join(folder, entry.name);
-      if (entry.isFile() && isSearched(entry.name) && test(path)) return "below";
-      const isVendored = /^(\.git|node_modules)$/.test(entry.name) && !test(path);
-      if (entry.isDirectory() && !isVendored && test(path, true)) folders.push(path);
-    }
-  }
-  return "no";
 }
 
 function anyMatch(patterns: readonly string[], texts: readonly string[]): boolean {

@@ -99,13 +99,43 @@ describe("paths", () => {
     }
   });
 
-  test("a search or a deletion does not get round a denial", async () => {
-    const { action } = await judge([ENV], { "app/deep/.env": "", "src/a.ts": "" });
-    for (const args of [{}, { path: "app" }, { path: "app/deep/.env" }, { glob: ".e*" }, { glob: "*.{ts,env}" }]) {
-      expect(await action("grep", args)).toBe("deny");
+  test("a search leaves a denied file out, and a deletion does not get round it", async () => {
+    const { action, verdict, workspace } = await judge([ENV], { "app/deep/.env": "", "b/.env/x": "", "src/a.ts": "" });
+    const leaveOut = [join(workspace, "app/deep/.env")];
+    for (const glob of ["", ".e*", "*.{ts,env}"]) {
+      expect(await verdict("grep", { path: "app", glob })).toEqual({ action: "allow", leaveOut });
     }
-    for (const args of [{ path: "src" }, { glob: "**/*.ts" }]) expect(await action("grep", args)).toBe("allow");
-    expect(await action("delete", { path: "app" })).toBe("deny");
+    expect(await verdict("grep", { glob: "**/*.ts" })).toEqual({
+      action: "allow",
+      leaveOut: [join(workspace, "b/.env")],
+    });
+    expect(await verdict("grep", { path: "src" })).toEqual({ action: "allow" });
+    expect([await action("grep", { path: "app/deep/.env" }), await action("delete", { path: "app" })]).toEqual([
+      "deny",
+      "deny",
+    ]);
+  });
+
+  test("a search that has to ask still leaves denied files out", async () => {
+    const asks = "rules: [{ tool: read, args: { path: '*.pem' }, action: ask, reason: Keys. }]";
+    const { verdict, workspace } = await judge([ENV, asks], { ".env": "", "a.pem": "" });
+    const leaveOut = [join(workspace, ".env")];
+    expect(await verdict("grep", {})).toMatchObject({
+      action: "ask",
+      reason: expect.stringContaining("Keys."),
+      leaveOut,
+    });
+  });
+
+  test("a search with over 1,000 files to leave out is denied", async () => {
+    const files = Object.fromEntries(Array.from({ length: 1001 }, (_, index) => [`${index}.pem`, ""]));
+    const { verdict } = await judge(["rules: [{ tool: read, args: { path: '*.pem' }, action: deny }]"], files);
+    expect(await verdict("grep", {})).toMatchObject({ action: "deny", reason: expect.stringContaining("narrower") });
+  });
+
+  test("a rule ends the turn at a protected path too", async () => {
+    const { verdict } = await judge(["rules: [{ tool: read, args: { path: '**/key' }, action: deny, endTurn: true }]"]);
+    expect(await verdict("read", { path: "../../key" })).toMatchObject({ action: "deny", endTurn: true });
   });
 
   test("no rule opens the gateway's own files", async () => {
@@ -275,7 +305,12 @@ describe("a session's saved output", () => {
 
 test("a grep of a folder is judged by where the links in it lead, and by the links there", async () => {
   const layer = `rules: [{ tool: read, args: { path: "**/*.pem" }, action: deny }]`;
-  const { root, workspace, action } = await judge([layer], { "a/x": "", "b/x": "", "c/x": "", "d/node_modules/x": "" });
+  const { root, workspace, verdict } = await judge([layer], {
+    "a/x": "",
+    "b/x": "",
+    "c/x": "",
+    "d/node_modules/x": "",
+  });
   tree({ "plain/x": "", "keys/my.pem": "", "hop/x": "" }, root);
   const links = {
     "a/out": "plain",
@@ -287,6 +322,7 @@ test("a grep of a folder is judged by where the links in it lead, and by the lin
   for (const [name, target] of Object.entries(links)) symlinkSync(join(root, target), join(workspace, name));
   symlinkSync("loop", join(workspace, "a/loop"));
   symlinkSync(join(root, "data"), join(root, "hop/on"));
-  const actions = await Promise.all(["a", "b", "c", "d"].map((path) => action("grep", { path })));
-  expect(actions).toEqual(["allow", "deny", "deny", "deny"]);
+  const verdicts = await Promise.all(["a", "b", "c", "d"].map((path) => verdict("grep", { path })));
+  expect(verdicts.map(({ action }) => action)).toEqual(["allow", "allow", "deny", "deny"]);
+  expect(verdicts[1].leaveOut).toEqual([join(workspace, "b/out/my.pem")]);
 });
