@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { judge } from "./judge.ts";
 
@@ -224,4 +225,11 @@ test("a rule's cwd is about where each command runs", async () => {
   expect(await misjudged(yaml, "allow", ["cd app && make", "cd app/prod && ls"])).toEqual([]);
   expect(await misjudged(yaml, "ask", ["cd app; make", "cd app && cd $a && ls", "cd app && cd .. && ls"])).toEqual([]);
   expect(await misjudged(yaml, "deny", ["cd app && cd prod; make"])).toEqual([]);
+});
+
+test("the manual's examples have the verdicts that it gives", async () => {
+  const [, yaml, table] = /## Shell lines.*?```yaml\n(.*?)```(.*?)###/s.exec(readFileSync("docs/policy.md", "utf8"));
+  const rows = [...table.matchAll(/^\| `(.*)` \| (\w+) \|$/gm)];
+  expect(rows).toHaveLength(6);
+  for (const [, line, verdict] of rows) expect(await misjudged(yaml, verdict, [line.replace("\\|", "|")])).toEqual([]);
 });
