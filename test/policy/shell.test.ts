@@ -171,9 +171,14 @@ test("arithmetic is plain only if its variables can hold nothing but numbers", a
   const lines = [
     ...sets.map((set) => `i=1; ${set}; echo $((i))`),
     ...[...uses, `\${b:a}`, `\${b:0:a}`, `\${b[a]}`].map((use) => `i=1; ((1=1)); echo ${use}`),
-    ...["((a))", "[[ a -gt 1 ]]", "for ((i=a;;)); do :; done", "i=a; eval ': && i=1; ((i))'"].map(
-      (it) => `${it}; echo`,
-    ),
+    ...[
+      "((a))",
+      "_=1; ((_))",
+      "false && __command=1; ((__command))",
+      "[[ a -gt 1 ]]",
+      "for ((i=a;;)); do :; done",
+      "i=a; eval ': && i=1; ((i))'",
+    ].map((it) => `${it}; echo`),
   ];
   expect(await misjudged(allowing("echo *", "read *", "printf *", "eval *"), "ask", lines)).toEqual([]);
 });

@@ -16,7 +16,7 @@ const SETTER =
 
 /** By convention, the variables that programs obey are in upper case. These are the exceptions. */
 export function isScriptsOwn(name: string): boolean {
-  return !/[A-Z]|^\d|^_$|^npm_|_proxy$|^(cd|f|man|module_)?path$/.test(name);
+  return !/[A-Z]|^\d|^npm_|_proxy$|^(cd|f|man|module_)?path$/.test(name);
 }
 
 export function numbersIn(script: SyntaxNode): Numbers {
@@ -36,7 +36,8 @@ export function numbersIn(script: SyntaxNode): Numbers {
       note(node.left.value, /^\w+$/.test(node.left.value));
     }
   }
-  return new Set([...numbers].filter((name) => isScriptsOwn(name) && !others.has(name)));
+  // The shell sets `_`, and what starts the shell keeps the line itself under such a name.
+  return new Set([...numbers].filter((name) => isScriptsOwn(name) && !name.startsWith("_") && !others.has(name)));
 }
 
 function setsVariables({ name, args }: Command): boolean {
