@@ -2,10 +2,10 @@
 import { existsSync } from "node:fs";
 import type { Json } from "../core/transcript.ts";
 import { isOwnOutput } from "../policy/guard.ts";
-import { linksOutOf } from "../policy/links.ts";
 import { isInside, locate, type ResolvedPath } from "../policy/paths.ts";
 import { HOST } from "../policy/platform.ts";
 import type { Policy, PolicyContext, ToolUse } from "../policy/policy.ts";
+import { type Entry, walk } from "../policy/walk.ts";
 import { type Access, accessTo, type Bounds } from "./bounds.ts";
 import { outOfReach } from "./egress.ts";
 import { allowsUrl } from "./hosts.ts";
@@ -61,13 +61,16 @@ async function fileRefusal({ tool, args }: ToolUse, shell: Shell, context: Polic
   }
   if (tool !== "grep") return undefined;
   // Cursor's grep follows links.
-  for await (const link of linksOutOf(place)) {
-    if (link === "too many") return "This folder is too large to check for links. Search it from the shell.";
-    if (link.real.some((path) => existsSync(path) && accessTo(bounds, path) === "none") || holdsHidden(bounds, link)) {
-      return `The link ${link.written} leads outside the sandbox. Name a narrower folder, or search from the shell.`;
-    }
+  let wayOut: string | undefined;
+  function skips(entry: Entry): boolean {
+    if (entry.kind !== "link") return false;
+    const isHidden = entry.real.some((path) => existsSync(path) && accessTo(bounds, path) === "none");
+    if (isHidden || holdsHidden(bounds, entry)) wayOut ??= entry.written;
+    return wayOut !== undefined;
   }
-  return undefined;
+  const { isComplete } = await walk(place, { followsLinks: true, matters: () => false, skips }, HOST);
+  if (wayOut) return `The link ${wayOut} leads outside the sandbox. Name a narrower folder, or search from the shell.`;
+  return isComplete ? undefined : "This folder is too large to check for links. Search it from the shell.";
 }
 
 function holdsHidden({ rules }: Bounds, { real }: ResolvedPath): boolean {

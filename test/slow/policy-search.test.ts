@@ -2,17 +2,17 @@
 import { mkdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { agentPolicy } from "../../src/policy/index.ts";
-import { result } from "../backends/rig.ts";
-import { useWorkspaceRig } from "../backends/workspace.ts";
-import { rules } from "../policy/judge.ts";
+import { useAgents } from "../support/agents.ts";
 import { tree } from "../support/tree.ts";
 
-const { play } = useWorkspaceRig();
+const { sim, api, agent } = await useAgents();
 const POLICY = `rules:
   - { tool: grep, action: allow }
   - { tool: read, args: { path: ["**/.env", "**/*.pem", "**/vault"] }, action: deny }`;
 const ODD_NAMES = ["a b", "[a]", "{a,b}", "a*", "a?", "a\\b", "!a", "#a", "a\nb", "é日", "a\u00A0", "-a"];
+
+const agentIn = (workspace, policy) =>
+  agent({ "policy.yaml": policy, "agent.ts": `export default ${JSON.stringify({ workspace })};` });
 
 function setUp() {
   const root = realpathSync(tree({ "app2/.env": "key=hidden", "app2/shown.txt": "key=shown" }));
@@ -43,10 +43,6 @@ function setUp() {
 
 test("denied files are left out of a search in every mode, by whatever way it reaches them", async () => {
   const { root, workspace } = setUp();
-  const policy = agentPolicy({
-    sources: [await rules(POLICY)],
-    protectedPaths: { secret: [], except: [], readOnly: [] },
-  });
   const searches = [
     ...["content", "files_with_matches", "count"].map((outputMode) => [{ outputMode }, 5]),
     [{ outputMode: "files_with_matches", pattern: "", glob: "**/*" }, 5],
@@ -60,15 +56,28 @@ test("denied files are left out of a search in every mode, by whatever way it re
     [{ path: join(root, "app2") }, 1],
     [{ path: root }, 6],
   ];
-  const calls = searches.map(([args], index) => ["grep", { pattern: `key=|${index}{9}`, ...args }]);
-  const verdicts = [];
-  for (const [tool, args] of calls)
-    verdicts.push(await policy.beforeTool({ tool, args, kind: "builtin" }, { caller: "me", workspace }));
-  const { outcomes } = await play({ path: workspace, sandbox: process.env.SB === "1", mcpServers: {} }, calls, () => ({
-    ...result(""),
-    ...verdicts.shift(),
-  }));
-  const found = outcomes.map(({ text }) => text.split("\n"));
+  const found = [];
+  // Each has a pattern of its own, so that none gains from what another left out.
+  sim.script = async (run) => {
+    for (const [index, [args]] of searches.entries()) {
+      found.push((await run.builtin("grep", { pattern: `key=|${index}{9}`, ...args })).text.split("\n"));
+    }
+  };
+  await api.settled(await api.start(agentIn(workspace, POLICY)));
   expect(found.flat().filter((line) => !line.includes("shown"))).toEqual([]);
   expect(found.map(({ length }) => length)).toEqual(searches.map(([, count]) => count));
+});
+
+test("a search that waited for an approval leaves out a file that was made meanwhile", async () => {
+  const workspace = tree({ "shown.txt": "key=shown" });
+  const found = [];
+  sim.script = async (run) => {
+    found.push((await run.builtin("grep", { pattern: "key=" })).text);
+  };
+  const turn = await api.start(agentIn(workspace, POLICY.replace("allow", "ask")));
+  const approval = await api.approval(turn);
+  writeFileSync(join(workspace, ".env"), "key=hidden");
+  await api.decide(approval, "allow");
+  await api.settled(turn);
+  expect(found).toEqual([expect.stringMatching(/^\S*shown.txt:1:key=shown$/)]);
 });
