@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { sql } from "kysely";
 import type { Prices } from "../accounts/prices.ts";
 import { dayOf, type LedgerEntry } from "../core/ledger.ts";
@@ -10,9 +11,11 @@ import { type PricedModel, Spending } from "./spending.ts";
 import { UsageReports } from "./usage.ts";
 
 type Row = Tables["requests"];
+type Cursor = Pick<LedgerEntry, "at" | "id">;
 
 const DAY_MS = 86_400_000;
 const KEPT_DAYS = 400;
+const PAGE_ROWS = 500;
 const FIXED_COLUMNS = ["id", "at", "day", "owner", "key_name", "agent", "client", "model", "is_fast"] as const;
 const REVISED_COLUMNS = [
   ...["conversation", "way", "reason", "outcome", "count", "first_output_ms", "duration_ms"],
@@ -72,11 +75,7 @@ export class Ledger {
   }
 
   /** Newest first, from just before an entry if one is given. */
-  async latest(
-    filter: Partial<LedgerEntry>,
-    limit: number,
-    before?: { at: number; id: string },
-  ): Promise<readonly LedgerEntry[]> {
+  async latest(filter: Partial<LedgerEntry>, limit: number, before?: Cursor): Promise<readonly LedgerEntry[]> {
     await this.#commits.flush();
     const matching = this.#db
       .selectFrom("requests")
@@ -87,6 +86,16 @@ export class Ledger {
       .orderBy("id", "desc")
       .limit(limit)
       .execute();
+  }
+
+  /** Every entry that `latest` would give. Each page is read when it is asked for, and other work goes on between them. */
+  async *pages(filter: Partial<LedgerEntry>, before?: Cursor): AsyncGenerator<readonly LedgerEntry[]> {
+    let page = await this.latest(filter, PAGE_ROWS, before);
+    while (page.length > 0) {
+      yield page;
+      await nextTurn();
+      page = page.length < PAGE_ROWS ? [] : await this.latest(filter, PAGE_ROWS, page.at(-1));
+    }
   }
 
   /** Estimates the cost of the entries that have none, where their model now has a price. It takes a day at a time. */

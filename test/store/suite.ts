@@ -4,7 +4,7 @@ import { Store } from "../../src/store/store.ts";
 
 const DAY = 86_400_000;
 const SESSION = { id: "s", owner: "a", agent: "x", key: '"k"', title: '"t"', workspace: "/w", is_private: 1 };
-const ENTRY = {
+export const ENTRY = {
   owner: "a",
   key_name: null,
   agent: null,
@@ -141,6 +141,15 @@ export function storeSuite(newPlace) {
     const spent = (owner) => ledger.spending.since(0, { owner });
     expect([await spent("a"), await spent("b")]).toMatchObject([{ tokens: 6e9 + 2 }, { tokens: 0 }]);
     expect(await ledger.latest({ owner: "a" }, 5, { at, id: "2" })).toMatchObject([{ id: "1", at }]);
+  });
+
+  test("the ledger's pages hold every entry once, though many share a time", async () => {
+    const { ledger } = await open();
+    const ids = Array.from({ length: 620 }, (_, n) => String(9999 - n));
+    await Promise.all(ids.map((id) => ledger.record({ ...ENTRY, id, at: Math.floor(id / 70) })));
+    const pages = await Array.fromAsync(ledger.pages({ owner: "a" }));
+    expect(pages.map((page) => page.length)).toEqual([500, 120]);
+    expect(pages.flat().map(({ id }) => id)).toEqual(ids);
   });
 
   test("changes to a session take turns, a failed one leaves nothing, and any text survives", async () => {

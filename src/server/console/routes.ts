@@ -1,5 +1,4 @@
 import { resolve } from "node:path";
-import { stringify } from "csv-stringify/sync";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { readTarget, shownWrite } from "../../agents/execution/target-file.ts";
@@ -11,9 +10,9 @@ import type { RebuildReason } from "../../runs/continuation.ts";
 import type { Auth } from "../auth.ts";
 import type { ServerOptions } from "../options.ts";
 import type { FileBefore, RequestList, RequestRow, SignedIn, Status, UsageReport } from "./api.ts";
+import { csvOf } from "./csv.ts";
 import { EXPLANATIONS, remedyFor } from "./wording.ts";
 
-const MAX_CSV_ROWS = 100_000;
 const MAX_DIFF_LENGTH = 1_000_000;
 
 const word = z
@@ -32,31 +31,6 @@ const requestFilter = z.object({
     .optional(),
   limit: z.coerce.number().int().min(1).max(1000).default(100),
 });
-
-const CSV_COLUMNS: readonly (keyof LedgerEntry)[] = [
-  "at",
-  "id",
-  "client",
-  "model",
-  "conversation",
-  "way",
-  "reason",
-  "outcome",
-  "first_output_ms",
-  "duration_ms",
-  "input_tokens",
-  "cache_read_tokens",
-  "cache_write_tokens",
-  "output_tokens",
-  "reasoning_tokens",
-  "estimated",
-  "cost",
-  "cost_source",
-  "charged",
-  "key_name",
-  "agent",
-  "count",
-];
 
 /** The console's data. Each person sees only their own. */
 export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth: Auth): void {
@@ -106,31 +80,17 @@ export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth
     return { days: await store.ledger.usage.by(["day", "model"], { since, owner: person.name }) };
   });
 
-  const entries = ({ person, query }: FastifyRequest, most?: number): Promise<readonly LedgerEntry[]> => {
-    const { before, limit, ...fields } = parseBody(requestFilter, query);
-    const [at, id = ""] = before?.split(".") ?? [];
-    const filter = Object.fromEntries(Object.entries(fields).filter(([, value]) => value));
-    return store.ledger.latest(
-      { ...filter, owner: person.name },
-      most ?? limit,
-      at ? { at: Number(at), id } : undefined,
-    );
-  };
+  app.get("/console/api/requests", async (request): Promise<RequestList> => {
+    const { filter, limit, before } = selectionOf(request);
+    return { requests: (await store.ledger.latest(filter, limit, before)).map(explain) };
+  });
 
-  app.get(
-    "/console/api/requests",
-    async (request): Promise<RequestList> => ({ requests: (await entries(request)).map(explain) }),
-  );
-
-  app.get("/console/api/requests.csv", async (request, reply) => {
-    const rows = (await entries(request, MAX_CSV_ROWS)).map((entry) => ({
-      ...entry,
-      at: new Date(entry.at).toISOString(),
-    }));
-    reply
+  app.get("/console/api/requests.csv", (request, reply) => {
+    const { filter, before } = selectionOf(request);
+    return reply
       .type("text/csv; charset=utf-8")
-      .header("content-disposition", 'attachment; filename="caretgate-requests.csv"');
-    return stringify(rows, { header: true, columns: CSV_COLUMNS, escape_formulas: true });
+      .header("content-disposition", 'attachment; filename="caretgate-requests.csv"')
+      .send(csvOf(store.ledger.pages(filter, before)));
   });
 
   app.get<{ Params: { id: string } }>(
@@ -146,6 +106,19 @@ export function consoleRoutes(app: FastifyInstance, options: ServerOptions, auth
         : { text: null, isNew: false };
     },
   );
+}
+
+interface Selection {
+  readonly filter: Partial<LedgerEntry>;
+  readonly limit: number;
+  readonly before: Pick<LedgerEntry, "at" | "id"> | undefined;
+}
+
+function selectionOf({ person, query }: FastifyRequest): Selection {
+  const { before, limit, ...fields } = parseBody(requestFilter, query);
+  const [at, id = ""] = before?.split(".") ?? [];
+  const filter = Object.fromEntries(Object.entries(fields).filter(([, value]) => value));
+  return { filter: { ...filter, owner: person.name }, limit, before: at ? { at: Number(at), id } : undefined };
 }
 
 function explain({ owner: _, ...entry }: LedgerEntry): RequestRow {

@@ -3,6 +3,7 @@ import { type Migration, Migrator } from "kysely/migration";
 import { costs } from "./migrations/007-costs.ts";
 import { approvals } from "./migrations/008-approvals.ts";
 import { checkouts } from "./migrations/009-checkouts.ts";
+import { storage } from "./migrations/010-storage.ts";
 import type { Database } from "./tables.ts";
 
 type Constraint = (column: ColumnDefinitionBuilder) => ColumnDefinitionBuilder;
@@ -197,6 +198,7 @@ const MIGRATIONS: Readonly<Record<string, Migration>> = {
   "007-costs": costs,
   "008-approvals": approvals,
   "009-checkouts": checkouts,
+  "010-storage": storage,
 };
 
 export async function migrate(db: Database): Promise<void> {
