@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { FileBefore } from "../../src/server/console/api.ts";
-import { useQuery } from "../lib/use-query.ts";
+import { useResource } from "../lib/queries.ts";
 import { Exact } from "../ui/exact.tsx";
 import { Loading, Problem } from "../ui/states.tsx";
 import { type Args, Arguments } from "./arguments.tsx";
@@ -34,7 +34,7 @@ export function Proposal(call: ProposedCall): ReactNode {
 }
 
 function FileChange({ id, tool, args, after }: ProposedCall & { readonly after: string }): ReactNode {
-  const { data, error } = useQuery<FileBefore>(`/console/api/approvals/${id}/before`, 5000);
+  const { data, error } = useResource<FileBefore>(`/console/api/approvals/${id}/before`, 5000);
   const { content: _, ...besideContent } = args;
   if (error) {
     return (

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { refresh } from "./use-query.ts";
+import { refresh } from "./queries.ts";
 
 interface Action {
   readonly isBusy: boolean;

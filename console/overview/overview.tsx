@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
 import type { Status, UsageReport } from "../../src/server/console/api.ts";
-import { useQuery } from "../lib/use-query.ts";
+import { useResource } from "../lib/queries.ts";
 import { Choice } from "../ui/choice.tsx";
 import { Page } from "../ui/page.tsx";
 import { Loaded } from "../ui/states.tsx";
@@ -15,7 +15,7 @@ const PERIODS = [7, 30, 90].map((value) => ({ value, label: `${value} days` }));
 
 export function Overview({ status }: { readonly status: Status }): ReactNode {
   const [days, setDays] = useState(30);
-  const usage = useQuery<UsageReport>(`/console/api/usage?since=${+startOfPeriod(days)}`, 10_000);
+  const usage = useResource<UsageReport>(`/console/api/usage?since=${+startOfPeriod(days)}`, 10_000);
   return (
     <Page
       title="Overview"

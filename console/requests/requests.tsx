@@ -1,9 +1,9 @@
 import type { ReactNode } from "react";
 import type { RequestList } from "../../src/server/console/api.ts";
 import { request } from "../lib/api.ts";
+import { useResource } from "../lib/queries.ts";
 import { withQuery } from "../lib/route.ts";
 import { useAction } from "../lib/use-action.ts";
-import { useQuery } from "../lib/use-query.ts";
 import { Icon } from "../ui/icon.tsx";
 import { Page } from "../ui/page.tsx";
 import { Empty, Loaded, Problem } from "../ui/states.tsx";
@@ -22,7 +22,7 @@ export function Requests({ params }: { readonly params: URLSearchParams }): Reac
   };
   const limit = conversation ? TIMELINE_SIZE : PAGE_SIZE;
   const path = withQuery("/console/api/requests", { ...filter, before, limit: String(limit) });
-  const query = useQuery<RequestList>(path, 2000);
+  const query = useResource<RequestList>(path, 2000);
   const { isBusy, error, run } = useAction();
   const requests = query.data?.requests ?? [];
   const oldest = requests[limit - 1];

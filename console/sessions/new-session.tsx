@@ -1,8 +1,8 @@
 import type { ReactNode } from "react";
 import type { AgentInfo, StartedTurn } from "../../src/agents/sessions/requests.ts";
 import { requestJson } from "../lib/api.ts";
+import { useResource } from "../lib/queries.ts";
 import { Stored, useStored } from "../lib/stored.ts";
-import { useQuery } from "../lib/use-query.ts";
 import { Page } from "../ui/page.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { Composer } from "./composer.tsx";
@@ -11,7 +11,7 @@ const chosenAgent = new Stored(sessionStorage, "agent");
 const chosenWorkspace = new Stored(sessionStorage, "workspace");
 
 export function NewSession(): ReactNode {
-  const query = useQuery<{ agents: readonly AgentInfo[] }>("/v1/agents", 10_000);
+  const query = useResource<{ agents: readonly AgentInfo[] }>("/v1/agents", 10_000);
   return (
     <Page title="New session" lead="Choose an agent, and tell it what to do.">
       <Loaded query={query}>

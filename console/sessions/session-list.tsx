@@ -1,14 +1,14 @@
 import { type ReactNode, useState } from "react";
 import type { SessionInfo } from "../../src/agents/sessions/requests.ts";
 import { fromNow } from "../lib/format.ts";
-import { useQuery } from "../lib/use-query.ts";
+import { useResource } from "../lib/queries.ts";
 import { Loaded } from "../ui/states.tsx";
 
 const PAGE_SIZE = 50;
 
 export function SessionList({ current }: { readonly current: string | undefined }): ReactNode {
   const [offset, setOffset] = useState(0);
-  const query = useQuery<{ sessions: readonly SessionInfo[] }>(
+  const query = useResource<{ sessions: readonly SessionInfo[] }>(
     `/v1/sessions?limit=${PAGE_SIZE}&offset=${offset}`,
     2000,
   );

@@ -1,7 +1,6 @@
 import type { ReactNode } from "react";
 import type { SessionInfo } from "../../src/agents/sessions/requests.ts";
-import { ApiError } from "../lib/api.ts";
-import { useQuery } from "../lib/use-query.ts";
+import { isNotFound, useResource } from "../lib/queries.ts";
 import { Icon } from "../ui/icon.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { Chat } from "./chat.tsx";
@@ -27,8 +26,8 @@ export function Sessions({ id }: { readonly id: string | undefined }): ReactNode
 }
 
 function Session({ id }: { readonly id: string }): ReactNode {
-  const query = useQuery<SessionInfo>(`/v1/sessions/${id}`, 5000);
-  if (query.error instanceof ApiError && query.error.status === 404) {
+  const query = useResource<SessionInfo>(`/v1/sessions/${id}`, 5000);
+  if (isNotFound(query.error)) {
     return (
       <Empty icon="sessions" title="No such session">
         It may have been deleted. <a href="#/sessions/new">Start a new one</a>.

@@ -1,3 +1,4 @@
+import { createParser } from "eventsource-parser";
 import { useEffect, useReducer, useRef, useState, useSyncExternalStore } from "react";
 import type { SessionEvent } from "../../src/core/session.ts";
 import { request } from "../lib/api.ts";
@@ -47,16 +48,14 @@ export function useTranscript(id: string): Transcript & { readonly isDisconnecte
   return { ...transcript, isDisconnected };
 }
 
-/** The events that each chunk completes. The gateway writes each on one `data:` line. */
+/** The events that each chunk completes, so that a long history is drawn in few steps. */
 async function* batches({ body }: Response): AsyncGenerator<readonly SessionEvent[]> {
+  const events: SessionEvent[] = [];
+  const parser = createParser({ onEvent: ({ data }) => events.push(JSON.parse(data)) });
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
   for (let chunk = await reader?.read(); chunk?.value !== undefined; chunk = await reader?.read()) {
-    const lines = chunk.value.split("\n");
-    lines[0] = rest + lines[0];
-    rest = lines.pop() ?? "";
-    const events = lines.filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice(5)));
-    if (events.length > 0) yield events;
+    parser.feed(chunk.value);
+    if (events.length > 0) yield events.splice(0);
   }
 }
 

@@ -16,7 +16,7 @@ const THEMES = [
 export function Account({ status }: { readonly status: Status | undefined }): ReactNode {
   const { run } = useAction();
   return (
-    <div className="account">
+    <footer className="account">
       <p className="muted small clipped">{status && `Signed in as ${status.user.name}`}</p>
       <Choice label="Theme" value={useStored(theme)} options={THEMES} onChange={(value) => theme.set(value)} />
       <button
@@ -28,6 +28,6 @@ export function Account({ status }: { readonly status: Status | undefined }): Re
       >
         <Icon name="leave" />
       </button>
-    </div>
+    </footer>
   );
 }

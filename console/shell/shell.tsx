@@ -2,14 +2,14 @@ import type { ReactNode } from "react";
 import type { Status } from "../../src/server/console/api.ts";
 import { Approvals } from "../approvals/approvals.tsx";
 import { type Pending, PendingApprovals } from "../approvals/pending.ts";
+import { useResource } from "../lib/queries.ts";
 import { useRoute } from "../lib/route.ts";
-import { useQuery } from "../lib/use-query.ts";
 import { Overview } from "../overview/overview.tsx";
 import { Requests } from "../requests/requests.tsx";
 import { Sessions } from "../sessions/sessions.tsx";
 import { Boundary } from "../ui/boundary.tsx";
 import { Page } from "../ui/page.tsx";
-import { Empty, Loaded, Problem } from "../ui/states.tsx";
+import { Empty, Loaded, Problem, StaleNotice } from "../ui/states.tsx";
 import { Account } from "./account.tsx";
 import { Brand } from "./brand.tsx";
 import { Navigation, PAGES } from "./navigation.tsx";
@@ -17,8 +17,8 @@ import { Navigation, PAGES } from "./navigation.tsx";
 export function Shell(): ReactNode {
   const { page, id, params } = useRoute();
   const { name, title } = PAGES.find(({ name }) => name === page) ?? PAGES[0];
-  const status = useQuery<Status>("/console/api/status", 3000);
-  const pending = useQuery<Pending>(status.data?.hostsAgents ? "/v1/approvals" : undefined, 1500);
+  const status = useResource<Status>("/console/api/status", 3000);
+  const pending = useResource<Pending>(status.data?.hostsAgents ? "/v1/approvals" : undefined, 1500);
   const waiting = pending.data?.approvals.length ?? 0;
 
   function content(status: Status): ReactNode {
@@ -43,7 +43,7 @@ export function Shell(): ReactNode {
       </header>
       <Navigation current={name} waiting={waiting} />
       <div className="content">
-        {status.data && <Problem>{status.error && `${status.error.message} This page may be out of date.`}</Problem>}
+        <StaleNotice />
         <main key={name}>
           <Boundary fallback={<Problem>This page could not be drawn. Try reloading it.</Problem>}>
             <PendingApprovals value={pending}>

@@ -1,6 +1,7 @@
 // What stands in for content that is absent, late or broken.
 import type { ReactNode } from "react";
-import { type Query, refresh } from "../lib/use-query.ts";
+import { clock } from "../lib/format.ts";
+import { type Resource, refresh, useStalest } from "../lib/queries.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
 interface EmptyProps {
@@ -33,16 +34,32 @@ export function Loading(): ReactNode {
 }
 
 interface LoadedProps<T> {
-  readonly query: Query<T>;
+  readonly query: Resource<T>;
   readonly children: (data: T) => ReactNode;
 }
 
 export function Loaded<T>({ query: { data, error }, children }: LoadedProps<T>): ReactNode {
   if (data !== undefined) return children(data);
   if (!error) return <Loading />;
+  return <Retry>{error.message}</Retry>;
+}
+
+/** Says that polling has failed, and how old the page is. The shell shows it for every query on the page. */
+export function StaleNotice(): ReactNode {
+  const stalest = useStalest();
+  return (
+    stalest && (
+      <Retry>
+        {stalest.error?.message} This page may be out of date: it was last updated at {clock(stalest.dataUpdatedAt)}.
+      </Retry>
+    )
+  );
+}
+
+function Retry({ children }: { readonly children: ReactNode }): ReactNode {
   return (
     <Problem>
-      {error.message}{" "}
+      {children}{" "}
       <button type="button" className="link" onClick={refresh}>
         Try again
       </button>

@@ -1,6 +1,7 @@
 // Drives the built console in the system's Chromium, against `caretgate serve` and the simulator.
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { afterAll, expect, onTestFinished } from "vitest";
 import { sessionsClient } from "../support/agents.ts";
@@ -21,6 +22,20 @@ const browser = await chromium.launch({ executablePath: findChromium(), args: ["
 afterAll(() => browser.close());
 
 export const soon = (read) => expect.poll(read, { timeout: TIMEOUT_MS });
+
+/** Fails with each rule of axe that the page now breaks, in the light theme or the dark, and where. */
+export async function expectAccessible(page) {
+  // Evaluated, since the content security policy refuses a script tag.
+  await page.evaluate(axe.source);
+  const found = [];
+  for (const colorScheme of ["dark", "light"]) {
+    await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
+    const { violations } = await page.evaluate(`axe.run({ rules: { "target-size": { enabled: true } } })`);
+    for (const { id, nodes } of violations)
+      found.push(...nodes.map(({ html, failureSummary }) => `${id} (${colorScheme}): ${html}\n${failureSummary}`));
+  }
+  expect(found).toEqual([]);
+}
 
 /**
  * Starts a gateway and a browser tab for one test. `files` are those of its agent, `helper`; with `null` it hosts none.

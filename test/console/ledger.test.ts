@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { openConsole, soon } from "./browser.ts";
+import { expectAccessible, openConsole, soon } from "./browser.ts";
 
 const user = (content) => ({ role: "user", content });
 const assistant = (content) => ({ role: "assistant", content });
@@ -27,6 +27,7 @@ test("requests appear as they are made, explained, and can be filtered, exported
     expect.stringMatching(/^model_not_found \S.{10}/),
     expect.stringMatching(/^unknown_history \S.{10}/),
   ]);
+  await expectAccessible(page);
 
   await page.getByRole("combobox", { name: "Way" }).selectOption("Checkpoint");
   await page.reload();
@@ -47,6 +48,7 @@ test("the overview charts the ledger, and has settings to copy", async () => {
   await signIn();
   await page.getByRole("img", { name: "Live 0%, Checkpoint 33%, New 33%, Rebuilt 33%" }).waitFor();
   expect(await page.locator(".legend").innerText()).toContain("sim-plain");
+  await expectAccessible(page);
 
   await page.getByRole("radio", { name: "OpenAI SDKs" }).check();
   await page.getByRole("button", { name: "Copy" }).click();
@@ -80,5 +82,5 @@ test("a gateway without agents says how to host them, and one that has stopped s
   await signIn("#/sessions");
   await page.getByText("caretgate serve --agents").waitFor();
   gateway.child.kill();
-  expect(await page.getByRole("alert").innerText()).toContain("cannot be reached");
+  expect(await page.getByRole("alert").innerText()).toMatch(/cannot be reached.*last updated at \d/);
 });
