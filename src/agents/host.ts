@@ -3,9 +3,9 @@ import { Cron } from "croner";
 import type { Backend } from "../core/backend.ts";
 import { digestOf } from "../core/digest.ts";
 import { logIfBug, shuttingDown } from "../core/error.ts";
-import type { SessionEvent } from "../core/session.ts";
+import { provenanceOf } from "../core/session.ts";
 import { runOwnCode } from "../files/user-code.ts";
-import type { SessionRow } from "../store/session-change.ts";
+import type { SessionChange } from "../store/session-change.ts";
 import type { Agent } from "./definitions/agent.ts";
 import type { Schedule } from "./definitions/define.ts";
 import { sharedSetUp } from "./execution/builtin-tools.ts";
@@ -15,7 +15,7 @@ import { Journal } from "./sessions/journal.ts";
 import { FolderLocks } from "./sessions/locks.ts";
 import { removeOldOutput } from "./sessions/output.ts";
 import { deleteIdleSessions } from "./sessions/removal.ts";
-import { CallerSessions, type Sessions } from "./sessions/sessions.ts";
+import { type Sessions, sessionsOf } from "./sessions/sessions.ts";
 import { sharedWorkspace } from "./sessions/workspaces.ts";
 
 /** Hosts the agents of one registry. */
@@ -41,7 +41,7 @@ export class Host {
           return agent;
         },
       },
-      journal: new Journal(store, nodes, (session, events) => this.#callHooks(session, events)),
+      journal: new Journal(store, nodes, (change) => this.#callHooks(change)),
       locks: new FolderLocks(store.tickets, nodes, this.#closing.signal),
       senderFor:
         ({ owner, keyName }) =>
@@ -55,7 +55,8 @@ export class Host {
   }
 
   sessionsOf(owner: string, keyName?: string): Sessions {
-    return new CallerSessions(this.#services, this.#dispatcher, { owner, keyName }, this.#closing.signal);
+    const closing = this.#closing.signal;
+    return sessionsOf({ owner, keyName, services: this.#services, dispatcher: this.#dispatcher, closing });
   }
 
   /**
@@ -124,12 +125,12 @@ export class Host {
     this.#jobs.push(job);
   }
 
-  #callHooks({ id, owner, agent }: SessionRow, events: readonly SessionEvent[]): void {
+  #callHooks({ session: { id, owner, agent }, appended, tasks }: SessionChange): void {
     const onEvent = this.#loaded.get(agent)?.hooks.onEvent;
     if (!onEvent) return;
-    for (const event of events) {
+    for (const event of appended) {
       Promise.resolve(structuredClone(event))
-        .then((copy) => onEvent(copy, { id, caller: owner }))
+        .then((copy) => onEvent(copy, { id, caller: owner, ...provenanceOf(tasks.get(event.turnId ?? "")) }))
         .catch((err: unknown) => this.#services.log.error({ err }, `the event hook of ${agent} failed`));
     }
   }

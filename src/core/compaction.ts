@@ -2,7 +2,7 @@
 import { normalise } from "./normalise.ts";
 import type { Compaction } from "./session.ts";
 import { type Json, type Message, textOf, textPart } from "./transcript.ts";
-import { estimateMessages, estimateText } from "./usage.ts";
+import { estimateMessages, estimateParts, estimateText } from "./usage.ts";
 
 /** Gives the model's reply to these messages, or nothing if there cannot be one. */
 export type Summariser = (messages: readonly Message[]) => Promise<string | undefined>;
@@ -109,7 +109,11 @@ function partsOf(messages: readonly Message[], budget: number): Message[][] {
 
 export function clipMessage(message: Message, tokens: number): Message {
   if (message.role === "assistant") return { ...message, text: clip(message.text, tokens) };
-  return { ...message, content: [textPart(clip(textOf(message.content), tokens))] };
+  // Images may take half of the room.
+  const images = message.content.filter(({ type }) => type === "image");
+  while (estimateParts(images) > tokens / 2) images.pop();
+  const text = clip(textOf(message.content), tokens - estimateParts(images));
+  return { ...message, content: [textPart(text), ...images] };
 }
 
 /** Keeps the start and the end. */

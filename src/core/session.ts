@@ -4,6 +4,9 @@ import type { Usage } from "./usage.ts";
 
 export type Outcome = "completed" | "cancelled" | "failed";
 
+export const SESSION_STATUSES = ["idle", "running", "waiting", "queued"] as const;
+export type SessionStatus = (typeof SESSION_STATUSES)[number];
+
 export interface PastMessage {
   readonly role: "user" | "assistant";
   readonly text: string;
@@ -19,13 +22,48 @@ export interface Compaction {
   readonly messages: readonly Message[];
 }
 
+/** Who really sent a message. It grants nothing: a turn's authority is that of its session's owner. */
+export interface Sender {
+  /** What vouches for them, such as a channel. It begins with `claimed:` if that is only an HTTP caller's word. */
+  readonly authenticator: string;
+  readonly id: string;
+  /** Such as `user` or `bot`. */
+  readonly type: string;
+}
+
+/** Where a turn's message comes from, as tools, hooks and policies are told. */
+export interface Provenance {
+  readonly sender?: Sender | undefined;
+  readonly metadata?: JsonObject | undefined;
+}
+
+/** A copy, since it is given to users' code. */
+export function provenanceOf({ sender, metadata }: Provenance = {}): Provenance {
+  return { ...(sender && { sender: { ...sender } }), ...(metadata && { metadata: structuredClone(metadata) }) };
+}
+
+/** An image of a message. Its data is stored once, beside the log. */
+export interface ImageInfo {
+  readonly id: string;
+  readonly mediaType: string;
+  readonly bytes: number;
+}
+
+/** The message that begins a turn. */
+export interface TurnMessage extends Provenance {
+  readonly message: string;
+  readonly images?: readonly ImageInfo[] | undefined;
+  /** Takes the place of the agent's own, for this turn. */
+  readonly model?: string | undefined;
+}
+
 /** What happens in a session. These are stored, so a type may gain fields and never lose one. */
 export type EventBody =
   | { readonly type: "history.imported"; readonly messages: readonly PastMessage[] }
   | ({ readonly type: "history.compacted" } & Compaction)
   /** The message is stored, and its turn waits for those before it. */
-  | { readonly type: "turn.queued"; readonly message: string }
-  | { readonly type: "turn.started"; readonly message: string }
+  | ({ readonly type: "turn.queued" } & TurnMessage)
+  | ({ readonly type: "turn.started" } & TurnMessage)
   /** The workspace is being cloned, and set up. If that fails, so does the turn, and the next one tries again. */
   | { readonly type: "checkout.started"; readonly url: string; readonly ref?: string | undefined }
   /** `commit` is where the session's branch begins. */
@@ -69,14 +107,22 @@ export type SessionEvent = NewEvent & {
   readonly at: number;
 };
 
+export type SettledEvent = Extract<SessionEvent, { type: "turn.settled" }>;
+
+/** Some consecutive events, in order. */
+export interface EventPage {
+  readonly events: SessionEvent[];
+  /** Whether the range that was asked for holds more: later events or, if it was read from its tail, earlier ones. */
+  readonly hasMore: boolean;
+}
+
 export interface DirectCall {
   readonly tool: string;
   readonly args: JsonObject;
 }
 
 /** A message for the model or, with `call`, a description of a tool call that is made without one. */
-export interface Task {
-  readonly message: string;
+export interface Task extends TurnMessage {
   readonly call?: DirectCall | undefined;
   /** The named key that it came with, whose allowances hold for its turn. */
   readonly keyName?: string | undefined;

@@ -1,3 +1,4 @@
+import type { Provenance } from "../core/session.ts";
 import type { JsonObject, Transcript } from "../core/transcript.ts";
 
 export type Action = "allow" | "ask" | "deny";
@@ -16,7 +17,7 @@ export interface ToolVerdict extends Verdict {
 }
 
 /** Whose work is being judged. On the gateway there is only a caller. */
-export interface PolicyContext {
+export interface PolicyContext extends Provenance {
   readonly caller: string;
   readonly agent?: string;
   readonly sessionId?: string;

@@ -1,3 +1,4 @@
+import type { Selectable } from "kysely";
 import type {
   Approval,
   ApprovalRequest,
@@ -5,16 +6,23 @@ import type {
   Decision,
   NewEvent,
   SessionEvent,
+  Task,
   UnsettledTurn,
 } from "../core/session.ts";
 import type { Database, Tables } from "./database/tables.ts";
+import { EventLog } from "./event-log.ts";
+import { type Claim, IdempotencyKeys } from "./idempotency.ts";
+import { type Image, Images } from "./images.ts";
 
 export type SessionRow = Tables["sessions"];
+type ApprovalRow = Selectable<Tables["approvals"]>;
 
 /** One session within a transaction that has it locked. Changes to `session` and `appended` are saved at its end. */
 export class SessionChange {
   readonly session: SessionRow;
   readonly appended: SessionEvent[] = [];
+  /** The tasks of the turns that the change has met, by the turns' ids. */
+  readonly tasks = new Map<string, Task>();
   readonly #db: Database;
 
   constructor(db: Database, session: SessionRow) {
@@ -28,15 +36,18 @@ export class SessionChange {
     return this.session.last_seq;
   }
 
-  async events(after: number): Promise<SessionEvent[]> {
-    const rows = await this.#db
-      .selectFrom("events")
-      .selectAll()
-      .where("session_id", "=", this.session.id)
-      .where("seq", ">", after)
-      .orderBy("seq")
-      .execute();
-    return [...rows.map(toEvent), ...this.appended];
+  async *events(after: number): AsyncGenerator<SessionEvent> {
+    yield* new EventLog(this.#db).scan(this.session.id, { after });
+    yield* this.appended;
+  }
+
+  /** Throws `AlreadyClaimed` if the key is taken. */
+  claim(claim: Claim, turnId: string): Promise<void> {
+    return new IdempotencyKeys(this.#db).claim(claim, this.session.id, turnId);
+  }
+
+  addImage(image: Image): Promise<void> {
+    return new Images(this.#db).add(this.session.id, image);
   }
 
   /** The running turn, if there is one, and then those that wait. */
@@ -47,15 +58,18 @@ export class SessionChange {
       .where("session_id", "=", this.session.id)
       .orderBy("position")
       .execute();
-    return rows.map(({ id, position, task, is_queued }) => ({
+    const turns = rows.map(({ id, position, task, is_queued }) => ({
       id,
       position,
       task: JSON.parse(task),
       isQueued: is_queued === 1,
     }));
+    for (const { id, task } of turns) this.tasks.set(id, task);
+    return turns;
   }
 
   async addTurn({ id, position, task }: UnsettledTurn): Promise<void> {
+    this.tasks.set(id, task);
     await this.#db
       .insertInto("turns")
       .values({ id, position, session_id: this.session.id, task: JSON.stringify(task) })
@@ -124,11 +138,7 @@ export class SessionChange {
   }
 }
 
-export function toEvent({ seq, at, body }: Tables["events"]): SessionEvent {
-  return { seq, at, ...JSON.parse(body) };
-}
-
-export function toApproval(row: Tables["approvals"]): Approval {
+export function toApproval(row: ApprovalRow): Approval {
   return {
     ...(JSON.parse(row.request) as ApprovalRequest),
     id: row.id,
@@ -140,7 +150,7 @@ export function toApproval(row: Tables["approvals"]): Approval {
   };
 }
 
-function stateOf({ is_spent, decision, reason, scope, ends_turn, expires_at }: Tables["approvals"]): ApprovalState {
+function stateOf({ is_spent, decision, reason, scope, ends_turn, expires_at }: ApprovalRow): ApprovalState {
   if (is_spent) return { type: "closed" };
   if (decision === "allow") return { type: "allowed", isForSession: scope === "session" };
   if (decision === "deny")

@@ -1,21 +1,19 @@
-import { sql } from "kysely";
-import type { Approval, SessionEvent } from "../core/session.ts";
+import type { Approval, SessionStatus } from "../core/session.ts";
 import type { Database } from "./database/tables.ts";
+import { EventLog } from "./event-log.ts";
 import { claimFiring } from "./firings.ts";
-import { SessionChange, type SessionRow, toApproval, toEvent } from "./session-change.ts";
+import { IdempotencyKeys } from "./idempotency.ts";
+import { Images } from "./images.ts";
+import { SessionChange, type SessionRow, toApproval } from "./session-change.ts";
+import { conditionsOf, type SessionSearch, STATUS } from "./session-search.ts";
 import { Tickets } from "./tickets.ts";
 
 export type NewSession = Pick<
   SessionRow,
-  "id" | "owner" | "agent" | "key" | "title" | "workspace" | "is_private" | "checkout"
+  "id" | "owner" | "agent" | "key" | "channel" | "title" | "workspace" | "is_private" | "checkout"
 >;
 
-/** A session, with how many of its turns are unsettled, how many wait for a slot, and how many approvals are undecided. */
-export type SessionSummary = SessionRow & {
-  readonly turns: number;
-  readonly queued: number;
-  readonly approvals: number;
-};
+export type SessionSummary = SessionRow & { readonly status: SessionStatus };
 
 type Change<T> = (change: SessionChange) => Promise<T>;
 
@@ -26,10 +24,16 @@ export interface Changed<T> {
 
 /** Hosted sessions. Each changes only through `create` and `change`, one transaction at a time. */
 export class SessionStore {
+  readonly log: EventLog;
+  readonly images: Images;
+  readonly idempotencyKeys: IdempotencyKeys;
   readonly tickets: Tickets;
   readonly #db: Database;
 
   constructor(db: Database) {
+    this.log = new EventLog(db);
+    this.images = new Images(db);
+    this.idempotencyKeys = new IdempotencyKeys(db);
     this.tickets = new Tickets(db);
     this.#db = db;
   }
@@ -56,24 +60,13 @@ export class SessionStore {
   /** The most recently active first. */
   find(
     filter: Partial<Pick<SessionRow, "id" | "owner" | "agent" | "key">>,
-    limit = 1,
-    offset = 0,
-    onlyAgents?: readonly string[],
+    { limit = 1, offset = 0, ...search }: SessionSearch = {},
   ): Promise<SessionSummary[]> {
     return this.#db
       .selectFrom("sessions")
       .selectAll()
-      .select([
-        sql<number>`(select count(*) from turns where session_id = sessions.id)`.as("turns"),
-        sql<number>`(select count(*) from turns where session_id = sessions.id and is_queued = 1)`.as("queued"),
-        sql<number>`(select count(*) from approvals where session_id = sessions.id and decision is null)`.as(
-          "approvals",
-        ),
-      ])
-      .where((where) => where.and(filter))
-      .$if(onlyAgents !== undefined, (query) =>
-        query.where(sql`lower(agent)`, "in", ["", ...(onlyAgents ?? []).map((name) => name.toLowerCase())]),
-      )
+      .select(STATUS.as("status"))
+      .where((where) => where.and([where.and(filter), ...conditionsOf(search)]))
       .orderBy("updated_at", "desc")
       .orderBy("id")
       .limit(limit)
@@ -91,30 +84,13 @@ export class SessionStore {
       .execute();
   }
 
-  async events(sessionId: string, after: number, limit?: number): Promise<SessionEvent[]> {
-    const all = this.#db.selectFrom("events").selectAll().where("session_id", "=", sessionId).where("seq", ">", after);
-    return (await (limit ? all.limit(limit) : all).orderBy("seq").execute()).map(toEvent);
-  }
-
-  /** The last event of this type between two numbers, leaving out what subagents did. */
-  async latestEvent(
-    sessionId: string,
-    type: SessionEvent["type"],
-    after: number,
-    before = Number.MAX_SAFE_INTEGER,
-  ): Promise<SessionEvent | undefined> {
-    const row = await this.#db
-      .selectFrom("events")
-      .selectAll()
-      .where("session_id", "=", sessionId)
-      .where("seq", ">", after)
-      .where("seq", "<", before)
-      .where("body", "like", `{"type":"${type}"%`)
-      .orderBy("seq", "desc")
-      .limit(1)
+  async isUnsettled(session_id: string, id: string): Promise<boolean> {
+    const turn = await this.#db
+      .selectFrom("turns")
+      .select("id")
+      .where((where) => where.and({ session_id, id }))
       .executeTakeFirst();
-    const event = row && toEvent(row);
-    return event?.subagent ? this.latestEvent(sessionId, type, after, event.seq) : event;
+    return turn !== undefined;
   }
 
   async approval(id: string): Promise<Approval | undefined> {

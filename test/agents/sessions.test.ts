@@ -335,7 +335,10 @@ test("every route in the OpenAPI document answers", async () => {
   const second = await call("POST /v1/sessions/{id}/messages", session, { message: "Two" });
   expect(second).toMatchObject([200, session]);
   const settled = await api.settled(second[1]);
-  expect(await call("GET /v1/sessions/{id}/events", session)).toEqual([200, { events: listing(settled) }]);
+  expect(await call("GET /v1/sessions/{id}/events", session)).toEqual([
+    200,
+    { events: listing(settled), hasMore: false },
+  ]);
   expect(await call("GET /v1/sessions")).toEqual([200, { sessions: listing(session) }]);
   expect(await call("GET /v1/sessions/{id}", session)).toMatchObject([200, { ...session, status: "idle" }]);
   expect(await call("GET /v1/sessions/{id}/diff", session)).toMatchObject([409, { error: { code: "conflict" } }]);

@@ -94,7 +94,7 @@ async function runSetup(shell: Shell, command: string, signal: AbortSignal): Pro
 
 /** The commit at which the session's branch began, once its checkout is ready. */
 async function startOf({ store }: Services, sessionId: string): Promise<string | undefined> {
-  const event = await store.latestEvent(sessionId, "checkout.ready", 0);
+  const event = await store.log.latest(sessionId, "checkout.ready");
   return event?.type === "checkout.ready" ? event.commit : undefined;
 }
 

@@ -1,6 +1,6 @@
 // What the author of an agent writes. The `define…` functions only add types.
 import type { McpServer } from "../../core/backend.ts";
-import type { SessionEvent, TurnLimits } from "../../core/session.ts";
+import type { Provenance, SessionEvent, TurnLimits } from "../../core/session.ts";
 import type { JsonObject } from "../../core/transcript.ts";
 import type { PolicyFunctions } from "../../policy/policy.ts";
 import type { GitIdentity, Sandbox } from "../../sandbox/settings.ts";
@@ -39,7 +39,10 @@ export interface AgentConfig {
   readonly limits?: Partial<Limits>;
   readonly hooks?: {
     /** Is told of each event once it is stored. Nothing waits for it, and what it throws is only logged. */
-    readonly onEvent?: (event: SessionEvent, session: { readonly id: string; readonly caller: string }) => unknown;
+    readonly onEvent?: (
+      event: SessionEvent,
+      session: { readonly id: string; readonly caller: string } & Provenance,
+    ) => unknown;
   };
 }
 
@@ -76,7 +79,7 @@ export interface Limits extends TurnLimits {
   readonly backgroundIdleMs: number;
 }
 
-export interface ToolContext {
+export interface ToolContext extends Provenance {
   /** The principal that the session belongs to. */
   readonly caller: string;
   readonly sessionId: string;

@@ -10,6 +10,7 @@ import { errorOf, type Run, type RunPlan } from "../../runs/run.ts";
 import { StepRecorder } from "../../runs/step-recorder.ts";
 import { type EntryOutcome, totalOf } from "../../runs/usage-recorder.ts";
 import type { FoundCheckpoint } from "../../store/checkpoints.ts";
+import { withImages } from "../sessions/images.ts";
 import { TurnIsOver } from "../sessions/journal.ts";
 import type { ActorLog } from "./actor-log.ts";
 import { openWorkspace } from "./builtin-tools.ts";
@@ -178,7 +179,8 @@ export class ActorRuns {
     try {
       const run = await services.runs.start(admission, {
         ...plan,
-        messages: async (from) => this.#passed(admission, plan.system, await plan.messages(from)),
+        messages: async (from) =>
+          this.#passed(admission, plan.system, await withImages(services.store.images, id, await plan.messages(from))),
         conversation: id,
         recorder,
         // Tools and approvals have deadlines of their own, which the model is told of. This one is behind them.

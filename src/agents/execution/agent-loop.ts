@@ -67,19 +67,19 @@ export class AgentLoop {
 
   /** Runs until the model has answered. Rejects with a `CaretgateError`, or with the reason of the actor's signal. */
   async run(): Promise<Answer> {
-    const { agent, signal } = this.#actor;
-    const { services, gate } = this.#context;
+    const { agent, subagent, signal } = this.#actor;
+    const { services, gate, turn } = this.#context;
     let pauses = [...PAUSES_MS];
     /** The overflows since the last call that finished. */
     let overflows: CaretgateError[] = [];
     try {
       for (;;) {
         const admission = await services.runs.admit({
-          model: agent.model,
+          model: (subagent ? undefined : turn.task.model) ?? agent.model,
           policy: agent.policy,
           context: gate.context,
-          keyName: this.#context.turn.task.keyName,
-          budgets: budgetsOfAgent(agent, this.#context.turn),
+          keyName: turn.task.keyName,
+          budgets: budgetsOfAgent(agent, turn),
         });
         const outcome = await this.#runOnce(admission, overflows.at(-1));
         signal.throwIfAborted();

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { changes } from "../../cluster/nodes.ts";
 import { CaretgateError } from "../../core/error.ts";
-import type { Approval } from "../../core/session.ts";
+import { type Approval, provenanceOf } from "../../core/session.ts";
 import { denial } from "../../policy/enforce.ts";
 import { isInside, locate } from "../../policy/paths.ts";
 import type { PolicyContext, ToolUse } from "../../policy/policy.ts";
@@ -70,6 +70,7 @@ export class ToolGate {
       workspace,
       outputDir,
       home: services.shells.foldersOf(id).home,
+      ...provenanceOf(turn.task),
     };
     this.#services = services;
     this.#turn = turn;

@@ -4,8 +4,9 @@ import type { SessionEvent } from "../../core/session.ts";
 import { type Message, textPart } from "../../core/transcript.ts";
 import type { RebuildReason } from "../../runs/continuation.ts";
 import type { CheckpointKey, FoundCheckpoint } from "../../store/checkpoints.ts";
+import type { Landmark } from "../../store/event-log.ts";
 import type { Agent } from "../definitions/agent.ts";
-import { messagesOf } from "../sessions/history.ts";
+import { eventsOfHistory, messagesOf } from "../sessions/history.ts";
 import type { ActorLog } from "./actor-log.ts";
 import type { TurnContext } from "./context.ts";
 
@@ -34,18 +35,14 @@ export function subagentPast(log: ActorLog): Past {
 
 export function sessionPast({ services: { store, runs }, turn, writer }: TurnContext, agent: Agent): Past {
   const { id, owner, completed_seq } = turn.session;
-  const latest = async (
-    type: SessionEvent["type"],
-    after: number,
-    before?: number,
-  ): Promise<SessionEvent | undefined> => {
+  const latest = async (type: Landmark, after: number, before?: number): Promise<SessionEvent | undefined> => {
     await writer.flush();
-    return store.latestEvent(id, type, after, before);
+    return store.log.latest(id, type, { after, before });
   };
   const messages: Past["messages"] = async (checkpoint) => {
     await writer.flush();
     const after = checkpoint ? completed_seq : ((await latest("history.compacted", 0))?.seq ?? 1) - 1;
-    return messagesOf(await store.events(id, after));
+    return messagesOf(await eventsOfHistory(store.log.scan(id, { after, tail: true })));
   };
   return {
     lead: [{ role: "system", content: [textPart(`This is session ${id}. Its caller is ${JSON.stringify(owner)}.`)] }],

@@ -1,6 +1,6 @@
 // Goes on with a turn that waited, for a person or a slot, on a node that has since gone.
 import type { Approval } from "../../core/session.ts";
-import { openCalls } from "../sessions/history.ts";
+import { openCalls, outlineOf } from "../sessions/history.ts";
 import { OUTCOME_UNKNOWN } from "../sessions/journal.ts";
 import { AgentLoop } from "./agent-loop.ts";
 import type { Actor, TurnContext } from "./context.ts";
@@ -17,7 +17,7 @@ const QUOTED_ARGUMENTS = 2000;
 export async function takeOver(context: TurnContext, top: Actor): Promise<boolean> {
   const { services, turn, gate, writer } = context;
   const stillOpen = async (): Promise<ReturnType<typeof openCalls>> =>
-    openCalls(await services.store.events(turn.session.id, turn.position));
+    openCalls(await outlineOf(services.store.log.scan(turn.session.id, { after: turn.position }), turn.id));
   await services.journal.setQueued(turn, () => false);
   await context.tokens.inherit(services, turn);
   const open = new Set((await stillOpen()).map(({ callId }) => callId));

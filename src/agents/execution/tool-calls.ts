@@ -1,6 +1,6 @@
 import type { BuiltinEvent } from "../../core/backend.ts";
 import { newId } from "../../core/ids.ts";
-import type { Approval } from "../../core/session.ts";
+import { type Approval, provenanceOf } from "../../core/session.ts";
 import { type Tool, type ToolCall, textOf, textPart } from "../../core/transcript.ts";
 import type { Run } from "../../runs/run.ts";
 import type { Agent } from "../definitions/agent.ts";
@@ -148,6 +148,7 @@ export class ToolCalls {
         sessionId,
         workspace,
         signal,
+        ...provenanceOf(turn.task),
         send: services.senderFor(principalOf(this.#context.turn)),
       };
       return runTool(tool, { args, context, admit, timeoutMs: tool.timeoutMs ?? agent.limits.toolTimeoutMs });

@@ -21,7 +21,7 @@ export class TokenCap {
 
   /** Counts what the log has of a turn that is taken over. */
   async inherit({ store }: Services, { session, id, position }: TakenTurn): Promise<void> {
-    for (const event of await store.events(session.id, position))
+    for await (const event of store.log.scan(session.id, { after: position }))
       if (event.type === "usage" && event.turnId === id) this.#earlier = addUsage(this.#earlier, event.usage);
   }
 
@@ -48,7 +48,7 @@ export async function setDeadline(
 ): Promise<void> {
   const ms = limitOf("turnTimeoutMs", turn, agent);
   if (ms === Infinity) return;
-  const started = await store.latestEvent(turn.session.id, "turn.started", turn.position);
+  const started = await store.log.latest(turn.session.id, "turn.started", { after: turn.position });
   const left = (started?.at ?? Date.now()) + ms - Date.now();
   const error = new CaretgateError("timeout", `The turn was stopped at its limit of ${ms / 1000} s.`, {
     retryable: false,

@@ -5,8 +5,34 @@ import { normalise } from "../../core/normalise.ts";
 import type { NewEvent } from "../../core/session.ts";
 import { type Message, type ToolCall, textPart } from "../../core/transcript.ts";
 import { isDenial } from "../../policy/enforce.ts";
+import { imageReference } from "./images.ts";
 
 const NOTES = { cancelled: "That turn was interrupted.", failed: "That turn ended in a failure." } as const;
+
+/** More text than any model's window holds, so that a history with this much is sure to be compacted. */
+const WHOLE_RESULTS_LENGTH = 16_000_000;
+const OLD_RESULT_LENGTH = 240;
+
+/**
+ * The events that `messagesOf` needs, in order, from a log that is read backwards. Results that are too old to fit any
+ * window are shortened as they are read, as compaction would shorten them, so that they are never all in memory.
+ */
+export async function eventsOfHistory(latestFirst: AsyncIterable<NewEvent>): Promise<NewEvent[]> {
+  const events: NewEvent[] = [];
+  let length = 0;
+  for await (const event of latestFirst) {
+    if (event.subagent || event.type === "reasoning") continue;
+    if (event.type === "tool.finished" && length > WHOLE_RESULTS_LENGTH && event.output.length > OLD_RESULT_LENGTH) {
+      // A slice would keep the whole of its string alive.
+      const start = Buffer.from(event.output.slice(0, OLD_RESULT_LENGTH)).toString();
+      events.push({ ...event, output: `${start}\n[The rest was left out here to save room.]` });
+    } else {
+      if (event.type === "tool.finished") length += event.output.length;
+      events.push(event);
+    }
+  }
+  return events.reverse();
+}
 
 /** The conversation as the agent itself took part in it, without what its subagents did. */
 export function messagesOf(events: readonly NewEvent[]): readonly Message[] {
@@ -32,7 +58,10 @@ export function messagesOf(events: readonly NewEvent[]): readonly Message[] {
         messages = [...event.messages];
         break;
       case "turn.started":
-        messages.push({ role: "user", content: [textPart(event.message)] });
+        messages.push({
+          role: "user",
+          content: [textPart(event.message), ...(event.images ?? []).map(imageReference)],
+        });
         break;
       case "answer.rejected":
         messages.push({ role: "user", content: [textPart(repairRequest(event.problem))] });
@@ -83,6 +112,18 @@ function paragraphsOf(events: readonly NewEvent[]): readonly string[] {
     if (event.type === "tool.started" || event.type === "answer.rejected") paragraphs.push("");
   }
   return paragraphs.map((paragraph) => paragraph.replace(/^\n+/, "").trimEnd());
+}
+
+/** A turn's text and calls, without the arguments and results, which can be too large to hold all at once. */
+export async function outlineOf(events: AsyncIterable<NewEvent>, turnId: string): Promise<readonly NewEvent[]> {
+  const outline: NewEvent[] = [];
+  for await (const event of events) {
+    if (event.turnId !== turnId) continue;
+    if (event.type === "tool.started") outline.push({ ...event, args: {} });
+    else if (event.type === "tool.finished") outline.push({ ...event, output: "" });
+    else if (event.type === "text" || event.type === "answer.rejected") outline.push(event);
+  }
+  return outline;
 }
 
 /** The calls that have started and not finished. */

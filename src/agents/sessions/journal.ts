@@ -8,21 +8,32 @@ import type {
   NewEvent,
   Outcome,
   PastMessage,
-  SessionEvent,
   Task,
+  TurnMessage,
   TurnResult,
   UnsettledTurn,
 } from "../../core/session.ts";
+import { provenanceOf } from "../../core/session.ts";
+import type { Claim } from "../../store/idempotency.ts";
+import type { Image } from "../../store/images.ts";
 import type { SessionChange, SessionRow } from "../../store/session-change.ts";
 import type { Changed, NewSession, SessionStore } from "../../store/sessions.ts";
 import type { IfBusy } from "../definitions/define.ts";
-import { lastTextOf, openCalls, textOf } from "./history.ts";
+import { lastTextOf, openCalls, outlineOf, textOf } from "./history.ts";
 
 /** A turn, as its runner took it up. */
 export interface TakenTurn extends UnsettledTurn {
   readonly session: SessionRow;
   /** It was running already, on a node that has since gone. */
   readonly isInherited: boolean;
+}
+
+/** A message on its way into a session. */
+export interface Submission {
+  readonly task: Task;
+  /** The data of the task's images. */
+  readonly images?: readonly Image[] | undefined;
+  readonly claim?: Claim | undefined;
 }
 
 /** Thrown by a write for a turn that has settled, or that another node has taken over. */
@@ -34,41 +45,44 @@ export const controlTopic = (sessionId: string): string => `control ${sessionId}
 
 export const OUTCOME_UNKNOWN = "This call was cut off. It may or may not have run, and has not been run again.";
 const MAX_WAITING_TURNS = 100;
+const IMPORT_PART_LENGTH = 1_000_000;
 
 /** Every way in which a session changes. Each is one transaction, and any node may make it. */
 export class Journal {
   readonly #store: SessionStore;
   readonly #nodes: Nodes;
-  readonly #onEvents: (session: SessionRow, events: readonly SessionEvent[]) => void;
+  readonly #onEvents: (change: SessionChange) => void;
 
-  constructor(
-    store: SessionStore,
-    nodes: Nodes,
-    onEvents: (session: SessionRow, events: readonly SessionEvent[]) => void,
-  ) {
+  constructor(store: SessionStore, nodes: Nodes, onEvents: (change: SessionChange) => void) {
     this.#store = store;
     this.#nodes = nodes;
     this.#onEvents = onEvents;
   }
 
   /** Gives the first turn's id, or nothing if the session's key is taken. */
-  async create(session: NewSession, history: readonly PastMessage[], task: Task): Promise<string | undefined> {
-    const created = await this.#store.create(session, (change) => {
-      if (history.length > 0) change.append({ type: "history.imported", messages: history });
-      return enqueue(change, task);
+  async create(
+    session: NewSession,
+    history: readonly PastMessage[],
+    submission: Submission,
+  ): Promise<string | undefined> {
+    const created = await this.#store.create(session, async (change) => {
+      const turnId = await claimTurn(change, submission);
+      for (const messages of inParts(history)) change.append({ type: "history.imported", messages });
+      return enqueue(change, turnId, submission);
     });
     return created && this.#announce(created);
   }
 
-  async submit(sessionId: string, task: Task, ifBusy: IfBusy): Promise<string> {
+  async submit(sessionId: string, submission: Submission, ifBusy: IfBusy): Promise<string> {
     return this.#control(sessionId, async (change) => {
+      const turnId = await claimTurn(change, submission);
       const turns = await change.turns();
       if (ifBusy === "reject" && turns.length > 0) throw new CaretgateError("conflict", "The session is busy.");
       if (ifBusy === "interrupt") await cancelAll(change, turns);
       else if (turns.length > MAX_WAITING_TURNS) {
         throw new CaretgateError("rate_limited", `The session already has ${MAX_WAITING_TURNS} messages waiting.`);
       }
-      return enqueue(change, task);
+      return enqueue(change, turnId, submission);
     });
   }
 
@@ -85,6 +99,7 @@ export class Journal {
   decide({ id, sessionId }: Approval, decision: Decision): Promise<boolean> {
     return this.#control(sessionId, async (change) => {
       const approval = (await change.openApprovals()).find((open) => open.id === id && isUndecided(open));
+      await change.turns();
       if (approval) await resolve(change, approval, decision);
       return approval !== undefined;
     });
@@ -159,9 +174,10 @@ export class Journal {
     return this.#inTurn(turn, (change) => settle(change, turn, outcome, ending));
   }
 
-  async #inTurn<T>({ id, session }: TakenTurn, apply: (change: SessionChange) => Promise<T>): Promise<T> {
+  async #inTurn<T>({ id, session, task }: TakenTurn, apply: (change: SessionChange) => Promise<T>): Promise<T> {
     const changed = await this.#store.change(session.id, (change) => {
       if (change.session.turn_id !== id || change.session.runner !== this.#nodes.id) throw new TurnIsOver();
+      change.tasks.set(id, task);
       return apply(change);
     });
     if (!changed) throw new TurnIsOver();
@@ -175,10 +191,10 @@ export class Journal {
     return this.#announce(changed);
   }
 
-  #announce<T>({ result, change: { session, appended } }: Changed<T>): T {
-    if (appended.length > 0) {
-      this.#nodes.publish(eventsTopic(session.id));
-      this.#onEvents(session, appended);
+  #announce<T>({ result, change }: Changed<T>): T {
+    if (change.appended.length > 0) {
+      this.#nodes.publish(eventsTopic(change.session.id));
+      this.#onEvents(change);
     }
     return result;
   }
@@ -192,19 +208,42 @@ function isUndecided({ state }: Approval): boolean {
   return state.type === "pending" || state.type === "expired";
 }
 
-async function enqueue(change: SessionChange, task: Task): Promise<string> {
+/** Gives the new turn's id. It comes first, so that a repeated request neither interrupts nor is refused as busy. */
+async function claimTurn(change: SessionChange, { claim }: Submission): Promise<string> {
   const id = newId("turn_");
-  await change.addTurn({
-    id,
-    task,
-    position: change.append({ type: "turn.queued", turnId: id, message: task.message }),
-  });
+  if (claim) await change.claim(claim, id);
   return id;
+}
+
+async function enqueue(change: SessionChange, id: string, { task, images = [] }: Submission): Promise<string> {
+  for (const image of images) await change.addImage(image);
+  await change.addTurn({ id, task, position: change.append({ type: "turn.queued", turnId: id, ...messageOf(task) }) });
+  return id;
+}
+
+function messageOf(task: Task): TurnMessage {
+  const { message, images, model } = task;
+  return { message, ...(images && { images }), ...(model && { model }), ...provenanceOf(task) };
+}
+
+/** A long history is several events, so that each fits a page. */
+function inParts(history: readonly PastMessage[]): PastMessage[][] {
+  const parts: PastMessage[][] = [];
+  let room = -1;
+  for (const message of history) {
+    if (message.text.length > room) {
+      parts.push([]);
+      room = IMPORT_PART_LENGTH;
+    }
+    parts.at(-1)?.push(message);
+    room -= message.text.length;
+  }
+  return parts;
 }
 
 function start(change: SessionChange, { id, task }: UnsettledTurn): void {
   change.session.turn_id = id;
-  change.append({ type: "turn.started", turnId: id, message: task.message });
+  change.append({ type: "turn.started", turnId: id, ...messageOf(task) });
 }
 
 /** A turn that was still waiting starts first, so that its message is part of the history. */
@@ -229,7 +268,7 @@ async function settle(
   ending?: TurnResult | CaretgateError,
 ): Promise<number> {
   const turnId = turn.id;
-  const events = (await change.events(turn.position)).filter((event) => event.turnId === turnId);
+  const events = await outlineOf(change.events(turn.position), turnId);
   const neverRan = new Set<string>();
   for (const approval of await change.openApprovals()) {
     if (isUndecided(approval)) await resolve(change, approval, { decision: "deny", reason: "The turn ended first." });

@@ -21,7 +21,7 @@ export async function removeFiles(
   if (is_private) await removeFolder(workspace);
 }
 
-/** Deletes the sessions that have been idle for their agent's `retentionDays`. What fails is logged. */
+/** Deletes the sessions that have been idle for their agent's `retentionDays`, and expired idempotency keys. What fails is logged. */
 export async function deleteIdleSessions(services: Services, closing: AbortSignal): Promise<void> {
   const { registry, store, nodes, log } = services;
   const warn = (subject: string, caught: unknown): void =>
@@ -43,6 +43,7 @@ export async function deleteIdleSessions(services: Services, closing: AbortSigna
 
   try {
     for (const name of await registry.names()) await sweep(name);
+    await store.idempotencyKeys.deleteExpired();
   } catch (caught) {
     warn("idle sessions", caught);
   }

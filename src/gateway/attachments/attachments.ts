@@ -1,5 +1,6 @@
 import { withTimeout } from "../../core/async/timeout.ts";
 import { CaretgateError } from "../../core/error.ts";
+import { imageTypeOf } from "../../core/input/signatures.ts";
 import {
   type Attachment,
   type ClientMessage,
@@ -13,7 +14,7 @@ import {
   type Part,
   textPart,
 } from "../../core/transcript.ts";
-import { decodeText, imageTypeOf, isPdf } from "./formats.ts";
+import { decodeText, isPdf } from "./formats.ts";
 import { LinkFetcher } from "./links.ts";
 import { describePdf, type PdfReader } from "./pdf.ts";
 

@@ -1,21 +1,8 @@
 // Tells what a file is from its bytes, since clients label files carelessly or not at all.
 import { isUtf8 } from "node:buffer";
-
-/** The formats of image that Cursor takes, by how their files begin. */
-const IMAGE_SIGNATURES: Readonly<Record<string, RegExp>> = {
-  "image/png": /^\x89PNG/,
-  "image/jpeg": /^\xff\xd8\xff/,
-  "image/gif": /^GIF8[79]a/,
-  "image/webp": /^RIFF.{4}WEBP/s,
-};
+import { headOf } from "../../core/input/signatures.ts";
 
 const BYTE_ORDER_MARKS: Readonly<Record<string, string>> = { fffe: "utf-16le", feff: "utf-16be" };
-
-/** The media type of an image that Cursor takes, or nothing for any other data. */
-export function imageTypeOf(base64: string): string | undefined {
-  const head = headOf(base64);
-  return Object.keys(IMAGE_SIGNATURES).find((type) => IMAGE_SIGNATURES[type]?.test(head));
-}
 
 export function isPdf(mediaType: string, base64: string): boolean {
   return /^application\/pdf\b/i.test(mediaType) || headOf(base64).startsWith("%PDF-");
@@ -48,8 +35,4 @@ function charsetOf(mediaType: string): string | undefined {
 
 function unless(signOfBinary: RegExp, text: string): string | undefined {
   return signOfBinary.test(text) ? undefined : text;
-}
-
-function headOf(base64: string): string {
-  return Buffer.from(base64.slice(0, 64), "base64").toString("latin1");
 }

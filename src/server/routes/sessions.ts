@@ -11,10 +11,11 @@ import { EventStream, whenClientLeaves } from "../http/event-stream.ts";
 import type { StreamTiming } from "../http/stream.ts";
 import type { ServerOptions } from "../options.ts";
 import { type Operation, openApiDocument } from "./openapi.ts";
+import { takeMessage } from "./session-messages.ts";
 
 /** Bodies and queries are passed on unchecked, since `Sessions` checks what it is given. */
 interface Input {
-  readonly params: Readonly<Record<"id" | "name" | "tool", string>>;
+  readonly params: Readonly<Record<"id" | "name" | "tool" | "image", string>>;
   readonly query: never;
   readonly body: never;
 }
@@ -43,6 +44,8 @@ const event = z.looseObject({
   error: z.object({ code: z.string(), message: z.string(), retryable: z.boolean().optional() }).optional(),
 });
 
+const turn = z.union([requests.settledTurn, requests.startedTurn]);
+
 const ROUTES: readonly Route[] = [
   {
     method: "get",
@@ -58,20 +61,16 @@ const ROUTES: readonly Route[] = [
     summary: "Call a tool with the body as its arguments. The status is 202 if the call waits for an approval",
     body: requests.toolArguments,
     response: requests.toolOutcome,
-    async handle(sessions, { params, body }, reply) {
-      const outcome = await sessions.callTool(params.name, params.tool, body);
-      if (outcome.status === "waiting") reply.code(202);
-      return outcome;
-    },
+    handle: (sessions, { params, body }, reply) => withStatus(sessions.callTool(params.name, params.tool, body), reply),
   },
   {
     method: "post",
     path: "/v1/sessions",
     startsRuns: true,
     summary: "Start a session, or continue the one with this key",
-    body: requests.newSession,
-    response: requests.startedTurn,
-    handle: (sessions, { body }) => sessions.create(body),
+    body: requests.newSession.omit({ channel: true }),
+    response: turn,
+    handle: (sessions, _, reply) => takeMessage(sessions, reply, (body: requests.NewSession) => sessions.create(body)),
   },
   {
     method: "get",
@@ -101,8 +100,18 @@ const ROUTES: readonly Route[] = [
     startsRuns: true,
     summary: "Send a message",
     body: requests.newMessage,
-    response: requests.startedTurn,
-    handle: (sessions, { params, body }) => sessions.send(params.id, body),
+    response: turn,
+    handle: (sessions, { params }, reply) => takeMessage(sessions, reply, (body) => sessions.send(params.id, body)),
+  },
+  {
+    method: "post",
+    path: "/v1/sessions/{id}/tools/{tool}",
+    startsRuns: true,
+    summary: "Call a tool in the session, after the turns that it has. The status is 202 if the call waits",
+    body: requests.toolArguments,
+    response: requests.toolOutcome,
+    handle: (sessions, { params, body }, reply) =>
+      withStatus(sessions.callTool({ id: params.id }, params.tool, body), reply),
   },
   {
     method: "post",
@@ -114,14 +123,26 @@ const ROUTES: readonly Route[] = [
   {
     method: "get",
     path: "/v1/sessions/{id}/events",
-    summary: "Read up to 10,000 events. With Accept: text/event-stream, follow them live from Last-Event-ID",
+    summary: "Read a page of up to 8 MB of events. With Accept: text/event-stream, follow them live from Last-Event-ID",
     query: requests.eventFilter,
-    response: z.object({ events: z.array(event) }),
+    response: z.object({ events: z.array(event), hasMore: z.boolean() }),
     async handle(sessions, { params, query }, reply, streaming) {
       const { accept, "last-event-id": lastSeen } = reply.request.headers;
-      const { after } = parseBody(requests.eventFilter, lastSeen ? { after: lastSeen } : query);
-      if (!accept?.includes("text/event-stream")) return { events: await sessions.events(params.id, after) };
-      return follow(sessions, params.id, after, reply, streaming);
+      const filter = parseBody(requests.eventFilter, lastSeen ? { after: lastSeen } : query);
+      if (!accept?.includes("text/event-stream")) return sessions.page(params.id, filter);
+      return follow(sessions, params.id, filter.after, reply, streaming);
+    },
+  },
+  {
+    method: "get",
+    path: "/v1/sessions/{id}/images/{image}",
+    summary: "Get an image of one of the session's messages",
+    response: z.string(),
+    mediaType: "image/*",
+    async handle(sessions, { params }, reply) {
+      const { mediaType, data } = await sessions.image(params.id, params.image);
+      reply.type(mediaType).header("x-content-type-options", "nosniff");
+      return data;
     },
   },
   {
@@ -169,6 +190,12 @@ export function sessionRoutes(app: FastifyInstance, { host, about, streamTiming 
       });
     });
   }
+}
+
+async function withStatus(call: Promise<requests.ToolOutcome>, reply: FastifyReply): Promise<requests.ToolOutcome> {
+  const outcome = await call;
+  if (outcome.status === "waiting") reply.code(202);
+  return outcome;
 }
 
 /** Reads from the log only as fast as the client takes it, so a slow client holds nothing up. */

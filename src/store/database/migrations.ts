@@ -4,6 +4,7 @@ import { costs } from "./migrations/007-costs.ts";
 import { approvals } from "./migrations/008-approvals.ts";
 import { checkouts } from "./migrations/009-checkouts.ts";
 import { storage } from "./migrations/010-storage.ts";
+import { messages } from "./migrations/011-messages.ts";
 import type { Database } from "./tables.ts";
 
 type Constraint = (column: ColumnDefinitionBuilder) => ColumnDefinitionBuilder;
@@ -199,6 +200,7 @@ const MIGRATIONS: Readonly<Record<string, Migration>> = {
   "008-approvals": approvals,
   "009-checkouts": checkouts,
   "010-storage": storage,
+  "011-messages": messages,
 };
 
 export async function migrate(db: Database): Promise<void> {

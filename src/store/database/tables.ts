@@ -44,7 +44,9 @@ export interface Tables {
     id: string;
     owner: string;
     agent: string;
+    /** With a channel, it is the pair of the channel and the key, so that each channel has keys of its own. */
     key: string | null;
+    channel: string | null;
     title: string;
     workspace: string;
     /** 1 if the workspace was made for this session, and goes with it. */
@@ -63,8 +65,14 @@ export interface Tables {
   /** Only those that have not settled. `is_queued` is 1 while one waits for a slot among the open runs. */
   turns: { id: string; session_id: string; position: number; task: string; is_queued: Generated<0 | 1> };
   events: { session_id: string; seq: number; at: number; body: string };
+  /** The images of a session's messages, by the digests of their data. */
+  images: { session_id: string; id: string; media_type: string; data: Uint8Array };
+  /** The turn that each key began, by the digests of the key and of the request. A row outlasts its session. */
+  idempotency_keys: { digest: string; request: string; session_id: string; turn_id: string; expires_at: number };
+  /** What turns wait for people to say. A question is allowed by its answer, which is then its `reason`. */
   approvals: {
     id: string;
+    kind: Generated<"approval" | "question">;
     session_id: string;
     turn_id: string;
     /** The call, with its tool and arguments. */
