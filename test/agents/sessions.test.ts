@@ -343,6 +343,9 @@ test("every route in the OpenAPI document answers", async () => {
   expect(await call("GET /v1/sessions/{id}", session)).toMatchObject([200, { ...session, status: "idle" }]);
   expect(await call("GET /v1/sessions/{id}/diff", session)).toMatchObject([409, { error: { code: "conflict" } }]);
   expect(await call("POST /v1/sessions/{id}/interrupt", session)).toEqual([200, { interrupted: false }]);
+  const missing = [404, { error: { code: "not_found" } }];
+  expect(await call("GET /v1/sessions/{id}/images/{image}", { ...session, image: "none" })).toMatchObject(missing);
+  expect(await call("POST /v1/sessions/{id}/tools/{tool}", { ...session, tool: "note" })).toMatchObject([202, {}]);
   expect(await call("DELETE /v1/sessions/{id}", session)).toEqual([200, { deleted: true }]);
 
   const documented = Object.entries(paths).flatMap(([path, operations]) =>
