@@ -11,7 +11,7 @@ describe("layers", () => {
     const { action } = await judge([]);
     for (const tool of ["read", "grep", "ls"]) {
       expect(await action(tool, { path: "src" })).toBe("allow");
-      expect(await action(tool, { path: "/usr/share" })).toBe("ask");
+      expect(await action(tool, { path: "/srv/elsewhere" })).toBe("ask");
       // Another session's private workspace.
       expect(await action(tool, { path: "../[w]-other" })).toBe("deny");
     }
