@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import type { Checkpoint, Resume, RunRequest } from "../core/backend.ts";
+import type { Answer, Checkpoint, Resume, RunRequest } from "../core/backend.ts";
 import { CaretgateError, type ErrorCode } from "../core/error.ts";
-import type { ClientMessage, Message, ToolResult } from "../core/transcript.ts";
+import type { ClientMessage, Message } from "../core/transcript.ts";
 import { TurnDriver, type TurnEnding, type TurnEvent } from "../core/turn/driver.ts";
 import type { Steps } from "../core/turn/steps.ts";
 import { estimateMessages, estimateParts, estimatePrompt } from "../core/usage.ts";
@@ -142,7 +142,7 @@ export class Run implements Member {
   }
 
   /** Answers calls, by their ids. Rejects, and answers none, if the results do not fit or a limit is reached. */
-  async answer(results: ReadonlyMap<string, ToolResult>, recent: readonly ClientMessage[]): Promise<void> {
+  async answer(results: ReadonlyMap<string, Answer>, recent: readonly ClientMessage[]): Promise<void> {
     await this.checkLimits(recent);
     this.#admission.checkFit(estimateParts([...results.values()].flatMap(({ content }) => content)));
     for (const [callId, result] of results) this.#driver.answer(callId, result);

@@ -12,7 +12,7 @@ const POLICY = `rules:
 const ODD_NAMES = ["a b", "[a]", "{a,b}", "a*", "a?", "a\\b", "!a", "#a", "a\nb", "é日", "a\u00A0", "-a"];
 
 const agentIn = (workspace, policy) =>
-  agent({ "policy.yaml": policy, "agent.ts": `export default ${JSON.stringify({ workspace })};` });
+  agent({ "policy.yaml": policy, "agent.ts": `export default ${JSON.stringify({ workspaceDir: workspace })};` });
 
 function setUp() {
   const root = realpathSync(tree({ "app2/.env": "key=hidden", "app2/shown.txt": "key=shown" }));

@@ -3,8 +3,9 @@ import { changes } from "../../cluster/nodes.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { type Approval, provenanceOf } from "../../core/session.ts";
 import { denial } from "../../policy/enforce.ts";
+import { reachesBelow } from "../../policy/guard.ts";
 import { isInside, locate } from "../../policy/paths.ts";
-import type { PolicyContext, ToolUse } from "../../policy/policy.ts";
+import type { PolicyContext, ToolUse, ToolVerdict } from "../../policy/policy.ts";
 import type { Agent } from "../definitions/agent.ts";
 import type { Services } from "../services.ts";
 import { controlTopic, type TakenTurn, TurnIsOver } from "../sessions/journal.ts";
@@ -26,7 +27,7 @@ export interface Asker {
 }
 
 /** Leave to run a call, once it is spent. */
-export interface Permit {
+export interface Permit extends Pick<ToolVerdict, "leaveOut"> {
   readonly type: "permitted";
   readonly approval?: Approval;
 }
@@ -93,15 +94,15 @@ export class ToolGate {
     const problem = await writeProblem(use, needsPerson);
     if (problem) return refusal(problem);
     const { tool, args } = use;
+    const permit: Permit = { type: "permitted", leaveOut: verdict.leaveOut };
     let approval = this.#takeGrant({ tool, args, subagent });
     if (!approval) {
-      if (!needsPerson) return { type: "permitted" };
+      if (!needsPerson) return permit;
       const isUnconfined = use.kind === "builtin" && !(agent.sandbox && staysWithin(use, this.#turn.session.workspace));
       const reason = [isStale && CHANGED, verdict.action === "ask" && verdict.reason].filter(Boolean).join(" ");
       const basis = await basisOf(use, this.context);
       const request = { callId, tool, args, subagent, isUnconfined, reason: reason || undefined, ...basis };
-      if (!isStale && (await this.#services.store.isCovered(this.#turn.session.id, identityOf(request))))
-        return { type: "permitted" };
+      if (!isStale && (await this.#services.store.isCovered(this.#turn.session.id, identityOf(request)))) return permit;
       if (agent.unattended || this.#turn.task.unattended) return refusal(`${UNATTENDED} ${reason}`.trim());
       signal.throwIfAborted();
       const id = await this.#services.journal.requestApproval(this.#turn, request, agent.limits.approvalTimeoutMs);
@@ -109,8 +110,11 @@ export class ToolGate {
       approval = await asker.whileAsking(this.#decided(id, signal));
     }
     if (approval.state.type !== "allowed") return this.refuse(approval);
-    if (!approval.basis || approval.basis === (await basisOf(use, this.context)).basis)
-      return { type: "permitted", approval };
+    // A folder may have gained a denied file while the approval waited.
+    const isOnFolder = use.kind === "builtin" && reachesBelow(tool);
+    const { action, leaveOut } = isOnFolder ? await agent.policy.beforeTool(use, this.context) : verdict;
+    if (action !== "deny" && (!approval.basis || approval.basis === (await basisOf(use, this.context)).basis))
+      return { type: "permitted", leaveOut, approval };
     await this.#services.journal.closeApproval(this.#turn, approval.id);
     return this.check(asker, call, true);
   }

@@ -1,4 +1,4 @@
-import type { BuiltinEvent } from "../../core/backend.ts";
+import type { Answer, BuiltinEvent } from "../../core/backend.ts";
 import { newId } from "../../core/ids.ts";
 import { type Approval, provenanceOf } from "../../core/session.ts";
 import { type Tool, type ToolCall, textOf, textPart } from "../../core/transcript.ts";
@@ -176,7 +176,8 @@ export class ToolCalls {
     builtin.judged = { call, ruling };
     this.#updateActivity();
     if (isCutOff()) return this.#finishUnanswered(builtinId);
-    await this.#answer(id, ruling.type === "refused" ? errorResult(ruling.output) : { output: "", isError: false });
+    if (ruling.type === "refused") await this.#answer(id, errorResult(ruling.output));
+    else await this.#answer(id, { output: "", isError: false }, ruling.leaveOut);
   }
 
   async #judge(call: GatedCall): Promise<Ruling> {
@@ -220,10 +221,10 @@ export class ToolCalls {
     return result;
   }
 
-  async #answer(id: string, { output, isError }: ToolOutput): Promise<void> {
+  async #answer(id: string, { output, isError }: ToolOutput, leaveOut?: Answer["leaveOut"]): Promise<void> {
     if (!this.#run || this.#run.isOver) return;
     this.#context.tokens.check();
-    await this.#run.answer(new Map([[id, { content: [textPart(output)], isError }]]), this.#log.messages);
+    await this.#run.answer(new Map([[id, { content: [textPart(output)], isError, leaveOut }]]), this.#log.messages);
   }
 
   #logStart({ id: callId, name: tool, input: args }: ToolCall): void {

@@ -8,16 +8,9 @@ import type {
   SDKCustomToolResult,
 } from "@cursor/sdk";
 import { Channel } from "../../core/async/channel.ts";
-import type { Ending, Run, RunEvent, RunRequest } from "../../core/backend.ts";
+import type { Answer, Ending, Run, RunEvent, RunRequest } from "../../core/backend.ts";
 import { CaretgateError } from "../../core/error.ts";
-import {
-  type ImagePart,
-  imageData,
-  type Message,
-  type ToolCall,
-  type ToolResult,
-  textPart,
-} from "../../core/transcript.ts";
+import { type ImagePart, imageData, type Message, type ToolCall, textPart } from "../../core/transcript.ts";
 import { toSettings } from "../cursor/catalog.ts";
 import { cursorError, type Failure } from "../cursor/errors.ts";
 import { historyAsPrompt, type Prompt } from "../cursor/history.ts";
@@ -41,7 +34,7 @@ export class SdkRun implements Run {
   readonly #request: RunRequest;
   readonly #nameOf: ToolNamer;
   readonly #environment: ToolEnvironment;
-  readonly #waiting = new Map<string, (result: ToolResult) => void>();
+  readonly #waiting = new Map<string, (result: Answer) => void>();
   readonly #removals: Promise<void>[] = [];
   readonly #searches: HiddenSearches | undefined;
   #agentState: AgentState | undefined;
@@ -72,7 +65,7 @@ export class SdkRun implements Run {
       });
   }
 
-  answer(callId: string, result: ToolResult): void {
+  answer(callId: string, result: Answer): void {
     const settle = this.#waiting.get(callId);
     if (!settle || this.events.closed) return;
     this.#agentState?.advance();
@@ -221,7 +214,7 @@ export class SdkRun implements Run {
     };
   }
 
-  async #ask(question: Question): Promise<ToolResult> {
+  async #ask(question: Question): Promise<Answer> {
     this.#heard = true;
     this.#answered = true;
     if (this.events.closed) return ABANDONED;

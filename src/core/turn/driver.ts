@@ -1,6 +1,7 @@
 import { Channel } from "../async/channel.ts";
 import { withRetries } from "../async/retry.ts";
 import type {
+  Answer,
   Backend,
   BuiltinEvent,
   Checkpoint,
@@ -14,7 +15,7 @@ import type {
 import { CaretgateError, hasOverflowWording, overflowError } from "../error.ts";
 import { newCallId } from "../ids.ts";
 import type { Bill, Price } from "../price.ts";
-import type { ToolCall, ToolResult } from "../transcript.ts";
+import type { ToolCall } from "../transcript.ts";
 import { BYTES_PER_TOKEN, estimateCall, estimateParts } from "../usage.ts";
 import { Batch } from "./batch.ts";
 import { type Step, Steps, shareBill } from "./steps.ts";
@@ -130,7 +131,7 @@ export class TurnDriver {
   }
 
   /** Does nothing for a call that is not open. */
-  answer(callId: string, result: ToolResult): void {
+  answer(callId: string, result: Answer): void {
     const upstreamId = this.#open.get(callId);
     if (upstreamId === undefined || this.isOver) return;
     this.#open.delete(callId);

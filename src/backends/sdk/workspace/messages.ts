@@ -1,9 +1,8 @@
 /** What the gateway and its worker say to each other. Each run and each prewarm has a number of its own. */
 
-import type { Ending, RunEvent, RunRequest, Workspace, WorkspaceSession } from "../../../core/backend.ts";
+import type { Answer, Ending, RunEvent, RunRequest, Workspace, WorkspaceSession } from "../../../core/backend.ts";
 import { CaretgateError, traceOf } from "../../../core/error.ts";
 import type { ProxyVariables } from "../../../core/proxy/variables.ts";
-import type { ToolResult } from "../../../core/transcript.ts";
 
 export interface WorkerSettings {
   readonly apiKey: string;
@@ -24,7 +23,7 @@ export type ToWorker =
       readonly session: Omit<WorkspaceSession, "lineFor"> | undefined;
       readonly state: Uint8Array | undefined;
     }
-  | { readonly type: "answer"; readonly id: number; readonly callId: string; readonly result: ToolResult }
+  | { readonly type: "answer"; readonly id: number; readonly callId: string; readonly result: Answer }
   | { readonly type: "cancel"; readonly id: number }
   /** There is no line if the run has ended. */
   | { readonly type: "line"; readonly request: number; readonly line: string | undefined }
