@@ -20,11 +20,10 @@ export function checkName(name: string): void {
 }
 
 export function withFlags(now: Allowances, flags: AllowanceFlags): Allowances {
-  const names = (list: string | undefined): string[] | undefined => list?.split(/[\s,]+/).filter(Boolean);
-  const models = names(flags.models) ?? now.models;
+  const models = namesIn("--models", flags.models, ["any", "*"]) ?? now.models;
   return {
     models: models?.length ? models : undefined,
-    agents: names(flags.agents) ?? now.agents,
+    agents: namesIn("--agents", flags.agents, ["none"]) ?? now.agents,
     requestsPerMinute: read("--rate-limit", wholeNumber(0), flags.rateLimit) ?? now.requestsPerMinute,
     dailyTokens: read("--daily-tokens", wholeNumber(0), flags.dailyTokens) ?? now.dailyTokens,
     dailyDollars: read("--daily-dollars", dollars, flags.dailyDollars) ?? now.dailyDollars,
@@ -37,6 +36,16 @@ export function limitCells({ requestsPerMinute, dailyTokens, dailyDollars, month
     ...[requestsPerMinute, dailyTokens].map((count) => String(count || "-")),
     ...[dailyDollars, monthlyDollars].map((amount) => (amount ? formatDollars(amount) : "-")),
   ];
+}
+
+/** Gives an empty list for a word that lifts the flag, such as the one that `list` shows in its absence. */
+function namesIn(flag: string, list: string | undefined, lifting: readonly string[]): string[] | undefined {
+  if (list === undefined) return undefined;
+  if (lifting.includes(list.trim().toLowerCase())) return [];
+  const names = list.split(/[\s,]+/).filter(Boolean);
+  const pattern = names.find((name) => /[*[\]]/.test(name));
+  if (pattern) console.error(`${flag} takes plain names, so "${pattern}" is not read as a pattern or as parameters.`);
+  return names;
 }
 
 function read(flag: string, { schema, allowed }: Kind<number>, given: string | undefined): number | undefined {

@@ -22,10 +22,11 @@ export async function add(store: Store, flags: KeyFlags, name: string): Promise<
   checkName(name);
   const owner = await ownerOf(store, flags);
   const key = newKey();
-  if (!(await store.keys.add({ ...apply(NO_LIMITS, flags), owner, name }, hashKey(key))))
+  const allowances = apply(NO_LIMITS, flags);
+  if (!(await store.keys.add({ ...allowances, owner, name }, hashKey(key))))
     throw failure(`There is a key ${name} already. To replace it, remove it first.`);
   console.log(key);
-  console.error(`Added the key ${name}. It is not shown again.`);
+  console.error(`Added the key ${name}. It is not shown again.${expiryNote(allowances)}`);
 }
 
 export async function list(store: Store, flags: KeyFlags): Promise<void> {
@@ -60,8 +61,9 @@ export async function update(store: Store, flags: KeyFlags, name: string): Promi
   if (Object.keys(flags).every((flag) => flag === "user"))
     throw failure("Say what to change, such as --daily-dollars or --expires.");
   const key = await existing(store, flags, name);
-  await store.keys.update(key, { allowances: apply(key, flags) });
-  console.error(`Updated the key ${name}.`);
+  const allowances = apply(key, flags);
+  await store.keys.update(key, { allowances });
+  console.error(`Updated the key ${name}.${expiryNote(allowances)}`);
 }
 
 export async function remove(store: Store, flags: KeyFlags, name: string): Promise<void> {
@@ -77,8 +79,10 @@ async function ownerOf({ users }: Store, { user = OWNER }: KeyFlags): Promise<st
 
 async function existing(store: Store, flags: KeyFlags, name: string): Promise<NamedKey> {
   const key = await store.keys.find({ owner: await ownerOf(store, flags), name });
-  if (!key) throw failure(`There is no key ${name}. \`${commandLine("keys list")}\` shows those that there are.`);
-  return key;
+  if (key) return key;
+  const other = (await store.keys.list()).find((key) => key.name === name);
+  if (other) throw failure(`The key ${name} belongs to ${other.owner}: give --user ${other.owner}.`);
+  throw failure(`There is no key ${name}. \`${commandLine("keys list")}\` shows those that there are.`);
 }
 
 function apply(now: KeyAllowances, flags: KeyFlags): KeyAllowances {
@@ -97,7 +101,12 @@ async function spentIn(
   };
 }
 
-function expiryCell({ expiresAt }: NamedKey): string {
+/** `3m` is minutes, and a change to a key that has expired does not renew it. */
+function expiryNote(key: KeyAllowances): string {
+  return key.expiresAt === undefined ? "" : ` Its expiry is ${expiryCell(key)}.`;
+}
+
+function expiryCell({ expiresAt }: KeyAllowances): string {
   if (expiresAt === undefined) return "never";
   // Swedish writes a local time as ISO does.
   const time = new Date(expiresAt).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" });

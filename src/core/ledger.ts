@@ -63,7 +63,7 @@ export interface UsageTotals extends CostTotals {
 }
 
 /** What entries can be summed by. `reason` is that of a rebuild. */
-export const GROUPINGS = ["day", "model", "client", "key", "user", "agent", "reason"] as const;
+export const GROUPINGS = ["day", "month", "model", "client", "key", "user", "agent", "reason"] as const;
 
 export type Grouping = (typeof GROUPINGS)[number];
 

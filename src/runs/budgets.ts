@@ -58,7 +58,9 @@ export class Budgets {
   }
 }
 
-export function unpriced(model: string, { name }: Budget): CaretgateError {
+export function unpriced(id: string, { name }: Budget): CaretgateError {
+  // Clients ask for Auto by that name, and its price may be given under either.
+  const model = id === "default" ? "auto" : id;
   const remedy = `Choose a model that \`${commandLine("models")}\` shows a price for, or give "${model}" one in Caretgate's models.prices`;
   const message = `No price is known for ${model}, so the ${name} could not count it. ${remedy}.`;
   return new CaretgateError("breaker", message, { field: "model" });

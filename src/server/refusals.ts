@@ -10,8 +10,8 @@ declare module "fastify" {
     hasEntry?: boolean;
   }
   interface FastifyContextConfig {
-    /** Whether the route's requests are for a model, and so belong in the ledger even when they are refused. */
-    startsRuns?: boolean;
+    /** Whose runs the route starts. Its requests belong in the ledger even when they are refused. */
+    startsRuns?: "model" | "agent";
   }
 }
 
@@ -20,9 +20,11 @@ export async function recordRefusal(
   { runs }: ServerOptions,
   request: FastifyRequest,
   { code }: CaretgateError,
+  startsRuns: "model" | "agent",
 ): Promise<void> {
   if (!request.person || request.hasEntry) return;
   const recorder = new UsageRecorder(runs.sinks, callerOf(request));
-  recorder.askedModel = Object(request.params).model ?? Object(request.body).model;
+  // In a call of an agent's tool, `model` is only an argument.
+  if (startsRuns === "model") recorder.askedModel = Object(request.params).model ?? Object(request.body).model;
   await recorder.close(code);
 }

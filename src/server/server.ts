@@ -27,7 +27,8 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   const auth = new Auth(team, store.users, options.apiKey, dialects);
   const onError = async (caught: unknown, request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> => {
     const error = reportError(request, caught);
-    if (request.routeOptions.config?.startsRuns) await recordRefusal(options, request, error);
+    const startsRuns = request.routeOptions.config?.startsRuns;
+    if (startsRuns) await recordRefusal(options, request, error, startsRuns);
     return sendError(reply, dialectOf(dialects, request), error);
   };
   const mend = urlMender(dialects);

@@ -37,6 +37,7 @@ const TOTALS: Readonly<Record<keyof UsageTotals, string>> = {
 
 const GROUPS: Readonly<Record<Grouping, string>> = {
   day: "day",
+  month: "substr(day, 1, 7)",
   model: "model",
   client: "client",
   // Two people may each have a key of one name.

@@ -135,7 +135,7 @@ describe("a budget", () => {
     await gate.restart({ models });
     const [inDollars, inTokens] = [await namedKey("a", { dailyDollars: 5 }), await namedKey("b", { dailyTokens: 1 })];
     const { error } = await (await inDollars.chat("auto")).json();
-    expect(error.message).toMatch(/No price is known for default, so the daily budget of the key "a".*models.prices/);
+    expect(error.message).toMatch(/No price is known for auto, so the daily budget of the key "a".*models.prices/);
     expect([(await inTokens.chat("auto")).status, (await inTokens.chat("auto")).status]).toEqual([200, 400]);
     expect(sim.runs).toHaveLength(1);
   });

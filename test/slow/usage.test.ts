@@ -146,6 +146,37 @@ test("a named key reaches models and its own agents, and nothing else", async ()
     expect(readFileSync(join(env.HOME, ".caretgate", file)).includes(secret)).toBe(false);
 });
 
+test("the commands take back what they print, and say what a flag came to", async () => {
+  const { run, output, as, owner } = await start({ CARETGATE_SECRET: "secret" });
+  await output("users", "add", "alice");
+  const [own, hers] = await Promise.all([
+    run("keys", "add", "tool", "--models", "Any", "--agents", "none", "--expires", "2099-03-01"),
+    run("keys", "add", "hers", "--user", "alice", "--models", "claude-*"),
+  ]);
+  expect(own.stderr).toContain("Its expiry is 2099-03-02 00:00.");
+  expect(hers.stderr).toContain('"claude-*" is not read as a pattern');
+  expect((await as(own.stdout).chat("haiku", "Hello")).status).toBe(200);
+  expect((await as(own.stdout).request("GET", "/v1/agents")).status).toBe(403);
+  await as(hers.stdout).chat("haiku", "Hello");
+  expect((await owner.request("POST", "/v1/agents/lead/tools/absent", { model: "an argument" })).status).toBe(404);
+
+  const [byKey, byMonth, past, empty, elsewhere] = await Promise.all([
+    output("usage", "--json", "--by", "key", "--key", "alice/hers"),
+    output("usage", "--json", "--by", "month,model"),
+    output("usage", "--until", "2020-01-31", "--key", "tool"),
+    run("usage", "--key", ""),
+    run("keys", "remove", "hers"),
+  ]);
+  expect(JSON.parse(byKey)).toMatchObject([{ key: "alice/hers", requests: 1 }]);
+  const month = expect.stringMatching(/^\d{4}-\d\d$/);
+  expect(JSON.parse(byMonth)).toMatchObject(
+    ["claude-haiku-4-5", "haiku", "unknown"].map((model) => ({ month, model })),
+  );
+  expect(past).toMatch(/^No requests with the key tool since 1\/2\/2020.* and before 2\/1\/2020/);
+  expect(empty.stderr).toContain("--key must be a key's name");
+  expect(elsewhere.stderr).toContain("give --user alice");
+});
+
 test("an agent's budget holds over all of its sessions", async () => {
   const { owner } = await start();
   for (const outcome of ["completed", "completed"]) {

@@ -9,7 +9,7 @@ import { type UsageSummary, usageTables } from "../output/usage.ts";
 import { sinceOf, untilOf } from "../times.ts";
 
 interface UsageFlags extends Flags {
-  readonly since: string;
+  readonly since?: string;
   readonly until?: string;
   readonly by: string;
   readonly user?: string;
@@ -18,13 +18,15 @@ interface UsageFlags extends Flags {
   readonly csv?: true;
 }
 
+const DEFAULT_SPAN_MS = 30 * 86_400_000;
+
 export const usage = commandWithSettings("usage", ["databaseUrl"])
   .description("sum the tokens that were used, and what they cost")
-  .option("--since <when>", "a date such as 2026-01-31, or a time ago such as 12h", "30d")
+  .option("--since <when>", "a date such as 2026-01-31, or a time ago such as 12h (default: 30 days before the end)")
   .option("--until <when>", "the last date to include, or a time ago")
   .option("--by <list>", `what to sum by, with commas between: ${GROUPINGS.join(", ")}`, "day,model")
   .option("--user <name>", "only this person's requests")
-  .option("--key <name>", "only those that came with this named key")
+  .option("--key <name>", "only those that came with this named key, such as codex or alice/codex")
   .option("--json", "print JSON")
   .addOption(new Option("--csv", "print CSV").conflicts("json"))
   .action(async (flags: UsageFlags) => {
@@ -43,10 +45,7 @@ export const usage = commandWithSettings("usage", ["databaseUrl"])
     if (flags.json) console.log(JSON.stringify(summary.rows, undefined, 2));
     else if (flags.csv) process.stdout.write(await csvOf(summary));
     else if (summary.rows.length > 0) console.log(usageTables(summary));
-    else
-      console.log(
-        `No requests since ${localTime(filter.since)}${filter.until ? ` and before ${localTime(filter.until)}` : ""}.`,
-      );
+    else console.log(nothingFound(filter));
   });
 
 function groupingsOf(list: string): Grouping[] {
@@ -63,10 +62,29 @@ function groupingsOf(list: string): Grouping[] {
 }
 
 function filterOf({ since, until, user, key }: UsageFlags): UsageFilter {
-  const filter = { since: sinceOf(since), until: until === undefined ? undefined : untilOf(until) };
-  if (filter.until !== undefined && filter.until <= filter.since)
-    throw failure(`--until must be later than --since, which is ${since}.`);
-  return { ...filter, ...(user && { owner: user.toLowerCase() }), ...(key && { key_name: key.toLowerCase() }) };
+  const end = until === undefined ? undefined : untilOf(until);
+  const start = since === undefined ? Math.min(end ?? Infinity, Date.now()) - DEFAULT_SPAN_MS : sinceOf(since);
+  if (end !== undefined && end <= start) throw failure(`--until must be later than --since, which is ${since}.`);
+  const owner = user?.toLowerCase();
+  return { since: start, until: end, ...(owner && { owner }), ...(key !== undefined && keyFilterOf(key, owner)) };
+}
+
+/** Takes a key's name, or `person/name` as `--by key` prints it. */
+function keyFilterOf(given: string, user: string | undefined): Pick<UsageFilter, "owner" | "key_name"> {
+  const [, owner, key_name] = /^(?:([^/]+)\/)?([^/]+)$/.exec(given.toLowerCase()) ?? [];
+  if (!key_name) throw failure(`--key must be a key's name, such as codex or alice/codex, not "${given}".`);
+  if (owner && user && owner !== user) throw failure(`--key names a key of ${owner}, and --user names ${user}.`);
+  return { key_name, ...(owner && { owner }) };
+}
+
+function nothingFound({ since, until, owner, key_name }: UsageFilter): string {
+  const parts = [
+    owner && `of ${owner}`,
+    key_name && `with the key ${key_name}`,
+    `since ${localTime(since)}`,
+    until && `and before ${localTime(until)}`,
+  ];
+  return `No requests ${parts.filter(Boolean).join(" ")}.`;
 }
 
 async function summarise({ usage }: Ledger, by: readonly Grouping[], filter: UsageFilter): Promise<UsageSummary> {

@@ -11,7 +11,7 @@ export function gatewayRoutes(app: FastifyInstance, options: ServerOptions): voi
       app.route({
         method,
         url,
-        config: { takesPeers: true, takesNamedKeys: true, startsRuns: true },
+        config: { takesPeers: true, takesNamedKeys: true, startsRuns: "model" },
         handler: (_request, reply) => options.traffic.track(generate(options, route, reply)),
       });
     } else {

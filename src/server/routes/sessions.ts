@@ -178,7 +178,7 @@ const ROUTES: readonly Route[] = [
 export function sessionRoutes(app: FastifyInstance, { host, about, streamTiming }: ServerOptions, auth: Auth): void {
   app.get("/openapi.json", { config: { takesNamedKeys: true } }, async () => openApiDocument(about.version, ROUTES));
   for (const { method, path, startsRuns, handle } of ROUTES) {
-    const config = { startsRuns, takesNamedKeys: !path.startsWith("/v1/approvals") };
+    const config = { startsRuns: startsRuns && "agent", takesNamedKeys: !path.startsWith("/v1/approvals") } as const;
     app[method](path.replace(/\{(\w+)\}/g, ":$1"), { config }, async (request, reply) => {
       const { person, namedKey } = request;
       if (namedKey?.agents.length === 0)

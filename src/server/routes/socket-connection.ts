@@ -134,7 +134,7 @@ export class Connection {
       }
     } catch (caught) {
       if (signal.aborted) return log.info("the client left");
-      await recordRefusal(this.#options, request, CaretgateError.from(caught));
+      await recordRefusal(this.#options, request, CaretgateError.from(caught), "model");
       status = this.#refuse(request, caught);
       // A new connection meets the same checks, and may reach another node.
       if (status === 401) this.#close(CLOSE.refused);
