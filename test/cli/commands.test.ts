@@ -63,7 +63,8 @@ test("models --demo lists the catalog with what is configured", async () => {
   const env = { CARETGATE_MODELS_ALIASES: "{mine: sim-plain}", CARETGATE_MODELS_CONTEXT_WINDOWS: "{sim-plain: 5000}" };
   const { stdout, stderr, exitCode } = await caretgate(["models", "--demo"], env);
   expect({ stderr, exitCode }).toEqual({ stderr: "", exitCode: 0 });
-  expect(stdout).toMatch(/^sim-plain +Simulated Plain +5,000 +mine$/m);
+  expect(stdout).toMatch(/^sim-plain +Simulated Plain +5,000 +mine +unknown$/m);
+  expect(stdout).toMatch(/^claude-haiku-4-5 .* 1\/5$/m);
   expect(stdout).toMatch(/^sim-thinker .* 200,000 .*reasoning=low\|medium\|high/m);
 });
 

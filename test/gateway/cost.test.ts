@@ -129,7 +129,9 @@ describe("the breakers", () => {
       const fetching = vi.spyOn(globalThis, "fetch");
       onTestFinished(() => fetching.mockRestore());
       const error = await loop(speak(gate, dialect).ask).catch((error) => error);
-      const headers = error.headers ?? fetching.mock.settledResults.at(-1).value.headers;
+      // The gateway fetches too, when it asks what the run cost.
+      const last = fetching.mock.calls.findLastIndex(([url]) => String(url).startsWith(gate.url));
+      const headers = error.headers ?? fetching.mock.settledResults[last].value.headers;
       expect(error).toMatchObject({
         status: dialect.name === "messages" ? 403 : 400,
         message: expect.stringContaining("loop"),
