@@ -13,9 +13,14 @@ const WARM_UPS = 3;
 const TURNS = 21;
 
 /** Each with what it must print. */
-const COMMANDS = { "--version": /^\d+\.\d+/, key: /^cg-/, status: /running in a terminal/ };
+const COMMANDS = {
+  "--version": /^\d+\.\d+/,
+  key: /^cg-/,
+  "key --client codex --data-dir .caretgate": /^cg-/,
+  status: /running in a terminal.*codex/s,
+};
 
-/** They run on a data folder as it is in daily use, with a file of settings and a running gateway. */
+/** They run on a data folder as it is in daily use, with settings, a running gateway and a connected client. */
 export async function* commands({ route, model }: { route: Route; model: Server }): AsyncIterable<Row> {
   const home = newHome();
   const dataDir = join(home, ".caretgate");
@@ -24,15 +29,16 @@ export async function* commands({ route, model }: { route: Route; model: Server 
 
   const time = (args: string[], expected: RegExp): number => {
     const started = performance.now();
-    const { stdout } = spawnSync(process.execPath, args, { env: { HOME: home }, encoding: "utf8" });
+    const { stdout } = spawnSync(process.execPath, args, { cwd: home, env: { HOME: home }, encoding: "utf8" });
     assert.match(stdout, expected);
     return performance.now() - started;
   };
+  time([BIN, "connect", "codex"], /now uses Caretgate/);
   for (const [command, expected] of Object.entries(COMMANDS)) {
     const [floors, values]: [number[], number[]] = [[], []];
     while (floors.length < WARM_UPS + TURNS) {
       floors.push(time(["-e", "0"], /^$/));
-      values.push(time([BIN, command], expected));
+      values.push(time([BIN, ...command.split(" ")], expected));
     }
     const [floor, value] = [median(floors.slice(WARM_UPS)), median(values.slice(WARM_UPS))];
     const cells = [{ value, score: value / floor }];

@@ -27,6 +27,12 @@ export function chooseVariant(model: Model, request: VariantRequest): ParameterV
   return Object.assign({}, ...chosen, request.parameters);
 }
 
+/** The levels of effort that a model has, lowest first, by the names that clients use. */
+export function effortsOf({ parameters }: Pick<Model, "parameters">): string[] {
+  const [parameter] = EFFORT_PARAMETERS.flatMap((name) => parameters.filter(({ id }) => id === name));
+  return EFFORTS.filter((_, level) => parameter?.values.some((value) => rank(value) === level));
+}
+
 /** The tokens in a value of `context`, such as `200k` or `1m`. */
 export function tokensIn(context: string | undefined): number | undefined {
   const [, count, unit] = /^(\d+(?:\.\d+)?)([km])$/.exec(context?.toLowerCase() ?? "") ?? [];

@@ -1,12 +1,11 @@
 // A PostgreSQL server of the test file's own, on loopback.
-import { once } from "node:events";
 import { chownSync, existsSync, globSync, mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { execa } from "execa";
 import pg from "pg";
 import { afterAll } from "vitest";
+import { freePort } from "../support/free-port.ts";
 
 const NOBODY = 65_534;
 
@@ -49,12 +48,4 @@ export async function startPostgres() {
     return urlOf(name);
   }
   return { bin, start, stop, remove, newDatabase };
-}
-
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
 }

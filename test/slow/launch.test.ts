@@ -5,13 +5,18 @@ import { delimiter, dirname, join } from "node:path";
 import { execa } from "execa";
 import { afterAll, expect, test } from "vitest";
 import { BIN, isolated, listening, printed, scratchDir } from "../support/command.ts";
+import { tree } from "../support/tree.ts";
 
-/** Reports what it was given. Told to wait, it asks its gateway for the models, and exits with 7 on SIGTERM. */
+/**
+ * Reports what it was given. Told to wait, it asks its gateway for the models, and exits with 7 on SIGTERM. SAVES is a
+ * replacement that it makes in its settings.
+ */
 const FAKE_CLIENT = `#!${process.execPath}
-const { readFileSync, statSync } = require("node:fs");
+const { readFileSync, statSync, writeFileSync } = require("node:fs");
 const { argv, env } = process;
 const args = argv.slice(2);
-const path = /[^"]*\\.json/.exec(args.join('"'))?.[0];
+const lent = env.GEMINI_CLI_HOME ? env.GEMINI_CLI_HOME + "/.gemini/settings.json" : env.COPILOT_PROVIDERS_CONFIG;
+const path = lent ?? /[^"]*\\.json/.exec(args.join('"'))?.[0];
 const file = path && { path, mode: statSync(path).mode & 0o777, json: JSON.parse(readFileSync(path, "utf8")) };
 const report = (more) => console.log(JSON.stringify({ args, env, file, ...more }));
 if (args.includes("wait")) {
@@ -21,11 +26,13 @@ if (args.includes("wait")) {
   fetch(env.ANTHROPIC_BASE_URL + "/v1/models", { headers }).then(({ status }) => report({ status }));
 } else {
   report();
+  if (env.SAVES) writeFileSync(env.SAVES_IN ?? path, readFileSync(env.SAVES_IN ?? path, "utf8").replace(...JSON.parse(env.SAVES)));
   if (args.includes("die")) process.kill(process.pid, "SIGKILL");
 }`;
 
 const clients = scratchDir();
-for (const name of ["codex", "claude", "opencode"]) writeFileSync(join(clients, name), FAKE_CLIENT, { mode: 0o755 });
+for (const name of ["codex", "claude", "opencode", "gemini", "copilot"])
+  writeFileSync(join(clients, name), FAKE_CLIENT, { mode: 0o755 });
 
 const HOME = scratchDir();
 const PATH = clients + delimiter + process.env.PATH;
@@ -59,9 +66,11 @@ test.concurrent("Codex gets the running gateway, a private catalog and the user'
   expect(args.slice(-3)).toEqual(own);
   expect(args.join()).not.toContain(key);
   expect(env.CARETGATE_API_KEY).toBe(key);
-  expect(file).toMatchObject({
-    mode: 0o600,
-    json: { models: [{ slug: "sim-effort[effort=max]", context_window: 64_000 }] },
+  expect(file.mode).toBe(0o600);
+  expect(file.json.models[0]).toMatchObject({ slug: "sim-effort[effort=max]", context_window: 64_000 });
+  expect(file.json.models.find(({ slug }) => slug === "claude-opus-4-6[context=1m]")).toMatchObject({
+    context_window: 1_000_000,
+    supported_reasoning_levels: ["low", "medium", "high", "max"].map((effort) => ({ effort })),
   });
   expect(existsSync(dirname(file.path))).toBe(false);
 });
@@ -143,4 +152,76 @@ test.concurrent("another program on the port is not sent the key, and a free por
 
   await once(stranger.close(), "close");
   expect((await launch(args)).stderr).toContain("No Cursor credential");
+});
+
+test("Claude Code's picker has each model once, and its Default entry cannot claim a million tokens", async () => {
+  const { env, file } = await given(["claude", "--model", "sim-plain", "--small-model", "haiku"]);
+  const { replaceBuiltInOptions, options } = file.json.modelPicker;
+  expect(replaceBuiltInOptions).toBe(true);
+  expect(options.filter(({ label }) => label.startsWith("Opus 4.6"))).toEqual([
+    { model: "claude-opus-4-6", label: "Opus 4.6 (simulated)", description: "200k context, effort low to max" },
+  ]);
+  expect(env).toMatchObject({
+    ANTHROPIC_DEFAULT_HAIKU_MODEL: "haiku",
+    ANTHROPIC_DEFAULT_OPUS_MODEL: "sim-plain",
+    CLAUDE_CODE_DISABLE_1M_CONTEXT: "1",
+  });
+});
+
+test.for([
+  ["claude", ".claude/settings.json", '{ "model": "mine", "theme": "dark" }', "sim-plain", "mine"],
+  ["codex", ".codex/config.toml", 'model = "mine"\r\n', "sim-effort[context=1m]", "mine"],
+  ["codex", ".codex/config.toml", 'model = "mine"\n', "not-cursors", "not-cursors"],
+])("%s's /model leaves no Cursor name in %s: %#", async ([client, name, text, picked, left]) => {
+  const file = join(tree({ [name]: text }), name);
+  const folders = { CLAUDE_CONFIG_DIR: dirname(file), CODEX_HOME: dirname(file) };
+  const { stderr } = await launch([client], { ...folders, SAVES_IN: file, SAVES: JSON.stringify(["mine", picked]) });
+  expect(readFileSync(file, "utf8")).toBe(text.replace("mine", left));
+  expect(stderr.includes("To keep a choice, launch with --model.")).toBe(left === "mine");
+});
+
+test("Gemini CLI is lent its settings, and only the user's own change to them lasts", async () => {
+  const text = '{\n  "ui": { "theme": "dark" }\n}\n';
+  const home = tree({ ".gemini/settings.json": text });
+  const { env, file } = await given(["gemini", "--small-model", "sim-plain"], {
+    GEMINI_CLI_HOME: home,
+    SAVES: '["dark","light"]',
+  });
+  expect(env).toMatchObject({ GOOGLE_GEMINI_BASE_URL: origin, GEMINI_API_KEY: key, GEMINI_MODEL: "default" });
+  expect(file.json.modelConfigs.modelIdResolutions.flash.default).toBe("sim-plain");
+  expect(file.json.modelConfigs.modelDefinitions["sim-thinker"]).toMatchObject({ isVisible: true });
+  expect(readFileSync(join(home, ".gemini/settings.json"), "utf8")).toBe(text.replace("dark", "light"));
+});
+
+test("Copilot CLI gets every model, and its key only in a private file that does not last", async () => {
+  const { env, file } = await given(["copilot", "--model", "sim-effort"]);
+  expect(env).toMatchObject({ COPILOT_MODEL: "caretgate/sim-effort", COPILOT_OFFLINE: "true" });
+  expect(file).toMatchObject({ mode: 0o600, json: { providers: [{ baseUrl: `${origin}/v1`, apiKey: key }] } });
+  expect(file.json.models[0]).toMatchObject({ id: "sim-effort", maxContextWindowTokens: 64_000 });
+  expect(file.json.models.map(({ id }) => id)).toContain("sim-plain");
+  expect(existsSync(file.path)).toBe(false);
+});
+
+test("exec gives a program each vendor's variables, a key that cannot approve, and no Cursor key", async () => {
+  const exec = () =>
+    execa(
+      process.execPath,
+      [BIN, "exec", "--port", port, "--", "codex", "die"],
+      isolated({ HOME, PATH, CURSOR_API_KEY: "secret", ANTHROPIC_AUTH_TOKEN: "secret" }),
+    );
+  const results = await Promise.all([exec(), exec()]);
+  expect(results.map(({ exitCode, stderr }) => [exitCode, stderr])).toEqual(Array(2).fill([137, ""]));
+  const [{ env }, second] = results.map(({ stdout }) => JSON.parse(stdout));
+  const own = second.env.OPENAI_API_KEY;
+  expect(env).toMatchObject({
+    OPENAI_BASE_URL: `${origin}/v1`,
+    OPENAI_API_KEY: own,
+    ANTHROPIC_BASE_URL: origin,
+    ANTHROPIC_API_KEY: own,
+    GOOGLE_GEMINI_BASE_URL: origin,
+    GEMINI_API_KEY: own,
+  });
+  expect(Object.values(env)).not.toContain("secret");
+  const status = async (path) => (await fetch(origin + path, { headers: { "x-api-key": own } })).status;
+  expect([await status("/v1/models"), await status("/metrics")]).toEqual([200, 403]);
 });

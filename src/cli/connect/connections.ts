@@ -6,7 +6,7 @@ export const CONNECTABLE = ["codex", "claude", "opencode", "gemini"] as const;
 
 export type ConnectableName = (typeof CONNECTABLE)[number];
 
-/** The folder that holds all that is kept for one connected client. */
+/** The folder that holds a connected client's record, and the files that its settings name. */
 export function connectionFolder(dataDir: string, client: ConnectableName): string {
   return join(dataDir, "connections", client);
 }

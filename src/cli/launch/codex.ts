@@ -1,5 +1,8 @@
+import { homedir } from "node:os";
 import { join } from "node:path";
-import { type Client, KEY_VARIABLE, type Target } from "./client.ts";
+import { SettingsFile } from "../../files/editing/settings-file.ts";
+import { tomlValue } from "../../files/editing/toml.ts";
+import { type Client, KEY_VARIABLE, type OfferedModel, summaryOf, type Target } from "./client.ts";
 
 const INSTRUCTIONS = `You are a coding agent, working in the user's terminal through Codex.
 
@@ -9,45 +12,63 @@ const INSTRUCTIONS = `You are a coding agent, working in the user's terminal thr
 - Keep to the sandbox and approval rules that you are given. Ask before doing anything that cannot be undone.
 - End with a short account of what you changed, what you checked and what is left.`;
 
-export const codex: Client = {
+export const codex = {
+  title: "Codex",
   command: "codex",
   package: "@openai/codex",
   keyVariable: KEY_VARIABLE,
   conflicts: /^(CODEX_(API_KEY|ACCESS_TOKEN)|OPENAI_BASE_URL)$/i,
+  resume: ["resume", "--last"],
+  savedChoice: {
+    file: configFile,
+    model: ["model"],
+    others: [["model_reasoning_effort"]],
+  },
   setup(target, folder) {
     const catalog = join(folder, "codex-models.json");
-    // A provider of our own, so that the built-in one and its login are left alone.
+    // Codex merges these flags into the provider that `connect` wrote, and refuses one with two sources for its key.
+    const hasKeyCommand =
+      SettingsFile.readIfSound(configFile())?.get("model_providers", "caretgate", "auth") !== undefined;
+    const provider = Object.entries({ ...codexProvider(target), ...(hasKeyCommand ? {} : { env_key: KEY_VARIABLE }) });
     const settings = {
-      model: target.model,
-      model_context_window: target.contextWindow,
+      model: target.model.name,
       model_catalog_json: catalog,
       model_provider: "caretgate",
-      "model_providers.caretgate.name": "Caretgate",
-      "model_providers.caretgate.base_url": `${target.url}/v1`,
-      "model_providers.caretgate.env_key": KEY_VARIABLE,
-      "model_providers.caretgate.wire_api": "responses",
+      ...Object.fromEntries(provider.map(([name, value]) => [`model_providers.caretgate.${name}`, value])),
     };
     return {
-      // The values are TOML, whose strings and numbers are written as JSON's are.
-      args: Object.entries(settings).flatMap(([name, value]) => ["-c", `${name}=${JSON.stringify(value)}`]),
+      args: Object.entries(settings).flatMap(([name, value]) => ["-c", `${name}=${tomlValue(value)}`]),
       env: {},
-      files: { [catalog]: { models: [catalogEntry(target)] } },
+      files: { [catalog]: codexCatalog(target) },
     };
   },
-};
+} satisfies Client;
 
-/** Codex offers `apply_patch` only to a model that its catalog describes. */
-function catalogEntry({ model, contextWindow }: Target): object {
+function configFile(): string {
+  return join(process.env.CODEX_HOME || join(homedir(), ".codex"), "config.toml");
+}
+
+/** A provider of our own, so that the built-in one and its login are left alone. */
+export function codexProvider({ url }: Target): Record<string, string> {
+  return { name: "Caretgate", base_url: `${url}/v1`, wire_api: "responses" };
+}
+
+/** Fills Codex's picker. Codex also offers `apply_patch` only to a model that its catalog describes. */
+export function codexCatalog({ models }: Target): object {
+  return { models: models.map(catalogEntry) };
+}
+
+function catalogEntry(model: OfferedModel, priority: number): object {
   return {
-    slug: model,
-    display_name: model,
+    slug: model.name,
+    display_name: model.label,
+    description: summaryOf(model),
     base_instructions: INSTRUCTIONS,
-    context_window: contextWindow,
+    context_window: model.contextWindow,
+    // This caps a `model_context_window` that the user has set for OpenAI's models.
+    max_context_window: model.contextWindow,
     input_modalities: ["text", "image"],
-    supported_reasoning_levels: ["low", "medium", "high"].map((effort) => ({
-      effort,
-      description: `${effort} effort`,
-    })),
+    supported_reasoning_levels: model.efforts.map((effort) => ({ effort, description: `${effort} effort` })),
     shell_type: "unified_exec",
     apply_patch_tool_type: "freeform",
     truncation_policy: { mode: "tokens", limit: 10_000 },
@@ -55,6 +76,6 @@ function catalogEntry({ model, contextWindow }: Target): object {
     support_verbosity: false,
     supported_in_api: true,
     visibility: "list",
-    priority: 0,
+    priority,
   };
 }

@@ -1,89 +1,91 @@
-import { appendFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout } from "node:timers/promises";
-import { originOf } from "../../app/address.ts";
-import { gatewayKey } from "../../app/gateway-key.ts";
-import type { Settings } from "../../app/settings/table.ts";
-import { failure } from "../../core/failure.ts";
-import { claude } from "./claude.ts";
-import type { Target } from "./client.ts";
-import { codex } from "./codex.ts";
-import { opencode } from "./opencode.ts";
+import { type GatewayKey, gatewayKey } from "../../app/gateway-key.ts";
+import { SHELL, type Shell } from "../../app/shell-line.ts";
+import { commandLine } from "../../core/advice.ts";
+import { failure, systemFailure } from "../../core/failure.ts";
+import { storedClientKey } from "../connect/client-key.ts";
+import { connectedClients } from "../connect/connections.ts";
+import type { Client, Target } from "./client.ts";
+import { CLIENTS, type ClientName } from "./clients.ts";
+import { variables, withheld } from "./environment.ts";
+import type { Wanted } from "./offer.ts";
 import { pasteable } from "./print.ts";
-import { runClient } from "./run.ts";
-import { isGatewayAt, targetAt } from "./target.ts";
+import { requireProgram, runProgram } from "./run.ts";
+import { guardSavedChoice } from "./saved-choice.ts";
+import { findGateway, startLine, targetAt, targetFromCatalog, type Whereabouts } from "./target.ts";
+import { withGateway } from "./with-gateway.ts";
 
-const CLIENTS = { codex, claude, opencode };
-
-/** Closing tells Cursor about the cancelled runs. A dead network must not hold up the exit for longer than this. */
-const CLOSE_DEADLINE_MS = 3000;
-
-export interface Launch {
-  readonly client: keyof typeof CLIENTS;
-  readonly model: string;
+export interface Launch extends Wanted {
+  readonly client: ClientName;
   /** The user's own arguments for the client. */
   readonly args: readonly string[];
+  /** The options that were given to `launch`, but for its folder's. */
+  readonly options: readonly string[];
 }
 
 /** Resolves with the client's exit status. */
-export async function launchClient({ client, model, args }: Launch, settings: Settings): Promise<number> {
-  const key = gatewayKey(settings.dataDir);
-  const run = async (url: string): Promise<number> =>
-    runClient(CLIENTS[client], await targetAt(url, key, model), key.value, args);
+export async function launchClient(launch: Launch, settings: Whereabouts): Promise<number> {
+  const client = CLIENTS[launch.client];
+  await requireProgram(client.command, `Install it with: npm install -g ${client.package}`);
+  const key = keyFor(launch, settings);
+  const isConnected = connectedClients(settings.dataDir).some((name) => name === launch.client);
 
-  // A gateway that is already running may spend the account's allowance, which a demo promises not to do.
-  const url = originOf(settings.host, settings.port);
-  if (!settings.demo && settings.port !== 0 && (await isGatewayAt(url))) return run(url);
+  const status = await withGateway(settings, async (url) => {
+    const target = await targetAt(url, key, launch, settings);
+    const putChoiceBack = isConnected ? undefined : guardSavedChoice(client, target);
+    return runClient(client, target, key, launch.args).finally(putChoiceBack);
+  });
+  // The client's own advice names its plain command, which would take the session to its vendor.
+  if (process.stderr.isTTY && !isConnected) {
+    const again = commandLine(SHELL.line("launch", launch.client, ...launch.options));
+    const resume = SHELL.line("caretgate", "--", ...client.resume).replace("caretgate", again);
+    console.error(`To resume through Caretgate: ${resume}`);
+  }
+  return status;
+}
 
-  // This gateway shares the client's terminal, so it logs only errors, and to a file.
-  const { startGateway } = await import("../../app/wiring.ts");
-  const log = new LogFile(join(settings.dataDir, "launch.log"));
-  const logLevel = settings.logLevel === "silent" ? "silent" : "error";
-  const gateway = await startGateway({ ...settings, host: "127.0.0.1", port: 0, logLevel }, log, "private");
+/** A connected client has a named key, with the limits that the user has set on it. */
+function keyFor({ client }: Launch, { dataDir }: Whereabouts): GatewayKey {
+  const key = gatewayKey(dataDir);
+  return (key.file && storedClientKey(dataDir, client)) || key;
+}
+
+async function runClient(client: Client, target: Target, key: GatewayKey, args: readonly string[]): Promise<number> {
+  const folder = temporaryFolder();
   try {
-    return await run(gateway.url);
+    const setup = client.setup(target, folder);
+    for (const [path, json] of Object.entries(setup.files)) writeFileSync(path, JSON.stringify(json), { mode: 0o600 });
+    const loan = client.lend?.(target, folder, key.value);
+    const env = { ...variables(setup.env, target.url), ...loan?.env, [client.keyVariable]: key.value };
+    return await runProgram(client.command, [...setup.args, ...args], env, withheld(client)).finally(loan?.end);
   } finally {
-    await Promise.race([gateway.close(), setTimeout(CLOSE_DEADLINE_MS)]);
-    if (log.isUsed) console.error(`caretgate: the gateway logged errors in ${log.path}`);
+    rmSync(folder, { recursive: true, force: true });
   }
 }
 
-/** A log's destination. The file is made by the first line. */
-class LogFile {
-  readonly path: string;
-  isUsed = false;
-
-  constructor(path: string) {
-    this.path = path;
-  }
-
-  write(line: string): void {
-    try {
-      appendFileSync(this.path, line, { mode: 0o600 });
-      this.isUsed = true;
-    } catch {
-      process.stderr.write(line);
-    }
+/** Makes a temporary folder that only its owner can enter. */
+function temporaryFolder(): string {
+  try {
+    return mkdtempSync(join(tmpdir(), "caretgate-launch-"));
+  } catch (caught) {
+    throw systemFailure(`make a folder in ${tmpdir()}`, caught);
   }
 }
 
-export async function printLaunch({ client, model, args }: Launch, settings: Settings): Promise<void> {
+export async function printLaunch(launch: Launch, settings: Whereabouts, shell: Shell): Promise<void> {
   if (settings.demo) console.error("These lines use whichever gateway is running. For the demo, start it with --demo.");
   if (settings.port === 0) throw failure("--print needs the port that the gateway will listen on, not 0.");
-  const key = gatewayKey(settings.dataDir);
-  const url = originOf(settings.host, settings.port);
-  const isRunning = await isGatewayAt(url);
-  const target = isRunning ? await targetAt(url, key, model) : await targetFromCatalog(url, model, settings);
-  if (!isRunning) console.error(`No gateway is running at ${url}. Start \`caretgate serve\` before you use this.`);
-  console.log(pasteable(CLIENTS[client], target, { key, folder: join(settings.dataDir, "clients"), args }));
-}
-
-async function targetFromCatalog(url: string, model: string, settings: Settings): Promise<Target> {
-  const { openUpstream } = await import("../../app/upstream.ts");
-  const upstream = await openUpstream(settings);
-  try {
-    return { url, model, contextWindow: upstream.catalog.windowOf(await upstream.catalog.choose(model)).size };
-  } finally {
-    await upstream.close();
+  const client = CLIENTS[launch.client];
+  const key = keyFor(launch, settings);
+  const { url, isRunning } = await findGateway(settings);
+  const target = await (isRunning ? targetAt(url, key, launch, settings) : targetFromCatalog(url, launch, settings));
+  if (!isRunning)
+    console.error(`No gateway is running at ${url}. Run \`${startLine("start", settings)}\` before you use this.`);
+  if (launch.client === "gemini") {
+    const remedy = `\`${commandLine(`connect ${launch.client}`)}\` writes them`;
+    console.error(`${client.title} also needs settings that no variable can carry, such as how to sign in: ${remedy}.`);
   }
+  console.log(pasteable(client, target, { key, folder: join(settings.dataDir, "clients"), args: launch.args, shell }));
 }

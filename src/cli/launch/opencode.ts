@@ -1,34 +1,47 @@
 import { z } from "zod";
 import { failure } from "../../core/failure.ts";
-import { type Client, KEY_VARIABLE } from "./client.ts";
+import { type Client, KEY_VARIABLE, type OfferedModel, outputLimit, type Target } from "./client.ts";
 
 /** The variable for inline configuration. opencode merges it over the user's and the project's files. */
 const CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT";
-const MAX_OUTPUT = 32_000;
 
 export const opencode: Client = {
+  title: "opencode",
   command: "opencode",
   package: "opencode-ai",
   keyVariable: KEY_VARIABLE,
-  setup({ url, model, contextWindow }) {
-    // opencode keeps `output` free, and compacts when the rest of the window is full.
-    const limit = { context: contextWindow, output: Math.min(MAX_OUTPUT, Math.ceil(contextWindow / 4)) };
-    const caretgate = {
-      name: "Caretgate",
-      npm: "@ai-sdk/openai-compatible",
-      options: { baseURL: `${url}/v1`, apiKey: `{env:${KEY_VARIABLE}}` },
-      models: { [model]: { limit, attachment: true, modalities: { input: ["text", "image"], output: ["text"] } } },
-    };
+  resume: ["--continue"],
+  setup(target) {
     const config = {
       ...inheritedConfig(),
-      model: `caretgate/${model}`,
-      small_model: `caretgate/${model}`,
+      model: `caretgate/${target.model.name}`,
+      small_model: `caretgate/${target.smallModel.name}`,
       enabled_providers: ["caretgate"],
-      provider: { caretgate },
+      provider: { caretgate: opencodeProvider(target, `{env:${KEY_VARIABLE}}`) },
     };
     return { args: [], env: { [CONFIG_VARIABLE]: JSON.stringify(config) }, files: {} };
   },
 };
+
+/** `apiKey` says where the key is, as `{env:NAME}` or `{file:PATH}`. */
+export function opencodeProvider({ url, models }: Target, apiKey: string): object {
+  return {
+    name: "Caretgate",
+    npm: "@ai-sdk/openai-compatible",
+    options: { baseURL: `${url}/v1`, apiKey },
+    models: Object.fromEntries(models.map((model) => [model.name, modelEntry(model)])),
+  };
+}
+
+function modelEntry(model: OfferedModel): object {
+  return {
+    name: model.label,
+    limit: { context: model.contextWindow, output: outputLimit(model) },
+    attachment: true,
+    modalities: { input: ["text", "image"], output: ["text"] },
+    variants: Object.fromEntries(model.efforts.map((effort) => [effort, { reasoningEffort: effort }])),
+  };
+}
 
 /** What the user already has in the variable may hold their permissions, so it is kept. */
 function inheritedConfig(): object {

@@ -11,9 +11,10 @@ import { failure, systemFailure } from "../../core/failure.ts";
 import { startService } from "../background/control.ts";
 import { invocationOf, portable } from "../background/flags.ts";
 import { checkStartable } from "../background/preflight.ts";
-import { BIN, openLog } from "../background/start.ts";
+import { openLog } from "../background/start.ts";
 import { backgroundGateway, readSaved, save, savedFile } from "../background/state.ts";
 import { stopGateway } from "../background/stop.ts";
+import { lastingCommand } from "../lasting-command.ts";
 import { offerSignIn } from "../sign-in.ts";
 import type { Job, Step } from "./definition.ts";
 import { runSteps, serviceOf } from "./manager.ts";
@@ -95,10 +96,8 @@ function planOf(flags: Flags, settings: Settings): { job: Job; env: Record<strin
     Object.fromEntries(
       Object.entries(env).flatMap(([name, value]) => (value && pattern.test(name) ? [[name, value]] : [])),
     );
-  // Homebrew removes a version's folder when it upgrades, and keeps a link to the current one.
-  const node = process.execPath.replace(/\/Cellar\/([^/]+)\/[^/]+\//, "/opt/$1/");
   const job: Job = {
-    command: [node, BIN],
+    command: lastingCommand(),
     flags: args,
     env: matching(IN_UNIT),
     log: backgroundLog(settings.dataDir).path,

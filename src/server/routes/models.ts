@@ -6,6 +6,8 @@ import { apiRequestOf, dialectOf } from "../api-request.ts";
 import type { ServerOptions } from "../options.ts";
 
 interface ModelEntry extends Model, ModelInfo {
+  /** The id of the model, if this entry is for another of its names. */
+  readonly alias_of: string | null;
   readonly context_window: number;
   readonly parameters: NamedModel["parameters"];
 }
@@ -38,6 +40,7 @@ function entry(model: NamedModel): ModelEntry {
     created_at: "1970-01-01T00:00:00Z",
     owned_by: "cursor",
     display_name: model.displayName,
+    alias_of: model.name === model.id ? null : model.id,
     context_window: model.contextWindow,
     max_input_tokens: model.contextWindow,
     max_tokens: null,
