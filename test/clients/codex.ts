@@ -14,6 +14,9 @@ export function codex(gateway, workspace, { model = "auto", env = {}, config = "
   return launched(EXEC, gateway, workspace, { model, env: { HOME, ...env } });
 }
 
+/** Its own command, with the files and variables of a user who has never heard of the gateway. */
+codex.plain = { command: EXEC, files: { ".codex/config.toml": CONFIG }, env: {} };
+
 /** The arguments that continue the last session, and the calls that a model makes to use the client's tools. */
 codex.resume = ["resume", "--last"];
 codex.read = (path) => ({ name: "exec_command", args: { cmd: `cat ${path}` } });

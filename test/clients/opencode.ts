@@ -19,6 +19,7 @@ export function opencode(gateway, workspace, { npm = "", model = "auto", env = {
   return client(RUN, workspace, { OPENCODE_CONFIG_CONTENT, ...OFFLINE, ...env });
 }
 
+opencode.plain = { command: RUN, files: {}, env: OFFLINE };
 opencode.resume = ["--continue"];
 opencode.read = (path) => ({ name: "read", args: { filePath: path } });
 opencode.edit = (path, line, newLine) => ({
