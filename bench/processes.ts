@@ -29,6 +29,10 @@ export function startFloor(route: Route, model: Server): Promise<Server> {
   return start(`floor/${route}.ts`, [], { CURSOR_BACKEND_URL: model.url });
 }
 
+export function startBare(): Promise<Server> {
+  return start("floor/bare.ts", [], {});
+}
+
 export function startGateway(
   route: Route,
   model: Server,

@@ -4,6 +4,7 @@ import { json } from "node:stream/consumers";
 import { Chat, counting, dataOf, type Subject, send } from "./chat.ts";
 import { commands } from "./commands.ts";
 import { chat, DIALECTS, type Dialect } from "./dialects.ts";
+import { idle } from "./idle.ts";
 import { type Figure, inParallel, interleave, median, times } from "./measure.ts";
 import { agentsFolder, type Route, type Server, startFloor, startGateway } from "./processes.ts";
 import type { Row } from "./report.ts";
@@ -141,6 +142,7 @@ export const WORKLOADS: Readonly<Record<string, (bench: Bench) => AsyncIterable<
     yield { work: "The first chat after start", unit: "ms", floor, cells: [{ value, score: value / floor }] };
   },
 
+  idle,
   commands,
 };
 

@@ -1,9 +1,8 @@
 // The half of a floor that faces the client: just enough of Chat Completions to forward deltas and park calls.
 import { createServer, type ServerResponse } from "node:http";
-import { json } from "node:stream/consumers";
-import type { Tool } from "../../src/core/transcript.ts";
 
-type Body = { messages: { content: string; tool_call_id?: string }[]; tools?: { function: { parameters: never } }[] };
+type Tool = { name: string; description: string; parameters: Record<string, never> };
+type Body = { messages: { content: string; tool_call_id?: string }[]; tools?: { function: Tool }[] };
 /** `key` is the first message, by which a follow-up finds its conversation. */
 export type Start = { key: string; system: string; text: string; tools: Tool[] };
 
@@ -28,13 +27,17 @@ export class Client {
 }
 
 export function relay(run: (start: Start, client: Client) => unknown): void {
-  const server = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
-    const { messages, tools: declared = [] } = (await json(request)) as Body;
+  function serve({ messages, tools = [] }: Body, response: ServerResponse): void {
     const results = messages.slice(messages.findLastIndex((message) => !message.tool_call_id) + 1);
     for (const { tool_call_id = "", content } of results) parked.get(tool_call_id)?.(response, content);
     if (results.length > 0) return;
     const [system = "", key = "", text = ""] = [0, 1, -1].map((index) => messages.at(index)?.content);
-    const tools = declared.map(({ function: tool }) => ({ ...tool, inputSchema: tool.parameters }) as never);
-    run({ key, system, text, tools }, Object.assign(new Client(), { response }));
+    run({ key, system, text, tools: tools.map((tool) => tool.function) }, Object.assign(new Client(), { response }));
+  }
+
+  const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
+    const chunks: Buffer[] = [];
+    request.on("data", (chunk) => chunks.push(chunk));
+    request.on("end", () => serve(JSON.parse(Buffer.concat(chunks).toString()), response));
   }).listen(0, "127.0.0.1", () => console.log(`http://127.0.0.1:${(server.address() as { port: number }).port}/v1`));
 }

@@ -1,36 +1,69 @@
-// The floor of the `sdk` route. It has the gateway's settings for the SDK: warm, stored in memory, on a virtual tree.
-import type { SDKAgent, SDKCustomTool } from "@cursor/sdk";
+// The floor of the `sdk` route: the SDK by its public API, warm, with its store in memory. It uses nothing of the product.
+import { createAgentPlatform, type FileSystem, type LocalAgentStore, type SDKAgent } from "@cursor/sdk";
 import { LRUCache } from "lru-cache";
-import { AgentState } from "../../src/backends/sdk/agent-state.ts";
-import { Runtime } from "../../src/backends/sdk/runtime.ts";
-import { Scratch } from "../../src/backends/sdk/scratch.ts";
-import { onVirtualTree } from "../../src/backends/sdk/tree.ts";
 import { type Client, relay, type Start } from "./relay.ts";
 
-const runtime = new Runtime("key", await Scratch.create("."));
-await (await runtime.platform()).warm;
+/** What the SDK has stored, by agent. */
+const stored = new Map<string, Map<string, unknown>>();
+const read = async (agentId: string, id: string): Promise<never> => (stored.get(agentId)?.get(id) ?? null) as never;
+async function write<T>(agentId: string, id: string, value: T): Promise<T> {
+  stored.set(agentId, (stored.get(agentId) ?? new Map()).set(id, value));
+  return value;
+}
+
+function table<Get, Put>(get: Get, put: Put): { get: Get; create: Put; update: Put; list: never; delete: never } {
+  return { get, create: put, update: put, list: (async () => ({ items: [] })) as never, delete: undefined as never };
+}
+
+const localStore: LocalAgentStore = {
+  persistRunEvents: false,
+  agents: table(
+    ({ agentId }) => read(agentId, "agent"),
+    ({ agent }) => write(agent.agentId, "agent", agent),
+  ),
+  runs: table(
+    ({ agentId, runId }) => read(agentId, runId),
+    ({ run }) => write(run.agentId, run.runId, run),
+  ),
+  checkpoints: table(
+    ({ agentId, blobId }) => read(agentId, blobId),
+    async ({ agentId, blobId, data }) => void write(agentId, blobId, data),
+  ),
+  runEvents: undefined as never,
+};
+
+const cwd = process.cwd();
+const sdk = await createAgentPlatform({ localStore, workspaceRef: cwd });
+const local = { cwd, settingSources: ["project" as const], enableAgentRetries: false };
+await sdk.prewarmLocalWorkspace({ apiKey: "key", local });
 
 /** An agent stays open for its follow-up. */
 const agents = new LRUCache<string, SDKAgent>({
   max: 64,
   dispose(agent) {
     agent.close();
-    runtime.agentStates.delete(agent.agentId);
+    stored.delete(agent.agentId);
   },
 });
 
-async function createAgent(start: Start, client: Client): Promise<SDKAgent> {
-  const agentState = new AgentState(`agent-${crypto.randomUUID()}`, undefined, () => {});
-  const { agentId } = agentState;
-  runtime.agentStates.set(agentId, agentState);
-  const { sdk, options } = await onVirtualTree(runtime, start as never, undefined as never).enter(agentId);
-  const tools = start.tools.map(({ name, description, inputSchema }) => {
-    const execute: SDKCustomTool["execute"] = (args, { toolCallId = "" }) =>
-      new Promise<string>((resolve) => client.park(toolCallId, name, args, resolve));
-    return [name, { description, inputSchema, execute }];
+function createAgent({ system, tools }: Start, client: Client): Promise<SDKAgent> {
+  // The system prompt is the one file of a tree in memory.
+  const fs = {
+    stat: async (path: string) => ({ kind: path === "/" ? "directory" : "file" }),
+    read: async (path: string) => (path === "/AGENTS.md" ? system : Promise.reject(new Error("No such file."))),
+    async *list() {},
+  } as unknown as FileSystem;
+  const customTools = tools.map(({ name, description, parameters }) => {
+    const execute = (args: Record<string, unknown>, { toolCallId = "" }): Promise<string> =>
+      new Promise((resolve) => client.park(toolCallId, name, args, resolve));
+    return [name, { description, inputSchema: parameters, execute }];
   });
-  const local = { ...options.local, customTools: Object.fromEntries(tools) };
-  return sdk.createAgent({ ...options, agentId, model: { id: "sim-plain" }, local });
+  return sdk.createAgent({
+    apiKey: "key",
+    model: { id: "sim-plain" },
+    tools: tools.length > 0 ? ["mcp"] : [],
+    local: { ...local, fs, customTools: Object.fromEntries(customTools) },
+  });
 }
 
 relay(async (start, client) => {

@@ -1,0 +1,40 @@
+// A gateway that has just started and has nothing to do, against a process that only loads Cursor's SDK.
+import { setTimeout as sleep } from "node:timers/promises";
+import { median } from "./measure.ts";
+import { newHome, type Route, type Server, startBare, startGateway } from "./processes.ts";
+import type { Row } from "./report.ts";
+
+const TURNS = 7;
+/** Long enough for the work that follows a start, such as fetching the models. */
+const SETTLE_MS = 1500;
+
+interface Sample {
+  readonly ms: number;
+  readonly mb: number;
+}
+
+/** The gateway has run on its data folder before, as it has on any day but the first. */
+export async function* idle({ route, model }: { route: Route; model: Server }): AsyncIterable<Row> {
+  const flags = ["--data-dir", newHome()];
+  const gateway = (): Promise<Server> => startGateway(route, model, flags);
+  await sample(gateway);
+  const [floors, gateways]: [Sample[], Sample[]] = [[], []];
+  while (floors.length < TURNS) {
+    floors.push(await sample(startBare));
+    gateways.push(await sample(gateway));
+  }
+  const row = (work: string, unit: string, field: keyof Sample): Row => {
+    const [floor = 0, value = 0] = [floors, gateways].map((samples) => median(samples.map((one) => one[field])));
+    return { work, unit, floor, cells: [{ value, score: value / floor }], target: { atMost: 1.5 } };
+  };
+  yield row("From start to ready", "ms", "ms");
+  yield row("Memory when idle", "MB", "mb");
+}
+
+async function sample(start: () => Promise<Server>): Promise<Sample> {
+  const started = performance.now();
+  await using server = await start();
+  const ms = performance.now() - started;
+  await sleep(SETTLE_MS);
+  return { ms, mb: (await server.ask("memory")) / 1_000_000 };
+}
