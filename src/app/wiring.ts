@@ -4,14 +4,13 @@ import type { DestinationStream } from "pino";
 import { systemFailure } from "../core/failure.ts";
 import { OWNER } from "../core/ids.ts";
 import { Gateway } from "../gateway/gateway.ts";
-import { gatewayPolicy, loadPolicyFile } from "../policy/index.ts";
+import type { Policy } from "../policy/policy.ts";
 import { Traffic } from "../server/http/traffic.ts";
 import { Metrics } from "../server/metrics.ts";
 import { createServer } from "../server/server.ts";
 import { listenFailure, originOf } from "./address.ts";
 import { DIALECTS } from "./dialects.ts";
 import { type GatewayKey, gatewayKey } from "./gateway-key.ts";
-import { openHost } from "./hosting.ts";
 import { createLog } from "./log.ts";
 import { manifest } from "./manifest.ts";
 import { type Mode, recordGateway } from "./running.ts";
@@ -51,13 +50,11 @@ export async function startGateway(
   };
 
   try {
-    const policy = settings.policy ? gatewayPolicy(await loadPolicyFile(settings.policy), { onError }) : undefined;
+    const policy = settings.policy ? await loadPolicy(settings.policy, onError) : undefined;
     const upstream = await openUpstream(settings, log);
     const { backend, store } = upstream;
     const team = teamOf(upstream);
     opened.push(upstream.close, () => team.close());
-    // The first request should not wait for the catalog. On `acp` fetching it takes a process, so there it does.
-    if (backend.name !== "acp") void fetchCatalog(upstream, log);
     const cluster = await joinCluster(settings, store);
     const prune = (): Promise<void> => store.prune().catch(onTrouble);
     const pruning = setInterval(prune, PRUNE_EVERY_MS);
@@ -73,7 +70,7 @@ export async function startGateway(
     const runs = runsOf(settings, upstream, team, { sinks, nodeId: cluster?.id, log });
     const gateway = new Gateway({ runs, policy, parkMs: settings.parkTimeout, allowPrivateImages, webSearch });
     const hosting = settings.agents
-      ? await openHost(settings, settings.agents, { upstream, team, cluster, runs, log })
+      ? await (await import("./hosting.ts")).openHost(settings, settings.agents, { upstream, team, cluster, runs, log })
       : undefined;
     const host = hosting?.host;
     const traffic = new Traffic();
@@ -118,9 +115,19 @@ export async function startGateway(
       if (mode === "background" || mode === "service") throw systemFailure(`write in ${settings.dataDir}`, err);
       log.warn({ err }, "the gateway's address could not be recorded, so other commands will not find it");
     }
+    // The first request should find these done. On `acp` the catalog takes a process, so there it waits for one.
+    setImmediate(() => {
+      void backend.warmUp?.();
+      if (backend.name !== "acp") void fetchCatalog(upstream, log);
+    });
     return { id, url, key, close, drain: () => Promise.all([traffic.drain(), host?.drain()]) };
   } catch (caught) {
     await close();
     throw caught;
   }
+}
+
+async function loadPolicy(file: string, onError: (error: unknown) => void): Promise<Policy> {
+  const { gatewayPolicy, loadPolicyFile } = await import("../policy/index.ts");
+  return gatewayPolicy(await loadPolicyFile(file), { onError });
 }

@@ -20,6 +20,8 @@ export interface Backend {
    * before. The reply to the last is the reply to the history. Gives nothing if one run will do.
    */
   inParts(request: RunRequest): readonly UserMessage[] | undefined;
+  /** Does ahead of time what the first run would wait for. A failure is left for that run to report. */
+  warmUp?(): Promise<unknown>;
   /** Does the set-up for runs in this workspace ahead of time, and rejects with the reason if that fails. */
   prewarm?(workspace: Workspace, system: string): Promise<void>;
   /**

@@ -1,8 +1,9 @@
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { createRequire } from "node:module";
+import type * as Library from "yaml";
 import { failure } from "../core/failure.ts";
 
 /** Scalars stay text, so that a model named `5.10` is not read as a number. */
-export const YAML_OPTIONS = { schema: "failsafe", customTags: ["null" as const], logLevel: "error" as const };
+const OPTIONS = { schema: "failsafe", customTags: ["null" as const], logLevel: "error" as const };
 
 export interface Yaml {
   readonly value: unknown;
@@ -10,9 +11,20 @@ export interface Yaml {
   lineOf(path: readonly PropertyKey[]): number;
 }
 
+/** It is loaded when it is needed, since most people have no YAML. */
+function library(): typeof Library {
+  return createRequire(import.meta.url)("yaml");
+}
+
+/** Reads a value that does not come from a file. Throws if it is not valid. */
+export function parseYamlValue(source: string): unknown {
+  return library().parse(source, OPTIONS);
+}
+
 export function parseYaml(file: string, source: string): Yaml {
+  const { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } = library();
   const lineCounter = new LineCounter();
-  const document = parseDocument(source, { ...YAML_OPTIONS, lineCounter });
+  const document = parseDocument(source, { ...OPTIONS, lineCounter });
   const lineAt = (node: unknown): number => lineCounter.linePos((isNode(node) && node.range?.[0]) || 0).line;
   const invalid = (problem: string): Error => failure(`${file}: not valid YAML. ${problem}.`);
 

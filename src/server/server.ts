@@ -37,6 +37,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     bodyLimit: MAX_BODY_BYTES,
     requestTimeout: REQUEST_TIMEOUT_MS,
     frameworkErrors: onError,
+    schemaController: { compilersFactory: { buildValidator: noSchemas, buildSerializer: noSchemas } },
     loggerInstance: options.log,
     logController: new LogController({ disableRequestLogging: true }),
     genReqId: ({ headers }) => [peerRequestId(headers) ?? ""].find(isId) ?? newId("req_"),
@@ -89,6 +90,11 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   consoleRoutes(app, options, auth);
   await app.register(consoleFiles);
   return app;
+}
+
+/** Routes check their input with Zod. Without this, Fastify loads schema compilers of its own at every start. */
+function noSchemas(): never {
+  throw new Error("A route cannot have a Fastify schema.");
 }
 
 /** One line a request, without the query, where some clients put their key. The console's polling is not news. */

@@ -80,8 +80,11 @@ export function useRig(
     models: [],
 
     /** Makes another backend, which the caller closes. */
-    create: (overrides = {}) =>
-      create({ apiKey: API_KEY, dataDir: rig.dataDir, simulator: rig.simulator, ...overrides }),
+    async create(overrides = {}) {
+      const backend = await create({ apiKey: API_KEY, dataDir: rig.dataDir, simulator: rig.simulator, ...overrides });
+      await backend.warmUp?.();
+      return backend;
+    },
 
     start({
       model = "default",

@@ -11,6 +11,8 @@ test("a Cursor that is silent, and then gone, fails only the requests", async ()
   await once(server, "listening");
   process.env.CURSOR_BACKEND_URL = `http://127.0.0.1:${server.address().port}`;
   const backend = await createSdkBackend({ apiKey: API_KEY, dataDir: homedir(), http1: false });
+  void backend.warmUp();
+  await once(server, "connection");
   server.close();
   for (const socket of sockets) socket.destroy();
 

@@ -1,7 +1,6 @@
 // The kinds of value that a setting can have. Every source gives text, the YAML file too, so one schema reads them all.
-import { parse } from "yaml";
 import { z } from "zod";
-import { YAML_OPTIONS } from "../../files/yaml.ts";
+import { parseYamlValue } from "../../files/yaml.ts";
 
 export interface Kind<T> {
   readonly schema: z.ZodType<T>;
@@ -133,7 +132,7 @@ export function mappingTo<T>(value: Kind<T>): Kind<Record<string, T>> {
   const read = (given: unknown): unknown => {
     if (typeof given !== "string") return given;
     try {
-      return parse(given, YAML_OPTIONS);
+      return parseYamlValue(given);
     } catch {
       return given;
     }

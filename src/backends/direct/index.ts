@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Backend } from "../../core/backend.ts";
 import { inParts, needsParts } from "../cursor/parts.ts";
 import { Account } from "./account.ts";
@@ -14,8 +13,6 @@ interface DirectBackendOptions {
   readonly version: string;
 }
 
-/** Creation waits no longer than this for the warm-up, which goes on behind it. */
-const WARM_UP_MS = 1000;
 const HEARTBEAT_MS = 3000;
 
 /** Reads `CURSOR_BACKEND_URL` when it is called. A bad key or an unreachable Cursor fails only the requests. */
@@ -24,8 +21,6 @@ export async function createDirectBackend({ apiKey, teamId, http1, version }: Di
   const catalog = new Catalog(account);
   const endpoint = new Endpoint(account, http1);
   const route: Route = { account, catalog, endpoint, runs: new Set() };
-  const warmUp = endpoint.transport().then((transport) => transport.warm());
-  await Promise.race([warmUp.catch(() => {}), sleep(WARM_UP_MS, undefined, { ref: false })]);
   const heartbeats = setInterval(() => {
     for (const run of route.runs) run.heartbeat();
   }, HEARTBEAT_MS).unref();
@@ -33,6 +28,12 @@ export async function createDirectBackend({ apiKey, teamId, http1, version }: Di
   return {
     name: "direct",
     gatesBuiltins: false,
+
+    warmUp: () =>
+      endpoint
+        .transport()
+        .then((transport) => transport.warm())
+        .catch(() => {}),
 
     models: () => catalog.fetch().catch((caught: unknown) => Promise.reject(account.explain(caught))),
 

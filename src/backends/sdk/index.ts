@@ -24,7 +24,6 @@ interface SdkBackendOptions {
 }
 
 // The SDK's set-up requests take no signal and have no deadline, so we can only stop waiting for them.
-const WARM_UP_MS = 3000;
 const CLOSE_MS = 2000;
 const REQUEST_MS = 30_000;
 
@@ -34,8 +33,6 @@ export async function createSdkBackend({ apiKey, teamId, dataDir, http1 }: SdkBa
   const { Agent, Cursor } = await import("@cursor/sdk");
   Cursor.configure({ local: { useHttp1ForAgent: http1 } });
   const runtime = new Runtime(apiKey, await Scratch.create(dataDir), teamId);
-  await withTimeout(WARM_UP_MS, (await runtime.platform()).warm, () => {});
-  runtime.restoreTls();
   const runs = new Set<SdkRun>();
   // The SDK decides once for a process whether its sandbox works, and says no if it first ran a command without it.
   const workers = new Map<Workspace["sandbox"], Worker>();
@@ -50,6 +47,12 @@ export async function createSdkBackend({ apiKey, teamId, dataDir, http1 }: SdkBa
   return {
     name: "sdk",
     gatesBuiltins: true,
+
+    warmUp: () =>
+      runtime.platform().then(
+        ({ warm }) => warm,
+        () => {},
+      ),
 
     async models() {
       const items = await withTimeout(REQUEST_MS, Cursor.models.list({ apiKey, teamId }), () => []).catch(

@@ -1,5 +1,5 @@
-import { Ajv, type Options, type ValidateFunction } from "ajv";
-import { Ajv2020 } from "ajv/dist/2020.js";
+import { createRequire } from "node:module";
+import type { Ajv, Options, ValidateFunction } from "ajv";
 import { LRUCache } from "lru-cache";
 import type { JsonObject } from "../transcript.ts";
 import { withCpuLimit } from "./cpu-limit.ts";
@@ -37,7 +37,9 @@ export function compileSchema(schema: JsonObject): SchemaCheck {
 }
 
 function compile({ $schema, $async: _, ...schema }: JsonObject): SchemaCheck {
-  const Validator = typeof $schema === "string" && $schema.includes("draft-0") ? Ajv : Ajv2020;
+  const isOld = typeof $schema === "string" && $schema.includes("draft-0");
+  // Loaded here, since most gateways never meet a schema.
+  const Validator: typeof Ajv = createRequire(import.meta.url)(isOld ? "ajv" : "ajv/dist/2020.js");
   // One instance for each schema, so that no user's `$id` is visible to another.
   const ajv = new Validator(OPTIONS).removeKeyword("id");
   const validate: ValidateFunction = withCpuLimit(() => ajv.compile(schema));

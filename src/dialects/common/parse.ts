@@ -26,7 +26,8 @@ export function list<T>(
   max = MAX_MESSAGES,
   replace?: (value: unknown, index: number, error: z.ZodError) => T,
 ): z.ZodType<T[]> {
-  const compiled = z.compile(item);
+  // Compiled at its first use, so that a start does not pay for every dialect.
+  let compiled: z.ZodType<T> | undefined;
   return z.unknown().transform((values, context) => {
     if (!Array.isArray(values)) {
       context.issues.push({ code: "invalid_type", expected: "array", input: values });
@@ -41,6 +42,7 @@ export function list<T>(
       });
       return z.NEVER;
     }
+    compiled ??= z.compile(item);
     const items: T[] = [];
     for (const [index, value] of values.entries()) {
       const result = compiled.safeParse(value);
