@@ -107,11 +107,11 @@ test.for([
   expect(changed(name, text.replaceAll("\n", "\r\n"))).toBe(changed(name, text).replaceAll("\n", "\r\n"));
 });
 
-test("any layout of a JSON document is undone byte for byte", () => {
+test("any layout of a JSON document is undone byte for byte", async () => {
   const key = fc.constantFrom("model", "x", "URL", "c");
   const table = fc.dictionary(key, fc.jsonValue({ maxDepth: 1 }));
   const document = fc.record({ x: table, env: table, a: fc.record({ b: table }), model: key }, { requiredKeys: [] });
-  fc.assert(
+  await fc.assert(
     fc.property(document, fc.constantFrom("", " ", "    ", "\t"), (json, indent) => {
       const text = JSON.stringify(json, null, indent);
       expect(undone("a.json", text)).toBe(text);
@@ -137,6 +137,11 @@ test("undoing keeps what the user has put in an object or after a table of ours"
   expect(undone("a.toml", TOML, (text) => `${text}\n[projects.x]\ntrusted = true\n`)).toBe(
     `${TOML}\n[projects.x]\ntrusted = true\n`,
   );
+});
+
+test("undoing keeps the line end of a comment that the user has put before a setting of ours", () => {
+  const commented = (text) => text.replace('"env": {', '"env": { // mine');
+  expect(undone("a.json", '{"env": {"A": 1}}', commented)).toMatch(/^{"env": { \/\/ mine\n *"A": 1}}$/);
 });
 
 test("undoing works after the client has written the JSON again in its own order", () => {

@@ -83,7 +83,7 @@ function remove(text: string, property: Node): string {
   const previous = siblings[siblings.indexOf(property) - 1];
   const start = text.slice(0, property.offset).trimEnd().length;
   // After a line comment, the line end has to stay unless another follows.
-  const isAfterComment = /\/\/.*$/.test(text.slice(0, start)) && !/^,?[ \t]*\r?\n/.test(text.slice(end));
+  const isAfterComment = endsInLineComment(text.slice(0, start)) && !/^,?[ \t]*\r?\n/.test(text.slice(end));
   const from = isAfterComment ? property.offset : start;
 
   const next = commaAt(text, end);
@@ -91,6 +91,12 @@ function remove(text: string, property: Node): string {
   const last = previous && commaAt(text, previous.offset + previous.length);
   const rest = splice(text, from, end);
   return last === undefined ? rest : splice(rest, last, last + 1);
+}
+
+function endsInLineComment(text: string): boolean {
+  const ends: number[] = [];
+  jsonc.visit(text, { onComment: (offset, length) => text.startsWith("//", offset) && ends.push(offset + length) });
+  return ends.includes(text.length);
 }
 
 /** Where the next token is, if it is a comma. */
