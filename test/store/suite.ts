@@ -135,6 +135,9 @@ export function storeSuite(newPlace) {
     const at = Date.now();
     for (const id of ["1", "2"]) await ledger.record({ ...ENTRY, id, at });
     await ledger.correct({ ...ENTRY, id: "1", at, estimated: 0 });
+    const days = await ledger.usage.by(["day"], { since: 0 });
+    const months = await ledger.usage.by(["month"], { since: 0 });
+    expect(months.map(({ month }) => month)).toEqual([...new Set(days.map(({ day }) => day.slice(0, 7)))]);
     expect(await ledger.usage.by(["day", "model"], { since: 0 })).toMatchObject([
       { requests: 2, live: 2, inputTokens: 6e9, estimatedTokens: 3e9 + 1 },
     ]);
