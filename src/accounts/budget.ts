@@ -38,9 +38,8 @@ const KINDS = [
 ] as const;
 
 export function budgetsOf(limits: SpendingLimits, holder: BudgetHolder): Budget[] {
-  return KINDS.flatMap(({ setting, name, period, unit }) => {
-    const limit = limits[setting];
-    if (!limit) return [];
+  return KINDS.filter(({ setting }) => limits[setting]).map(({ setting, name, period, unit }) => {
+    const limit = limits[setting] as number;
     const { spender } = holder;
     return { name: `${name} of ${holder.name}`, spender, period, unit, limit, remedy: holder.remedy(setting) };
   });

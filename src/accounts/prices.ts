@@ -20,7 +20,9 @@ export class Prices {
   /** Gives nothing if the price is not known. The list's standard rate never stands in for a fast one. */
   of(model: string, fast: boolean, at: number = Date.now()): Promise<Price | undefined> {
     const key = `${model} ${fast} ${dayOf(at)}`;
-    const found = this.#found.get(key) ?? this.#find(keyOf(model), fast, new Date(at));
+    const known = this.#found.get(key);
+    if (known) return known;
+    const found = this.#find(keyOf(model), fast, new Date(at));
     this.#found.set(key, found);
     return found;
   }

@@ -75,5 +75,7 @@ export type DailyUsage = UsageRow<"day" | "model">;
 
 /** The local date, as YYYY-MM-DD. */
 export function dayOf(time: number): string {
-  return new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
+  const date = new Date(time);
+  const twoDigits = (value: number): string => String(value).padStart(2, "0");
+  return `${date.getFullYear()}-${twoDigits(date.getMonth() + 1)}-${twoDigits(date.getDate())}`;
 }

@@ -4,10 +4,11 @@ import type { ModelChoice } from "../core/backend.ts";
 import type { Prompt } from "../core/dialect.ts";
 import { digestOf } from "../core/digest.ts";
 import { normalise } from "../core/normalise.ts";
-import type { ClientMessage, Tool } from "../core/transcript.ts";
+import { type ClientMessage, type Tool, toolsAsJson } from "../core/transcript.ts";
 import type { Payer } from "../runs/usage-recorder.ts";
 import type { Attachments } from "./attachments/attachments.ts";
-import { HistoryDigest } from "./history/digest.ts";
+import type { HistoryDigest } from "./history/digest.ts";
+import { digestHistory } from "./history/recent-digests.ts";
 import { OutputConstraints } from "./reply/constraints.ts";
 
 export interface Caller extends Payer {
@@ -52,7 +53,7 @@ export function prepare(
     messages,
     attachments,
     firstNewIndex: messages.findLastIndex(({ role }) => role === "assistant") + 1,
-    digest: new HistoryDigest(owner, messages),
+    digest: digestHistory(owner, messages),
     setup: {
       owner,
       branch,
@@ -72,7 +73,7 @@ const toolDigests = new LRUCache<string, string, readonly Tool[]>({
 
 /** Leaves out order and wording, which clients change from one request to the next. */
 export function digestTools(tools: readonly Tool[]): string {
-  return toolDigests.memo(digestOf(JSON.stringify(tools)), { context: tools });
+  return toolDigests.memo(digestOf(toolsAsJson(tools)), { context: tools });
 }
 
 function digestShapes(tools: readonly Tool[]): string {

@@ -1,7 +1,8 @@
 import { digestOf } from "../../core/digest.ts";
 import { isOwnCallId } from "../../core/ids.ts";
 import { withoutReasoning } from "../../core/normalise.ts";
-import type { AssistantMessage, ClientMessage, ClientPart, ToolCall } from "../../core/transcript.ts";
+import type { AssistantMessage, ClientMessage, ClientPart } from "../../core/transcript.ts";
+import { serialise, serialisePart, sharedLength } from "./serialise.ts";
 
 /** Identifies a history without what clients change from one request to the next: foreign call ids and reminders. */
 export interface Outline {
@@ -19,32 +20,49 @@ export interface HistoryKey {
 const REMINDER = /^\s*<system-reminder>/;
 const REMINDER_END = "</system-reminder>";
 const REMINDER_DIGEST_LENGTH = 16;
+const SIZE_OF_VALUE = 32;
 
 /**
  * Identifies each prefix of a normalised history, and its owner, by digests chained over every message. What clients
  * rewrite when they echo a reply is left out: the space around its text, and the name and arguments of a call with an
- * id of ours. The digests are stored, so how a message is written here must never change.
+ * id of ours.
  */
 export class HistoryDigest {
   readonly #messages: readonly ClientMessage[];
   /** By the length of the prefix. The exact ones are worked out on demand, from where the two begin to differ. */
   readonly #outlines: string[];
   readonly #exact: string[];
-  readonly #reminders: { readonly index: number; readonly digest: string }[] = [];
+  readonly #sizes: number[];
+  readonly #reminders: { readonly index: number; readonly digest: string }[];
 
-  constructor(owner: string, messages: readonly ClientMessage[]) {
-    let digest = digestOf(owner);
-    let isExact = true;
-    this.#messages = messages;
-    this.#outlines = [digest];
-    this.#exact = [digest];
-    messages.forEach((message, index) => {
+  /** The messages that this history begins with, as `earlier` does, are only compared and not digested again. */
+  constructor(owner: string, messages: readonly ClientMessage[], earlier?: HistoryDigest) {
+    const root = digestOf(owner);
+    const known = earlier && earlier.#outlines[0] === root ? earlier : undefined;
+    const shared = known ? sharedLength(known.#messages, messages) : 0;
+    // Keeping the earlier copies lets the new ones be collected while they are young.
+    this.#messages = known ? [...known.#messages.slice(0, shared), ...messages.slice(shared)] : messages;
+    this.#outlines = known ? known.#outlines.slice(0, shared + 1) : [root];
+    this.#exact = known ? known.#exact.slice(0, shared + 1) : [root];
+    this.#sizes = known ? known.#sizes.slice(0, shared + 1) : [0];
+    this.#reminders = known ? known.#reminders.filter(({ index }) => index < shared) : [];
+
+    let digest = this.#outlines[shared] as string;
+    let isExact = this.#exact[shared] === digest;
+    for (let index = shared; index < messages.length; index++) {
+      const message = messages[index] as ClientMessage;
       const outlined = this.#outline(message, index, digest);
       if (outlined) digest = digestOf(digest + serialise(outlined));
       this.#outlines.push(digest);
+      this.#sizes.push(this.size + sizeOf(message));
       isExact &&= outlined === message;
       if (isExact) this.#exact.push(digest);
-    });
+    }
+  }
+
+  /** Roughly the memory that it holds on to, in characters. */
+  get size(): number {
+    return this.#sizes.at(-1) as number;
   }
 
   outlineAt(length: number): Outline {
@@ -108,32 +126,10 @@ function withoutForeignIds(message: AssistantMessage): AssistantMessage {
   return { ...message, calls: message.calls.map((call) => (isOwnCallId(call.id) ? call : { ...call, id: "" })) };
 }
 
-/** Every text is prefixed with its length, so that no two histories are written alike. */
-function serialise(message: ClientMessage): string {
-  if (message.role === "assistant")
-    return `assistant${field(message.text.trim())}${message.calls.map(serialiseCall).join("")};`;
-  const role = message.role === "tool" && message.isError ? "error" : message.role;
-  return `${role}:${message.content.map(serialisePart).join("")};`;
-}
-
-function serialiseCall({ id, name, input }: ToolCall): string {
-  return isOwnCallId(id) ? `o${field(id)}` : `f${field(id)}${field(name)}${field(JSON.stringify(input))}`;
-}
-
-function serialisePart(part: ClientPart): string {
-  switch (part.type) {
-    case "text":
-      return `t${field(part.text)}`;
-    case "image":
-      return `i${field(part.url)}`;
-    // A file stands for itself, whatever was made of it.
-    case "file":
-      return `d${field(part.mediaType)}${field(part.name)}${field(part.data)}`;
-    case "unsupported":
-      return `u${field(part.kind)}`;
-  }
-}
-
-function field(text: string): string {
-  return `${text.length}:${text}`;
+function sizeOf(value: unknown): number {
+  if (typeof value === "string") return SIZE_OF_VALUE + value.length;
+  let size = SIZE_OF_VALUE;
+  if (Array.isArray(value)) for (const item of value) size += sizeOf(item);
+  else for (const key in value as object) size += key.length + sizeOf((value as Record<string, unknown>)[key]);
+  return size;
 }
