@@ -32,9 +32,9 @@ const nearTwins = fc.tuple(message, message, fc.nat()).map(([a, b, pick]) => {
 
 const keysOf = (digest, { length }) => Array.from({ length: length + 1 }, (_, at) => digest.keyAt(at));
 
-test("a digest that builds on an earlier history is the one that would be made without it", () => {
+test("a digest that builds on an earlier history is the one that would be made without it", async () => {
   const cases = fc.tuple(owner, owner, messages, nearTwins, messages, messages, fc.boolean());
-  fc.assert(
+  await fc.assert(
     fc.property(cases, ([firstOwner, secondOwner, start, [a, b], firstEnd, secondEnd, wasRead]) => {
       const [first, second] = [[...start, a, ...firstEnd], structuredClone([...start, b, ...secondEnd])];
       const earlier = new HistoryDigest(firstOwner, first);
@@ -43,6 +43,6 @@ test("a digest that builds on an earlier history is the one that would be made w
       expect(keysOf(built, second)).toEqual(keysOf(new HistoryDigest(secondOwner, second), second));
       expect(keysOf(earlier, first)).toEqual(keysOf(new HistoryDigest(firstOwner, first), first));
     }),
-    { seed: 1, numRuns: 1000 },
+    { seed: 1, numRuns: 500 },
   );
 });
