@@ -1,6 +1,8 @@
+import { Deadline } from "./deadline.ts";
+
 /**
  * Stops waiting for `work` after `ms`, and gives what `onTimeout` returns or throws. The work itself is not stopped,
- * only left behind.
+ * only left behind. Time asleep does not count.
  */
 export async function withTimeout<T, Late = never>(
   ms: number,
@@ -10,6 +12,6 @@ export async function withTimeout<T, Late = never>(
   },
 ): Promise<T | Late> {
   const late = Promise.withResolvers<void>();
-  const timer = setTimeout(late.resolve, ms);
-  return Promise.race([work, late.promise.then(onTimeout)]).finally(() => clearTimeout(timer));
+  const deadline = new Deadline(ms, late.resolve);
+  return Promise.race([work, late.promise.then(onTimeout)]).finally(() => deadline.clear());
 }

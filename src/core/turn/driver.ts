@@ -1,4 +1,5 @@
 import { Channel } from "../async/channel.ts";
+import { Deadline } from "../async/deadline.ts";
 import { withRetries } from "../async/retry.ts";
 import type {
   Answer,
@@ -98,7 +99,7 @@ export class TurnDriver {
   readonly #openUpstream = new Set<string>();
   readonly #runningBuiltins = new Set<string>();
   #run: Run | undefined;
-  #deadline: NodeJS.Timeout | undefined;
+  #deadline: Deadline | undefined;
   /** A model may have nothing to add to a tool's result, but it must say something to a message. */
   #owesOutput: boolean;
   #progress: Progress = "sent";
@@ -282,8 +283,8 @@ export class TurnDriver {
   }
 
   #setDeadline(ms: number, what: string): void {
-    clearTimeout(this.#deadline);
-    this.#deadline = setTimeout(() => this.fail(new CaretgateError("timeout", `${what} for ${ms / 1000} s.`)), ms);
+    this.#deadline?.clear();
+    this.#deadline = new Deadline(ms, () => this.fail(new CaretgateError("timeout", `${what} for ${ms / 1000} s.`)));
   }
 
   #finish(ending: Ending): void {
@@ -315,7 +316,7 @@ export class TurnDriver {
 
   #end(ending: TurnEnding): void {
     if (this.isOver) return;
-    clearTimeout(this.#deadline);
+    this.#deadline?.clear();
     this.#batch.discard();
     this.steps.close(ending.type === "failed" && ending.error.code !== "timeout");
     if (this.#bill) shareBill(this.steps.charged, this.#bill);
