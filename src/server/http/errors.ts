@@ -18,7 +18,7 @@ export function reportError(request: FastifyRequest, caught: unknown): Caretgate
 export function sendError(reply: FastifyReply, dialect: Pick<Dialect, "error">, error: CaretgateError): FastifyReply {
   const { status, headers, body } = errorResponse(reply.request, dialect, error);
   // Hanging up on a client that is still sending would show it a broken pipe, and it would send the body again.
-  if (error.code === "too_large") reply.removeHeader("connection");
+  if (error.code === "too_large" || error.code === "rate_limited") reply.removeHeader("connection");
   return reply.code(status).headers(headers).send(body);
 }
 
@@ -45,6 +45,8 @@ function statusFor(client: string, { code }: CaretgateError): number | undefined
 }
 
 function fromFastify(request: FastifyRequest, caught: unknown): CaretgateError | undefined {
+  // Fastify gives a status of its own to whatever a body's stream fails with.
+  if (caught instanceof CaretgateError) return undefined;
   const { statusCode = 500, message } = (caught ?? {}) as FastifyError;
   if (statusCode === 413) {
     const bytes = request.routeOptions.bodyLimit;
