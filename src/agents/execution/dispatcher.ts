@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { LRUCache } from "lru-cache";
 import { changes } from "../../cluster/nodes.ts";
+import { CaretgateError } from "../../core/error.ts";
 import type { Services } from "../services.ts";
 import { stopped, TurnRunner } from "./turn-runner.ts";
 
@@ -21,6 +23,8 @@ export class Dispatcher {
   readonly #woken = new Set<string>();
   /** The latest turn of each running session. */
   readonly #turns = new Map<string, string>();
+  /** What kept a turn from being written, by its id, so that it can say so when it is taken up again. */
+  readonly #failures = new LRUCache<string, CaretgateError>({ max: 1000 });
   #adopting: Promise<void> | undefined;
 
   constructor(services: Services) {
@@ -44,9 +48,11 @@ export class Dispatcher {
     if (this.#running.has(sessionId) || this.#leaving.signal.aborted) return;
     const stop = new AbortController();
     const ended = this.#runTurns(sessionId, stop.signal)
-      .catch((err: unknown) =>
-        log.error({ err }, `session ${sessionId} could not be written, and will be taken up again`),
-      )
+      .catch((err: unknown) => {
+        const turnId = this.#turns.get(sessionId);
+        if (turnId && err instanceof CaretgateError) this.#failures.set(turnId, err);
+        log.error({ err }, `session ${sessionId} could not be written, and will be taken up again`);
+      })
       .finally(() => {
         this.#running.delete(sessionId);
         this.#turns.delete(sessionId);
@@ -91,7 +97,7 @@ export class Dispatcher {
       const turn = await journal.takeTurn(sessionId, deadRunner);
       if (!turn) return;
       this.#turns.set(sessionId, turn.id);
-      const run = (): Promise<void> => new TurnRunner(this.#services, turn, stop).run();
+      const run = (): Promise<void> => new TurnRunner(this.#services, turn, stop).run(this.#failures.get(turn.id));
       await shells.during(sessionId, run).finally(() => locks.release(turn.id));
     }
     await journal.release(sessionId);

@@ -15,11 +15,8 @@ import { takeOver } from "./take-over.ts";
 import { setDeadline, TokenCap } from "./turn-limits.ts";
 import { enterWorkspace } from "./workspace.ts";
 
-export function stopped(): CaretgateError {
-  return new CaretgateError(
-    "unavailable",
-    "Caretgate stopped during this turn. Nothing was run again; send a message to go on.",
-  );
+export function stopped(why = "Caretgate stopped during this turn."): CaretgateError {
+  return new CaretgateError("unavailable", `${why} Nothing was run again; send a message to go on.`);
 }
 
 /** Takes one turn of a session to its end, unless an interrupt or another node gets there first. */
@@ -45,10 +42,10 @@ export class TurnRunner {
   }
 
   /** Rejects only if the database fails. The turn is then still unsettled, and is taken up again later. */
-  async run(): Promise<void> {
+  async run(earlierFailure?: CaretgateError): Promise<void> {
     void this.#watchForInterrupt();
     try {
-      await this.#work().catch((caught: unknown) => this.#fail(caught));
+      await this.#work(earlierFailure).catch((caught: unknown) => this.#fail(caught));
     } catch (caught) {
       if (!(caught instanceof TurnIsOver)) throw caught;
     } finally {
@@ -56,10 +53,10 @@ export class TurnRunner {
     }
   }
 
-  async #work(): Promise<void> {
+  async #work(earlierFailure: CaretgateError | undefined): Promise<void> {
     const { journal, store } = this.#services;
     const { session, task, isInherited } = this.#turn;
-    if (isInherited && !(await journal.isWaiting(this.#turn))) throw stopped();
+    if (isInherited && !(await journal.isWaiting(this.#turn))) throw stopped(earlierFailure?.message);
     const defined = await agentFor(this.#services, principalOf(this.#turn), session.agent);
     await setDeadline(this.#services, this.#turn, defined, this.#over);
     const context = this.#contextFor(defined);

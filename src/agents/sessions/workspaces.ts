@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { cp, mkdir, realpath, stat } from "node:fs/promises";
+import { cp, mkdir, realpath, rm, stat } from "node:fs/promises";
 import { dirname, isAbsolute, join, sep } from "node:path";
 import { CaretgateError, invalidField } from "../../core/error.ts";
 import { isId } from "../../core/ids.ts";
@@ -23,9 +23,15 @@ export async function findWorkspace(
   if (agent.workspaceDir) return { path: await sharedWorkspace(agent.workspaceDir), isPrivate: false };
 
   const path = join(agent.cwd ?? fallback, sessionId);
-  await mkdir(path, { recursive: true, mode: 0o700 });
-  // Links are followed, or the agent could change the originals through them.
-  if (agent.filesDir && !agent.checkout) await cp(agent.filesDir, path, { recursive: true, dereference: true });
+  try {
+    await mkdir(path, { recursive: true, mode: 0o700 });
+    // Links are followed, or the agent could change the originals through them.
+    if (agent.filesDir && !agent.checkout) await cp(agent.filesDir, path, { recursive: true, dereference: true });
+  } catch (cause) {
+    await rm(path, { recursive: true, force: true }).catch(() => {});
+    if ((cause as NodeJS.ErrnoException).code !== "ENOSPC") throw cause;
+    throw new CaretgateError("unavailable", "The session's workspace cannot be made: the disk is full.", { cause });
+  }
   return { path: await realpath(path), isPrivate: true };
 }
 
