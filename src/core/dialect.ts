@@ -158,9 +158,10 @@ export interface Archive {
   /** If false, storage is switched off and `put` does nothing. */
   readonly accepts: boolean;
   get(id: string): Promise<object | undefined>;
-  /** The record and all that it follows from, oldest first, or nothing if any of them is gone. */
+  /** The record and all that it follows from, oldest first, or nothing if any of them is gone. They must not be changed. */
   chain(id: string): Promise<readonly object[] | undefined>;
-  put(id: string, previousId: string | undefined, record: object): Promise<void>;
+  /** `repeated` has more fields, which are stored once for a whole chain. `get` gives them back, and `chain` may not. */
+  put(id: string, previousId: string | undefined, record: object, repeated?: object): Promise<void>;
   /** Says whether there was such a record. */
   delete(id: string): Promise<boolean>;
 }

@@ -85,7 +85,11 @@ export class Exchange {
         this.#services.parked.park(held, parkingOf(this.#request, reply));
       } else if (held?.canCheckpoint && checkpoint) {
         // The response waits for this, because the follow-up can arrive at once.
-        const key = { ...this.#request.digest.keyAfter(reply.text), system: held.setup.system };
+        const key = {
+          ...this.#request.digest.keyAfter(reply.text),
+          system: held.setup.system,
+          replaces: held.replaces,
+        };
         this.#recorder.include(held.run.save(key, checkpoint));
       }
       return shown;
@@ -130,10 +134,12 @@ export class Exchange {
     const { runs, parkMs } = this.#services;
     const { system, messages, setup, constraints, attachments } = this.#request;
     this.#release();
-    const { length, ...start } = await findStart(this.#request, runs.checkpoints, notLive).catch((error: unknown) => {
-      runs.sinks.onTrouble(error);
-      return findStart(this.#request, undefined, notLive ?? "checkpoint_lost");
-    });
+    const { length, replaces, ...start } = await findStart(this.#request, runs.checkpoints, notLive).catch(
+      (error: unknown) => {
+        runs.sinks.onTrouble(error);
+        return findStart(this.#request, undefined, notLive ?? "checkpoint_lost");
+      },
+    );
     const run = await runs.start(this.#admission, {
       ...start,
       system,
@@ -146,7 +152,7 @@ export class Exchange {
       signal: this.#client.signal,
     });
     const runSetup = tools === constraints.tools ? setup : { ...setup, tools: digestTools(tools) };
-    this.#held = { run, setup: runSetup, canCheckpoint, unshown: [] };
+    this.#held = { run, setup: runSetup, canCheckpoint, replaces, unshown: [] };
     this.#client.signal.throwIfAborted();
     return this.#replied(await this.#read(this.#held));
   }

@@ -5,7 +5,7 @@ import type { ClientMessage, Message } from "../core/transcript.ts";
 import { TurnDriver, type TurnEnding, type TurnEvent } from "../core/turn/driver.ts";
 import type { Steps } from "../core/turn/steps.ts";
 import { estimateMessages, estimateParts, estimatePrompt } from "../core/usage.ts";
-import type { CheckpointKey, Checkpoints, FoundCheckpoint } from "../store/checkpoints.ts";
+import type { Checkpoints, FoundCheckpoint, NewCheckpointKey } from "../store/checkpoints.ts";
 import { acknowledgement } from "./acknowledgement.ts";
 import type { Admission } from "./admission.ts";
 import type { Continuation } from "./continuation.ts";
@@ -149,7 +149,7 @@ export class Run implements Member {
   }
 
   /** Stores the checkpoint that the run ended with. Never rejects: without it, the next turn is only rebuilt. */
-  async save(key: CheckpointKey, { state, blobs }: Checkpoint): Promise<void> {
+  async save(key: NewCheckpointKey, { state, blobs }: Checkpoint): Promise<void> {
     const { checkpoints, sinks } = this.#services;
     const saved = { ...key, conversation: this.conversation, upstreamId: this.#upstreamId, tokens: this.steps.context };
     const all = this.#loaded.size > 0 ? new Map([...this.#loaded, ...blobs]) : blobs;

@@ -140,13 +140,13 @@ export class UsageRecorder implements Recorder {
     this.#closed = entry;
     observer?.request(this.tariff ? entry : { ...entry, model: UNKNOWN_MODEL });
     if (!this.#continuation && this.#steps.length === 0) {
-      await ledger.recordRefusal(entry).catch(onTrouble);
+      await ledger.unlessLocked(ledger.recordRefusal(entry).catch(onTrouble));
     } else if (this.#draft && outcome === "calls") {
       ledger.correct(entry).catch(onTrouble);
-      await this.#draft;
+      await ledger.unlessLocked(this.#draft);
     } else {
-      await Promise.all([ledger.record(entry).catch(onTrouble), this.#write]);
-      await this.#reviewBudgets();
+      const written = Promise.all([ledger.record(entry).catch(onTrouble), this.#write]);
+      await ledger.unlessLocked(written.then(() => this.#reviewBudgets()));
     }
   }
 

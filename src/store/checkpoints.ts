@@ -12,7 +12,12 @@ export interface CheckpointKey {
   readonly outline?: { readonly digest: string; readonly reminders: readonly string[] };
 }
 
-export type CheckpointListing = Required<CheckpointKey>;
+export interface NewCheckpointKey extends CheckpointKey {
+  /** The conversation that this one takes over from, because the system prompt has changed. */
+  readonly replaces?: string | undefined;
+}
+
+export type CheckpointListing = Required<CheckpointKey> & Pick<SavedCheckpoint, "conversation">;
 
 export interface SavedCheckpoint extends CheckpointKey {
   readonly conversation: string;
@@ -84,19 +89,20 @@ export class Checkpoints {
   async list(digests: readonly string[]): Promise<CheckpointListing[]> {
     const rows = await this.#db
       .selectFrom("checkpoints")
-      .select(["digest", "system", "outline", "reminders"])
+      .select(["digest", "system", "thread_id", "outline", "reminders"])
       .where((row) => row("digest", "in", digests).or("outline", "in", digests))
       .where("scope", "=", this.#scope)
       .execute();
-    return rows.map(({ digest, system, outline, reminders }) => ({
+    return rows.map(({ digest, system, thread_id, outline, reminders }) => ({
       digest,
       system,
+      conversation: thread_id,
       outline: { digest: outline ?? digest, reminders: reminders?.split(" ") ?? [] },
     }));
   }
 
   /** A later checkpoint of the same history takes the place of an earlier one. */
-  async save(owner: string, saved: SavedCheckpoint, { state, blobs }: Checkpoint): Promise<void> {
+  async save(owner: string, saved: SavedCheckpoint & NewCheckpointKey, { state, blobs }: Checkpoint): Promise<void> {
     const { digest, system, conversation: thread_id, tokens, upstreamId: upstream_id = null } = saved;
     const outline = saved.outline && saved.outline.digest !== digest ? saved.outline.digest : null;
     const reminders = saved.outline?.reminders.join(" ") || null;
@@ -107,7 +113,9 @@ export class Checkpoints {
     await this.#groups.write(thread_id, owner, bytes, async (db) => {
       for (const [id, data] of blobs) await this.#addBlob({ thread_id, id, data }, db);
       await this.#add({ digest, system, thread_id, state, tokens, upstream_id, outline, reminders }, db);
+      return 0;
     });
+    if (saved.replaces && saved.replaces !== thread_id) await this.#groups.supersede(saved.replaces, thread_id);
   }
 
   async drop({ digest, system }: CheckpointKey): Promise<void> {

@@ -4,6 +4,7 @@ import type { Prices } from "../accounts/prices.ts";
 import { dayOf, type LedgerEntry } from "../core/ledger.ts";
 import type { Price } from "../core/price.ts";
 import type { Commits } from "./database/commits.ts";
+import type { Engine } from "./database/engine.ts";
 import { type Prepared, prepare } from "./database/prepared.ts";
 import type { Database, Tables } from "./database/tables.ts";
 import { Refusals } from "./refusals.ts";
@@ -16,6 +17,7 @@ type Cursor = Pick<LedgerEntry, "at" | "id">;
 const DAY_MS = 86_400_000;
 const KEPT_DAYS = 400;
 const PAGE_ROWS = 500;
+const PRUNED_ROWS = 100;
 const FIXED_COLUMNS = ["id", "at", "day", "owner", "key_name", "agent", "client", "model", "is_fast"] as const;
 const REVISED_COLUMNS = [
   ...["conversation", "way", "reason", "outcome", "count", "first_output_ms", "duration_ms"],
@@ -27,14 +29,17 @@ const REVISED_COLUMNS = [
 export class Ledger {
   readonly spending: Spending;
   readonly usage: UsageReports;
+  readonly #engine: Engine;
   readonly #db: Database;
   readonly #commits: Commits;
   readonly #put: Prepared<Row>;
   readonly #refusals = new Refusals();
 
-  constructor(db: Database, commits: Commits) {
+  constructor(engine: Engine, commits: Commits) {
+    const { db } = engine;
+    this.#engine = engine;
     this.spending = new Spending(db, commits);
-    this.usage = new UsageReports(db, commits);
+    this.usage = new UsageReports(engine, commits);
     this.#db = db;
     this.#commits = commits;
     this.#put = prepare(db, (row) =>
@@ -74,18 +79,20 @@ export class Ledger {
     });
   }
 
+  /** Waits for some writes, unless another process keeps the database locked. They are then made when it lets go. */
+  async unlessLocked(writes: Promise<unknown>): Promise<void> {
+    await this.#engine.unlessLocked(writes);
+  }
+
   /** Newest first, from just before an entry if one is given. */
   async latest(filter: Partial<LedgerEntry>, limit: number, before?: Cursor): Promise<readonly LedgerEntry[]> {
-    await this.#commits.flush();
+    await this.#commits.beforeRead();
     const matching = this.#db
       .selectFrom("requests")
       .selectAll()
       .where((where) => where.and(filter));
-    return (before ? matching.where(sql<boolean>`(at, id) < (${before.at}, ${before.id})`) : matching)
-      .orderBy("at", "desc")
-      .orderBy("id", "desc")
-      .limit(limit)
-      .execute();
+    const earlier = before ? matching.where(sql<boolean>`(at, id) < (${before.at}, ${before.id})`) : matching;
+    return this.#engine.scan(earlier.orderBy("at", "desc").orderBy("id", "desc").limit(limit));
   }
 
   /** Every entry that `latest` would give. Each page is read when it is asked for, and other work goes on between them. */
@@ -112,7 +119,10 @@ export class Ledger {
 
   async prune(): Promise<void> {
     const oldest = Date.now() - KEPT_DAYS * DAY_MS;
-    await this.#db.deleteFrom("requests").where("at", "<", oldest).execute();
+    const some = this.#db.selectFrom("requests").select("id").where("at", "<", oldest).limit(PRUNED_ROWS);
+    while (await some.executeTakeFirst()) {
+      await this.#commits.now((db) => db.deleteFrom("requests").where("id", "in", some).execute());
+    }
     await this.spending.forgetBefore(dayOf(oldest));
   }
 

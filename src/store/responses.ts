@@ -1,34 +1,108 @@
-import { sql } from "kysely";
+import { getHeapStatistics } from "node:v8";
+import { type SelectQueryBuilder, sql } from "kysely";
+import { LRUCache } from "lru-cache";
 import type { Archive } from "../core/dialect.ts";
-import type { JsonObject } from "../core/transcript.ts";
+import { digestOf } from "../core/digest.ts";
+import { type Prepared, prepare } from "./database/prepared.ts";
 import type { Database, Tables } from "./database/tables.ts";
 import type { RetentionGroups } from "./retention-groups.ts";
 
-/** One owner's stored responses. Those that follow from one another share a retention group, and so expire together. */
-export class ResponseArchive implements Archive {
-  readonly accepts: boolean;
+type Row = Tables["responses"];
+
+interface Group {
+  readonly id: string;
+  readonly removals: number;
+}
+
+/** A record and all that it follows from, oldest first. It is whole for as long as its group has had no more `removals`. */
+interface Chain {
+  readonly records: readonly object[];
+  readonly characters: number;
+  readonly removals: number;
+}
+
+/** A shorter value costs less in each record than in a row of its own. */
+const MIN_SHARED_CHARACTERS = 256;
+const CHAIN_IDLE_MS = 10 * 60_000;
+
+/**
+ * Stored responses. Those that follow from one another share a retention group, and so expire together. The values that
+ * they repeat are that group's blobs.
+ */
+export class Responses {
   readonly #db: Database;
   readonly #groups: RetentionGroups;
-  readonly #owner: string;
+  readonly #group: Prepared<{ id: string; owner: string; horizon: number }, Group>;
+  /** By their last record's id, so that a loop reads and parses each record once. */
+  readonly #chains = new LRUCache<string, Chain>({
+    max: 1000,
+    maxSize: Math.floor(getHeapStatistics().heap_size_limit / 32),
+    sizeCalculation: ({ characters }) => characters,
+    ttl: CHAIN_IDLE_MS,
+    ttlAutopurge: true,
+  });
 
-  constructor(db: Database, groups: RetentionGroups, owner: string, accepts: boolean) {
+  constructor(db: Database, groups: RetentionGroups) {
     this.#db = db;
     this.#groups = groups;
-    this.#owner = owner;
-    this.accepts = accepts;
+    this.#group = prepare(db, ({ id, owner, horizon }) =>
+      db
+        .selectFrom("responses")
+        .innerJoin("threads", "threads.id", "responses.thread_id")
+        .select(["threads.id", "removals"])
+        .where("responses.id", "=", id)
+        .where("owner", "=", owner)
+        .where("used_at", ">=", horizon),
+    );
   }
 
-  async get(id: string): Promise<JsonObject | undefined> {
-    if (!(await this.#groupOf(id))) return undefined;
-    const row = await this.#db.selectFrom("responses").select("record").where("id", "=", id).executeTakeFirst();
-    return row && JSON.parse(row.record);
+  archiveOf(owner: string, accepts: boolean): Archive {
+    const ifStored =
+      <T>(use: (id: string, group: Group) => Promise<T>) =>
+      async (id: string): Promise<T | undefined> => {
+        const group = await this.#groupOf(owner, id);
+        return group && use(id, group);
+      };
+    return {
+      accepts,
+      get: ifStored((id) => this.#get(id)),
+      chain: ifStored((id, group) => this.#chain(id, group)),
+      put: async (...what) => (accepts ? this.#put(owner, ...what) : undefined),
+      delete: async (id) => (await ifStored((_, group) => this.#delete(id, group))(id)) ?? false,
+    };
   }
 
-  async chain(id: string): Promise<readonly JsonObject[] | undefined> {
-    const group = await this.#groupOf(id);
-    if (!group) return undefined;
+  async #get(id: string): Promise<object | undefined> {
+    const row = await this.#db.selectFrom("responses").selectAll().where("id", "=", id).executeTakeFirst();
+    if (!row) return undefined;
+    const record = JSON.parse(row.record);
+    for (const [name, digest] of digestsIn(row)) {
+      const blob = await this.#blob(this.#db, row.thread_id, digest).select("data").executeTakeFirst();
+      if (!blob) return undefined;
+      record[name] = JSON.parse(new TextDecoder().decode(blob.data));
+    }
+    return record;
+  }
+
+  async #chain(id: string, { id: group, removals }: Group): Promise<readonly object[] | undefined> {
     this.#groups.touch(group);
-    const { rows } = await sql<Pick<Tables["responses"], "previous_id" | "record">>`
+    const known = this.#chains.get(id);
+    if (known?.removals === removals) return known.records;
+    const last = await this.#db.selectFrom("responses").selectAll().where("id", "=", id).executeTakeFirst();
+    if (!last) return undefined;
+    const before = last.previous_id === null ? undefined : this.#chains.get(last.previous_id);
+    const earlier = before?.removals === removals ? before : undefined;
+    const added = earlier ? [last.record] : await this.#wholeChain(id);
+    if (!added) return undefined;
+    const records = [...(earlier?.records ?? []), ...added.map((record) => JSON.parse(record))];
+    const characters = added.reduce((sum, { length }) => sum + length, earlier?.characters ?? 0);
+    if (last.previous_id !== null) this.#chains.delete(last.previous_id);
+    this.#chains.set(id, { records, characters, removals });
+    return records;
+  }
+
+  async #wholeChain(id: string): Promise<string[] | undefined> {
+    const { rows } = await sql<Pick<Row, "previous_id" | "record">>`
       with recursive chain (previous_id, record, depth) as (
         select previous_id, record, 0 from responses where id = ${id}
         union all
@@ -36,38 +110,71 @@ export class ResponseArchive implements Archive {
         from responses as earlier join chain on earlier.id = chain.previous_id
       )
       select previous_id, record from chain order by depth desc`.execute(this.#db);
-    return rows[0]?.previous_id === null ? rows.map(({ record }) => JSON.parse(record)) : undefined;
+    return rows[0]?.previous_id === null ? rows.map(({ record }) => record) : undefined;
   }
 
-  async put(id: string, previousId: string | undefined, value: object): Promise<void> {
-    if (!this.accepts) return;
-    const thread_id = (previousId && (await this.#groupOf(previousId))) || id;
-    const record = JSON.stringify(value);
-    await this.#groups.write(thread_id, this.#owner, Buffer.byteLength(record), (db) =>
-      db
+  async #put(owner: string, id: string, previousId: string | undefined, own: object, repeated = {}): Promise<void> {
+    const thread_id = (previousId && (await this.#groupOf(owner, previousId))?.id) || id;
+    const fields: Record<string, unknown> = { ...own };
+    const blobs: { name: string; digest: string; text: string }[] = [];
+    for (const [name, value] of Object.entries(repeated)) {
+      const text = JSON.stringify(value) ?? "";
+      if (text.length < MIN_SHARED_CHARACTERS) fields[name] = value;
+      else blobs.push({ name, digest: digestOf(text), text });
+    }
+    const record = JSON.stringify(fields);
+    const shared = blobs.length > 0 ? JSON.stringify(blobs.map(({ name, digest }) => [name, digest])) : null;
+    await this.#groups.write(thread_id, owner, bytesOf({ record, shared }), async (db) => {
+      await db
         .insertInto("responses")
-        .values({ id, thread_id, previous_id: previousId ?? null, record })
-        .execute(),
-    );
+        .values({ id, thread_id, previous_id: previousId ?? null, record, shared })
+        .execute();
+      let added = 0;
+      for (const { digest, text } of blobs) {
+        if (await this.#blob(db, thread_id, digest).select("id").executeTakeFirst()) continue;
+        const data = Buffer.from(text);
+        await db.insertInto("blobs").values({ thread_id, id: digest, data }).execute();
+        added += data.length;
+      }
+      return added;
+    });
   }
 
-  async delete(id: string): Promise<boolean> {
-    if (!(await this.#groupOf(id))) return false;
-    await this.#db.deleteFrom("responses").where("id", "=", id).execute();
+  /** A value that it shared goes with the last response that has it. */
+  async #delete(id: string, { id: group }: Group): Promise<boolean> {
+    await this.#groups.remove(group, async (db) => {
+      const row = await db.deleteFrom("responses").where("id", "=", id).returningAll().executeTakeFirst();
+      if (!row) return 0;
+      let freed = bytesOf(row);
+      for (const [, digest] of digestsIn(row)) {
+        const users = db.selectFrom("responses").select("id").where("thread_id", "=", group);
+        const blob = await db
+          .deleteFrom("blobs")
+          .where((where) => where.and({ thread_id: group, id: digest }))
+          .where(({ not, exists }) => not(exists(users.where(sql<boolean>`replace(shared, ${digest}, '') <> shared`))))
+          .returning(sql<number>`octet_length(data)`.as("bytes"))
+          .executeTakeFirst();
+        freed += blob?.bytes ?? 0;
+      }
+      return freed;
+    });
     return true;
   }
 
-  async #groupOf(id: string): Promise<string | undefined> {
-    // PostgreSQL cannot even compare text that has a NUL in it.
-    if (id.includes("\0")) return undefined;
-    const row = await this.#db
-      .selectFrom("responses")
-      .innerJoin("threads", "threads.id", "responses.thread_id")
-      .select("thread_id")
-      .where("responses.id", "=", id)
-      .where("owner", "=", this.#owner)
-      .where("used_at", ">=", this.#groups.horizon)
-      .executeTakeFirst();
-    return row?.thread_id;
+  #blob(db: Database, group: string, digest: string): SelectQueryBuilder<Tables, "blobs", object> {
+    return db.selectFrom("blobs").where("thread_id", "=", group).where("id", "=", digest);
   }
+
+  async #groupOf(owner: string, id: string): Promise<Group | undefined> {
+    // PostgreSQL cannot even compare text that has a NUL in it.
+    return id.includes("\0") ? undefined : (await this.#group({ id, owner, horizon: this.#groups.horizon }))[0];
+  }
+}
+
+function digestsIn({ shared }: Row): [name: string, digest: string][] {
+  return JSON.parse(shared ?? "[]");
+}
+
+function bytesOf({ record, shared }: Pick<Row, "record" | "shared">): number {
+  return Buffer.byteLength(record) + (shared?.length ?? 0);
 }

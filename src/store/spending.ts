@@ -51,7 +51,7 @@ export class Spending {
 
   /** From the start of the day that holds `since`, over all nodes. */
   async since(since: number, spender: Spender): Promise<{ tokens: number; dollars: number }> {
-    await this.#commits.flush();
+    await this.#commits.beforeRead();
     const { tokens, dollars } = await this.#db
       .selectFrom("spending")
       .select([
@@ -80,6 +80,9 @@ export class Spending {
   }
 
   async forgetBefore(day: string): Promise<void> {
+    // Asked first, so that the usual pruning needs no lock.
+    if (!(await this.#db.selectFrom("spending").select("day").where("day", "<", day).limit(1).executeTakeFirst()))
+      return;
     await this.#db.deleteFrom("spending").where("day", "<", day).execute();
   }
 

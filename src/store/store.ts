@@ -1,14 +1,14 @@
-import { Kysely } from "kysely";
 import type { ReportedWindows } from "../accounts/catalog.ts";
 import type { Archive } from "../core/dialect.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { Commits } from "./database/commits.ts";
+import type { Engine } from "./database/engine.ts";
 import { migrate } from "./database/migrations.ts";
-import { NodeSqliteDialect } from "./database/sqlite.ts";
+import { SqliteEngine } from "./database/sqlite/engine.ts";
 import type { Database } from "./database/tables.ts";
 import { Keys } from "./keys.ts";
 import { Ledger } from "./ledger.ts";
-import { ResponseArchive } from "./responses.ts";
+import { Responses } from "./responses.ts";
 import { type Retention, RetentionGroups } from "./retention-groups.ts";
 import { SessionStore } from "./sessions.ts";
 import { Users } from "./users.ts";
@@ -29,37 +29,42 @@ export class Store {
   readonly users: Users;
   readonly keys: Keys;
   readonly db: Database;
+  readonly #engine: Engine;
+  readonly #responses: Responses;
   readonly #commits: Commits;
   readonly #keepContent: boolean;
   readonly #responseGroups: RetentionGroups;
   readonly #checkpointGroups: RetentionGroups;
+  #pruning: Promise<void> | undefined;
 
   /** Makes the database, or brings it up to date. */
   static async open(options: StoreOptions): Promise<Store> {
     const { url, file } = options;
-    const dialect = url ? (await import("./database/postgres.ts")).postgresDialect(url) : new NodeSqliteDialect(file);
-    const db: Database = new Kysely({ dialect });
-    await migrate(db).catch(async (caught: unknown) => {
-      await db.destroy();
+    const engine = url ? (await import("./database/postgres.ts")).postgresEngine(url) : new SqliteEngine(file);
+    await migrate(engine.db).catch(async (caught: unknown) => {
+      await engine.close();
       throw caught;
     });
-    return new Store(db, options);
+    return new Store(engine, options);
   }
 
-  private constructor(db: Database, options: StoreOptions) {
+  private constructor(engine: Engine, options: StoreOptions) {
+    const { db } = engine;
     this.db = db;
-    this.#commits = new Commits(db);
+    this.#engine = engine;
+    this.#commits = new Commits(engine);
     this.users = new Users(db);
     this.keys = new Keys(db);
     this.#keepContent = options.keepContent;
     this.#responseGroups = new RetentionGroups(db, this.#commits, "responses", options);
     this.#checkpointGroups = new RetentionGroups(db, this.#commits, "checkpoints", options);
-    this.ledger = new Ledger(db, this.#commits);
+    this.ledger = new Ledger(engine, this.#commits);
+    this.#responses = new Responses(db, this.#responseGroups);
     this.sessions = new SessionStore(db);
   }
 
   archive(owner: string): Archive {
-    return new ResponseArchive(this.db, this.#responseGroups, owner, this.#keepContent);
+    return this.#responses.archiveOf(owner, this.#keepContent);
   }
 
   /** `scope` names the upstream that can read them. Gives nothing if no content is to be kept. */
@@ -71,15 +76,23 @@ export class Store {
     return reportedWindows(this.db);
   }
 
-  /** Deletes what is past its time. Reads never see that anyway, so this only frees the space. */
-  async prune(): Promise<void> {
-    await this.#responseGroups.prune();
-    await this.#checkpointGroups.prune();
-    await this.ledger.prune();
+  /** Deletes what is past its time or over the cap, and gives the space back. Reads never see what is past its time. */
+  prune(): Promise<void> {
+    this.#pruning ??= this.#engine
+      .reclaim(async () => {
+        await this.#responseGroups.prune();
+        await this.#checkpointGroups.prune();
+        await this.ledger.prune();
+      })
+      .finally(() => {
+        this.#pruning = undefined;
+      });
+    return this.#pruning;
   }
 
   async close(): Promise<void> {
+    await this.#pruning?.catch(() => {});
     await this.#commits.flush();
-    await this.db.destroy();
+    await this.#engine.close();
   }
 }

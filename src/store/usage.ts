@@ -3,7 +3,7 @@ import { OWNER } from "../core/ids.ts";
 import type { CostTotals, Grouping, LedgerEntry, UsageRow, UsageTotals } from "../core/ledger.ts";
 import { roundDollars } from "../core/price.ts";
 import type { Commits } from "./database/commits.ts";
-import type { Database } from "./database/tables.ts";
+import type { Engine } from "./database/engine.ts";
 
 /** Entries from `since` up to, and not including, `until`. */
 export interface UsageFilter extends Partial<Pick<LedgerEntry, "owner" | "key_name" | "agent" | "way">> {
@@ -49,11 +49,11 @@ const GROUPS: Readonly<Record<Grouping, string>> = {
 
 /** Sums of the ledger's entries. */
 export class UsageReports {
-  readonly #db: Database;
+  readonly #engine: Engine;
   readonly #commits: Commits;
 
-  constructor(db: Database, commits: Commits) {
-    this.#db = db;
+  constructor(engine: Engine, commits: Commits) {
+    this.#engine = engine;
     this.#commits = commits;
   }
 
@@ -65,22 +65,22 @@ export class UsageReports {
   async by<By extends Grouping>(by: readonly By[], filter: UsageFilter): Promise<UsageRow<By>[]> {
     const { since, until = Number.MAX_SAFE_INTEGER, ...fields } = filter;
     const groups = by.map((name): RawBuilder<unknown> => sql.raw(GROUPS[name]));
-    await this.#commits.flush();
-    const matching = this.#db
+    await this.#commits.beforeRead();
+    const matching = this.#engine.db
       .selectFrom("requests")
       .select(selection({ ...Object.fromEntries(by.map((name) => [name, GROUPS[name]])), ...TOTALS }))
       .where("at", ">=", since)
       .where("at", "<", until)
       .where((where) => where.and(fields));
     const order = sql.join(groups.map((group) => sql`${group} nulls last`));
-    const rows = await (by.length > 0 ? matching.groupBy(groups).orderBy(order) : matching).execute();
+    const rows = await this.#engine.scan(by.length > 0 ? matching.groupBy(groups).orderBy(order) : matching);
     return (rows as UsageRow<By>[]).map(rounded);
   }
 
   /** What each of these hosted sessions has cost, subagents and compaction included. */
   async ofSessions(ids: readonly string[]): Promise<(id: string) => CostTotals> {
-    await this.#commits.flush();
-    const rows = await this.#db
+    await this.#commits.beforeRead();
+    const rows = await this.#engine.db
       .selectFrom("requests")
       .select(selection({ id: "conversation", ...COST_TOTALS }))
       .where("agent", "is not", null)

@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { Prices } from "../../src/accounts/prices.ts";
 import { Store } from "../../src/store/store.ts";
@@ -91,6 +92,88 @@ export function storeSuite(newPlace) {
     }
     const kept = await Promise.all(["r0", "r1", "r20", "r29"].map(async (id) => (await archive.get(id)) !== undefined));
     expect(kept).toEqual([true, false, false, true]);
+  });
+
+  const storedBytes = async ({ db }) => {
+    const { rows } = await sql`
+      select (select coalesce(sum(octet_length(data)), 0) from blobs) + (select coalesce(sum(length(record)), 0) from responses) as bytes
+    `.execute(db);
+    return Number(rows[0].bytes);
+  };
+
+  /** Makes a response of each size, the oldest first, prunes, and gives the sizes of those that are left. */
+  async function survivors(sizes, maxBytes) {
+    vi.useFakeTimers({ toFake: ["Date"] });
+    const place = await newPlace();
+    const archive = (await open({ ...place, maxBytes: 1e9 })).archive("a");
+    for (const [n, size] of sizes.entries()) {
+      await archive.put(`r${n}`, undefined, { text: "x".repeat(size - 11) });
+      vi.advanceTimersByTime(1);
+    }
+    await (await open({ ...place, maxBytes })).prune();
+    const found = await Promise.all(sizes.map((_, n) => archive.get(`r${n}`)));
+    return sizes.filter((_, n) => found[n]);
+  }
+
+  test.each([
+    ["nothing goes while all fit", [300, 320, 380], [300, 320, 380]],
+    ["only the oldest goes, if that is enough", [300, 200, 600], [200, 600]],
+    ["a small one stays if a larger one must go anyway", [50, 500, 700], [50, 700]],
+    ["one that cannot fit takes no other with it", [100, 200, 1100], [100, 200]],
+  ])("at the size cap, %s", async (_, sizes, left) => {
+    expect(await survivors(sizes, 1000)).toEqual(left);
+  });
+
+  test("a conversation that grows past the cap leaves the others, and none of its own rows", async () => {
+    const store = await open();
+    const archive = store.archive("a");
+    await archive.put("other", undefined, { text: "x".repeat(50_000) });
+    for (let n = 0; n < 48; n++) await archive.put(`r${n}`, n ? `r${n - 1}` : undefined, { text: "x".repeat(20_000) });
+    await store.prune();
+    expect([await archive.chain("r47"), await storedBytes(store)]).toEqual([undefined, 50_011]);
+  });
+
+  test("what a chain repeats is stored once, and goes with the last response that has it", async () => {
+    const store = await open();
+    const archive = store.archive("a");
+    const tools = ["é\0".repeat(10_000)];
+    for (const n of [1, 2, 3]) await archive.put(`r${n}`, `r${n - 1}`, { n }, { tools, short: n });
+    expect(await storedBytes(store)).toBeLessThan(81_000);
+    await Promise.all([archive.delete("r1"), archive.delete("r3")]);
+    expect(await archive.get("r2")).toEqual({ n: 2, tools, short: 2 });
+    await archive.delete("r2");
+    expect(await storedBytes(store)).toBe(0);
+  });
+
+  test("a loop parses each record once, and still notices that another node has deleted one", async () => {
+    const place = await newPlace();
+    const archive = (await open(place)).archive("a");
+    await archive.put("r1", undefined, { n: 1 });
+    const [first] = await archive.chain("r1");
+    await archive.put("r2", "r1", { n: 2 });
+    const chain = await archive.chain("r2");
+    expect(chain).toEqual([{ n: 1 }, { n: 2 }]);
+    expect(chain[0]).toBe(first);
+    await (await open(place)).archive("a").delete("r1");
+    expect(await archive.chain("r2")).toBeUndefined();
+  });
+
+  test("a conversation that has been left twice is deleted, unless it was used in between", async () => {
+    const checkpoints = (await open()).checkpoints("one");
+    const key = (name) => ({ digest: name, system: name });
+    const save = (name, replaces) =>
+      checkpoints.save(
+        "a",
+        { ...key(name), conversation: name, tokens: 1, replaces },
+        { state: Uint8Array.of(1), blobs: new Map() },
+      );
+    await save("a");
+    await save("b", "a");
+    await checkpoints.find(key("a"));
+    await save("c", "b");
+    await save("d", "c");
+    const left = await checkpoints.list(["a", "b", "c", "d"]);
+    expect(left.map(({ conversation }) => conversation).sort()).toEqual(["a", "c", "d"]);
   });
 
   test("a checkpoint's bytes come back whole, with the blobs of earlier turns, and only in its own scope", async () => {

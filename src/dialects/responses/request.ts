@@ -10,7 +10,7 @@ import { decodePrompt } from "./decode.ts";
 import { type EncoderOptions, ResponsesEncoder } from "./encode.ts";
 import { type Item, responsesRequest } from "./schema.ts";
 import { settingsOf } from "./settings.ts";
-import { earlierItems, ownItems, type StoredResponse } from "./stored.ts";
+import { earlierItems, ownItems, putResponse, type StoredResponse } from "./stored.ts";
 import { Toolbox } from "./toolbox.ts";
 import type { ResponseBody } from "./wire.ts";
 
@@ -57,7 +57,7 @@ export async function decodeResponse(
   const store = archive.accepts && (request.store ?? true);
   const keep = async (response: ResponseBody): Promise<void> => {
     const record: StoredResponse = { input: own.input, response };
-    if (store) await archive.put(response.id, previousId, record);
+    if (store) await putResponse(archive, previousId, record);
     remember?.(record);
   };
   const isCodex = /^codex/i.test(String(headers["user-agent"]));

@@ -12,20 +12,26 @@ export type StoredResponse = {
   readonly input: readonly unknown[];
   /** Those stored by release 0.1.0 lack some fields. */
   readonly response: Omit<Outcome, "completed_at" | "access_programs"> & Partial<ResponseBody>;
-};
+} & Partial<Pick<ResponseBody, "instructions" | "tools" | "text">>;
+
+/** The settings that are large, and the same in each round of a loop, are kept beside the response and not in it. */
+export function putResponse(archive: Archive, previousId: string | undefined, record: StoredResponse): Promise<void> {
+  const { instructions, tools, text, ...response } = record.response;
+  return archive.put(response.id, previousId, { input: record.input, response }, { instructions, tools, text });
+}
 
 /** The part of a stored response that a later one goes on from. */
 export interface Turn extends Pick<StoredResponse, "input"> {
   readonly response: Pick<Outcome, "id" | "output">;
 }
 
-export function wholeResponse({ response }: StoredResponse): ResponseBody {
+export function wholeResponse({ input: _, response, ...settings }: StoredResponse): ResponseBody {
   const { usage, status, created_at } = response;
   return {
     completed_at: status === "completed" ? created_at : null,
     access_programs: null,
     ...response,
-    ...settingsOf(response, true),
+    ...settingsOf({ ...response, ...settings }, true),
     usage: usage && {
       ...usage,
       input_tokens_details: {
@@ -39,6 +45,8 @@ export function wholeResponse({ response }: StoredResponse): ResponseBody {
 const MAX_REFERENCED_CHARACTERS = 32_000_000;
 
 const storedItems = z.object({ previous_response_id: lenientList(item) });
+/** A loop is given the same turns in each round, and parses only the new one. */
+const parsedTurns = new WeakMap<Turn, readonly Item[]>();
 
 /** An item's id holds its response's, so that a reference to it needs no index. */
 export function itemId(prefix: string, responseId: string, index: number): string {
@@ -81,8 +89,18 @@ interface Resolved {
 export async function earlierItems(archive: Archive, id: string): Promise<readonly Item[]> {
   const chain = (await archive.chain(id)) as readonly Turn[] | undefined;
   if (!chain) throw notStored(id, "previous_response_id");
-  const items = chain.flatMap(({ input, response }) => [...input, ...response.output]);
-  return parseBody(storedItems, { previous_response_id: items }).previous_response_id;
+  return chain.flatMap(itemsOf);
+}
+
+function itemsOf(turn: Turn): readonly Item[] {
+  let items = parsedTurns.get(turn);
+  if (!items) {
+    items = parseBody(storedItems, {
+      previous_response_id: [...turn.input, ...turn.response.output],
+    }).previous_response_id;
+    parsedTurns.set(turn, items);
+  }
+  return items;
 }
 
 export function notStored(id: string, field?: string): CaretgateError {

@@ -11,6 +11,8 @@ export interface Start {
   /** How many of the request's messages the checkpoint covers. */
   readonly length: number;
   readonly continuation: Continuation;
+  /** The conversation in which the last turn has a checkpoint, if that is only under another system prompt. */
+  readonly replaces?: string | undefined;
 }
 
 /** A request that parts from each of its latest turns, this many, is rebuilt whole. */
@@ -23,17 +25,16 @@ export async function findStart(
   notLive: RebuildReason | undefined,
 ): Promise<Start> {
   if (request.firstNewIndex === 0) return { length: 0, continuation: { way: "new" } };
-  const { isKnownOtherwise, ...found } = await latestCheckpoint(request, checkpoints);
+  const { replaces, ...found } = await latestCheckpoint(request, checkpoints);
   if (found.length >= request.firstNewIndex) return { ...found, continuation: { way: "checkpoint" } };
-  const reason = notLive ?? (isKnownOtherwise ? "system_changed" : whyNoCheckpoint(request, checkpoints !== undefined));
-  return { ...found, continuation: { way: "rebuilt", reason } };
+  const reason = notLive ?? (replaces ? "system_changed" : whyNoCheckpoint(request, checkpoints !== undefined));
+  return { ...found, replaces, continuation: { way: "rebuilt", reason } };
 }
 
-/** `isKnownOtherwise` says that the last turn has a checkpoint, but only under another system prompt. */
 async function latestCheckpoint(
   { messages, digest, setup: { system } }: Request,
   checkpoints: Checkpoints | undefined,
-): Promise<Omit<Start, "continuation"> & { isKnownOtherwise?: boolean }> {
+): Promise<Omit<Start, "continuation">> {
   const lengths = turnEnds(messages);
   const [latest] = lengths;
   if (!checkpoints || latest === undefined) return { length: 0 };
@@ -43,16 +44,16 @@ async function latestCheckpoint(
 
   const keys = lengths.map((length) => ({ length, ...digest.keyAt(length) }));
   const listed = await checkpoints.list(keys.flatMap(({ digest, outline }) => [digest, outline.digest]));
-  const isKnownOtherwise = listed.some((one) => one.system !== system && fits(one, keys[0] as HistoryKey));
+  const replaces = listed.find((one) => one.system !== system && fits(one, keys[0] as HistoryKey))?.conversation;
   for (const key of keys) {
     const chosen = choose(
       listed.filter((one) => one.system === system && fits(one, key)),
       key,
     );
     const checkpoint = chosen && (await checkpoints.find(chosen));
-    if (typeof checkpoint === "object") return { checkpoint, length: key.length, isKnownOtherwise };
+    if (typeof checkpoint === "object") return { checkpoint, length: key.length, replaces };
   }
-  return { length: 0, isKnownOtherwise };
+  return { length: 0, replaces };
 }
 
 function fits({ digest, outline }: CheckpointListing, key: HistoryKey): boolean {

@@ -10,6 +10,8 @@ export interface ClientRun {
   readonly setup: Setup;
   /** False if the model has said or been shown something that is not in the client's history. */
   canCheckpoint: boolean;
+  /** The conversation that held this history under another system prompt. */
+  readonly replaces?: string | undefined;
   /** Calls that the model has made and the client has not been shown yet. */
   readonly unshown: ToolCall[];
 }

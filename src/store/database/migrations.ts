@@ -1,4 +1,5 @@
-import type { ColumnDefinitionBuilder, Kysely } from "kysely";
+import { isDeepStrictEqual } from "node:util";
+import { type ColumnDefinitionBuilder, type Kysely, sql } from "kysely";
 import { type Migration, Migrator } from "kysely/migration";
 import { costs } from "./migrations/007-costs.ts";
 import { approvals } from "./migrations/008-approvals.ts";
@@ -203,7 +204,14 @@ const MIGRATIONS: Readonly<Record<string, Migration>> = {
   "011-messages": messages,
 };
 
+async function isCurrent(db: Database): Promise<boolean> {
+  const applied = await sql<{ name: string }>`select name from kysely_migration`.execute(db).catch(() => undefined);
+  return isDeepStrictEqual(new Set(applied?.rows.map(({ name }) => name)), new Set(Object.keys(MIGRATIONS)));
+}
+
 export async function migrate(db: Database): Promise<void> {
+  // The migrator takes the write lock even if it has nothing to do.
+  if (await isCurrent(db)) return;
   const { error } = await new Migrator({ db, provider: { getMigrations: async () => MIGRATIONS } }).migrateToLatest();
   if (error instanceof Error && /previously executed migration .* is missing/.test(error.message)) {
     throw new Error("it was written by a newer version of Caretgate");

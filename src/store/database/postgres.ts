@@ -1,6 +1,8 @@
-import { PostgresDialect, type PostgresPoolClient } from "kysely";
+import { Kysely, PostgresDialect, type PostgresPoolClient } from "kysely";
 import pg from "pg";
 import { databaseDown } from "../../core/error.ts";
+import type { Engine } from "./engine.ts";
+import type { Database } from "./tables.ts";
 
 /** After this, PostgreSQL ends the session of a node that has frozen or lost its network, and so frees its locks. */
 export const SILENCE_MS = 15_000;
@@ -20,8 +22,21 @@ export function connectionSettings(url: string): pg.ClientConfig {
   };
 }
 
+/** The server runs each query apart from this process, and looks after its own disk. */
+export function postgresEngine(url: string): Engine {
+  const db: Database = new Kysely({ dialect: postgresDialect(url) });
+  return {
+    db,
+    locksRows: true,
+    scan: async (query) => (await db.executeQuery(query.compile())).rows,
+    unlessLocked: (writes) => writes,
+    reclaim: (deleteRows) => deleteRows(),
+    close: () => db.destroy(),
+  };
+}
+
 /** Kysely on a pool that outlasts an outage, and reports one as `unavailable`. */
-export function postgresDialect(url: string): PostgresDialect {
+function postgresDialect(url: string): PostgresDialect {
   const pool = new pg.Pool(connectionSettings(url));
   // A connection that breaks while it is not running a query fails the next one, or is dropped from the pool.
   pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));

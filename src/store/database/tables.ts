@@ -4,8 +4,19 @@ import type { LedgerEntry } from "../../core/ledger.ts";
 /** The tables as the latest migration leaves them. Times are milliseconds since the epoch. */
 export interface Tables {
   /** The retention groups. Deleting one deletes everything that belongs to it. */
-  threads: { id: string; kind: GroupKind; owner: string; used_at: number; bytes: number };
-  responses: { id: string; thread_id: string; previous_id: string | null; record: string };
+  threads: {
+    id: string;
+    kind: GroupKind;
+    owner: string;
+    used_at: number;
+    bytes: number;
+    /** How often some of its rows have been deleted. */
+    removals: Generated<number>;
+    /** The group in which its conversation went on, unless it has been used since. */
+    successor: string | null;
+  };
+  /** `shared` lists the fields that are kept as blobs, as JSON pairs of a name and a blob's id. */
+  responses: { id: string; thread_id: string; previous_id: string | null; record: string; shared: string | null };
   /** `scope` names who can read the state, and `system` is a digest. `tokens` is the size of the context. */
   checkpoints: {
     digest: string;
