@@ -1,5 +1,5 @@
 // A PostgreSQL server of the test file's own, on loopback.
-import { chownSync, existsSync, globSync, mkdtempSync, rmSync } from "node:fs";
+import { chownSync, existsSync, globSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { execa } from "execa";
@@ -47,5 +47,6 @@ export async function startPostgres() {
     await client.end();
     return urlOf(name);
   }
-  return { bin, start, stop, remove, newDatabase };
+  const log = () => readFileSync(join(dir, "log"), "utf8");
+  return { bin, start, stop, remove, newDatabase, log };
 }
