@@ -1,4 +1,4 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdir, mkdtemp, rename } from "node:fs/promises";
@@ -18,6 +18,7 @@ import type { SessionFolders, ShellSettings } from "./settings.ts";
 const program = (name: string): string =>
   fileURLToPath(new URL(`./programs/${name}${extname(import.meta.url)}`, import.meta.url));
 const [SUPERVISOR, RELAY] = [program("supervisor"), program("relay")];
+const NODE_FLAGS = ["--disable-sigusr1", "--no-warnings"];
 const START_MS = 30_000;
 const STOP_MS = 5000;
 const MAX_COMPLAINT_LENGTH = 2000;
@@ -25,7 +26,9 @@ const MAX_COMPLAINT_LENGTH = 2000;
 /** A supervisor (`programs/supervisor.ts`), as the gateway sees it. Nothing that it says after its start is read. */
 export class Supervised {
   /** Resolves once the process has gone. */
-  readonly ended: Promise<void>;
+  readonly ended: Promise<unknown>;
+  /** Resolves once what it started has gone too. */
+  readonly #cleared: Promise<void>;
   /** A process that has this variable ends with the supervisor, whoever started it. */
   readonly mark = { CARETGATE_SHELL: randomUUID() };
   readonly #child: ChildProcessWithoutNullStreams;
@@ -41,9 +44,14 @@ export class Supervised {
       windowsHide: true,
     });
     this.#child.stdin.on("error", () => {});
-    this.ended = new Promise((resolve) => this.#child.on("error", resolve).on("exit", resolve)).then(() =>
-      network?.close(),
-    );
+    this.ended = endOf(this.#child);
+    this.#cleared = this.ended.then(async () => {
+      network?.close();
+      if (!this.#child.signalCode) return;
+      // It was killed before it could end what it had started. One that has its mark and no input does only that.
+      const words = [...NODE_FLAGS, SUPERVISOR, "", this.mark.CARETGATE_SHELL];
+      await endOf(spawn(process.execPath, words, { env: inheritedVariables(), stdio: "ignore", windowsHide: true }));
+    });
   }
 
   /** `scratch` is a folder for sockets, which no sandbox shows. */
@@ -52,7 +60,7 @@ export class Supervised {
     if (sandbox) assertSandboxExists();
     const own = await mkdtemp(join(scratch, "s"));
     const address = process.platform === "win32" ? `\\\\.\\pipe\\caretgate-${randomUUID()}` : join(own, "relay");
-    const argv = [process.execPath, "--disable-sigusr1", "--no-warnings", SUPERVISOR, shellProgram()];
+    const argv = [process.execPath, ...NODE_FLAGS, SUPERVISOR, shellProgram()];
     if (!sandbox) {
       const shell = new Supervised(argv, address, undefined);
       const env = environmentOf(settings, folders, await proxyVariablesForPrograms());
@@ -91,7 +99,7 @@ export class Supervised {
   async stop(): Promise<void> {
     this.#child.stdin.end();
     await withTimeout(STOP_MS, this.ended, () => this.#child.kill("SIGKILL"));
-    await this.ended;
+    await this.#cleared;
   }
 
   async #setUp(setup: Setup, explain: (said: string) => Error): Promise<void> {
@@ -113,6 +121,10 @@ export class Supervised {
     await this.stop();
     throw explain(problem);
   }
+}
+
+function endOf(child: ChildProcess): Promise<unknown> {
+  return new Promise((resolve) => child.on("error", resolve).on("exit", resolve));
 }
 
 function shellProgram(): string {
