@@ -8,7 +8,7 @@ import { isOwnOutput, offLimits, onlyReads, type ProtectedPaths } from "./guard.
 import { followLinks, isInside } from "./paths.ts";
 import { HOST, type Platform, type Scene } from "./platform.ts";
 import type { Action, Policy, PolicyContext, PolicyFunctions, ToolUse, ToolVerdict, Verdict } from "./policy.ts";
-import { opinionOf, type Step, strictest } from "./rules.ts";
+import { opinionOf, pathRestrictions, type Step, strictest } from "./rules.ts";
 
 export interface JudgeOptions {
   /** How long a policy's function may take. */
@@ -23,10 +23,13 @@ interface Layers extends JudgeOptions {
   /** Those of subagents, which can only make a verdict stricter. */
   readonly tightening?: readonly PolicySource[];
   readonly protectedPaths: ProtectedPaths;
+  /** Whether a sandbox keeps commands from the protected paths. */
+  readonly isSandboxed?: boolean;
   readonly platform?: Platform;
 }
 
 const ALLOW: Verdict = { action: "allow" };
+const GUESSED: Verdict = { action: "ask", reason: "Where a redirection leads is decided at run time." };
 const FUNCTION_TIMEOUT_MS = 10_000;
 
 const ANSWERS = {
@@ -41,9 +44,17 @@ function answer(actions: readonly Action[]): z.ZodType<Verdict | undefined> {
   return z.union([action.transform((action) => ({ action })), verdict]).optional();
 }
 
-export function agentPolicy({ sources, tightening = [], protectedPaths, platform = HOST, ...options }: Layers): Policy {
-  const files = [...sources, ...tightening].filter((source) => "rules" in source);
-  return policyOf([...sources, ...tightening], options, async (use, given) => {
+export function agentPolicy(layers: Layers): Policy {
+  const { sources, tightening = [], protectedPaths, isSandboxed, platform = HOST, ...options } = layers;
+  const all = [...sources, ...tightening];
+  const files = all.filter((source) => "rules" in source);
+  /** Whether the verdict on an act could be stricter if its path were another. */
+  const dependsOnPath = (act: Act, scene: Scene): boolean =>
+    !isSandboxed ||
+    all.some((source) =>
+      "rules" in source ? pathRestrictions(source, act, scene).length > 0 : source.functions.beforeTool,
+    );
+  return policyOf(all, options, async (use, given) => {
     const workspace = given.workspace && followLinks(platform.path.resolve(given.workspace), platform);
     const context = { ...given, workspace, platform };
     const verdicts: (Verdict | undefined)[] = [];
@@ -54,7 +65,7 @@ export function agentPolicy({ sources, tightening = [], protectedPaths, platform
         verdicts.unshift({ action: "deny", reason }, ...files.map((rules) => opinionOf(rules, act, context)));
         continue;
       }
-      if (act.guessed) verdicts.push({ action: "ask", reason: "Where a redirection leads is decided at run time." });
+      if (act.guessed && dependsOnPath(act, context)) verdicts.push(GUESSED);
 
       const [own, stricter] = await Promise.all([
         opinionsOn(act, sources, context, options),
@@ -139,7 +150,8 @@ async function consult<Point extends keyof PolicyFunctions>(
   return strictest(await Promise.all(answers));
 }
 
-function defaultFor({ tool, kind, place }: Act, context: Scene): Verdict {
+function defaultFor({ tool, kind, place, guessed }: Act, context: Scene): Verdict {
+  if (guessed) return GUESSED;
   const { workspace, platform } = context;
   const readsWorkspace =
     onlyReads(tool) && workspace && place?.real.every((path) => isInside(path, workspace, platform));

@@ -238,3 +238,20 @@ test("the manual's examples have the verdicts that it gives", async () => {
   expect(rows).toHaveLength(6);
   for (const [, line, verdict] of rows) expect(await misjudged(yaml, verdict, [line.replace("\\|", "|")])).toEqual([]);
 });
+
+test("in a sandbox, a redirection that is decided at run time asks only if its path could matter", async () => {
+  const open = "rules: [{ tool: [shell, write], action: allow }]";
+  const verdictOn = async (command, layers, isSandboxed = true) =>
+    (await judge(layers, {}, { isSandboxed })).action("shell", { command });
+  const write = 'npm test > "$TMPDIR/log"';
+  expect(await verdictOn(write, [open])).toBe("allow");
+  expect(await verdictOn(write, ["default: allow"])).toBe("allow");
+  const asked = [
+    verdictOn(write, [open], false),
+    verdictOn("wc < $file", [open]),
+    verdictOn(write, [open, "rules: [{ tool: write, args: { path: '**/.env' }, action: deny }]"]),
+    verdictOn(write, [open, { beforeTool: () => undefined }]),
+    verdictOn(write, ["rules: [{ tool: shell, action: allow }, { tool: write, args: { path: '**' }, action: allow }]"]),
+  ];
+  expect(await Promise.all(asked)).toEqual(asked.map(() => "ask"));
+});

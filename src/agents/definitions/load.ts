@@ -117,7 +117,12 @@ export async function loadAgent(
     schedules: config.schedules ?? [],
     tools,
     subagents,
-    policy: agentPolicy({ ...judging, sources: serverPolicy ? [serverPolicy, ...top] : top, tightening: below.flat() }),
+    policy: agentPolicy({
+      ...judging,
+      sources: serverPolicy ? [serverPolicy, ...top] : top,
+      tightening: below.flat(),
+      isSandboxed: typeof lineage.settings.sandbox === "object",
+    }),
   };
 }
 

@@ -45,5 +45,5 @@ export function sharedSetUp({ sandbox, mcpServers, dir }: Agent, path: string): 
 
 function noteOn(network: readonly string[], temp: string): string {
   const reach = network.length > 0 ? `They reach only these hosts: ${network.join(", ")}.` : "They have no network.";
-  return `Your commands and tools run in a sandbox. ${reach} Keep temporary files in $TMPDIR, which is ${temp}.`;
+  return `Your commands and tools run in a sandbox. ${reach} Keep temporary files in ${temp}, and write that path out in full.`;
 }
