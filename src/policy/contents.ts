@@ -7,10 +7,8 @@ import { isInside } from "./paths.ts";
 import type { Scene } from "./platform.ts";
 import type { ToolVerdict, Verdict } from "./policy.ts";
 import { pathRestrictions, type Rules, strictest } from "./rules.ts";
-import { type Entry, walk } from "./walk.ts";
+import { type Entry, MAX_LEFT_OUT, walk } from "./walk.ts";
 
-/** Each becomes an argument of the program that searches. */
-const MAX_LEFT_OUT = 1000;
 const NARROW = "This folder holds a restricted file, so name a narrower path or a glob like *.ts.";
 
 /**

@@ -4,6 +4,8 @@ import type { PathTest } from "./path-patterns.ts";
 import { locate, type ResolvedPath } from "./paths.ts";
 import type { Platform } from "./platform.ts";
 
+/** How many paths a search can pass over. Each becomes an argument of the program that searches. */
+export const MAX_LEFT_OUT = 1000;
 const MAX_ENTRIES = 1_000_000;
 const VENDORED = /^(\.git|node_modules)$/;
 

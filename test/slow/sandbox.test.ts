@@ -1,5 +1,5 @@
 // Hosted agents' commands and tools, through the real SDK and the real bubblewrap.
-import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
@@ -47,13 +47,15 @@ describe("in a sandbox", () => {
     const files = hidden.map((folder) => join(folder, "marker"));
     expect(files.map((file) => readFileSync(file, "utf8").trim())).toEqual(files.map(() => "MARKER"));
 
-    const { said, workspace } = await play(agentWith({ sandbox: { read: [readable], write: [writable] } }), [
+    const { said } = await play(agentWith({ sandbox: { read: [readable], write: [writable] } }), [
       sh(`cat ${files.join(" ")} 2>/dev/null; cat ${readable}/a; echo b > ${writable}/b`),
-      sh(`touch ${readable}/new; git init -q; git status --porcelain --ignored; ln -s ${elsewhere} link`),
+      sh(
+        `touch ${readable}/new; git init -q; git status --porcelain --ignored; ln -s ${elsewhere} link; ln -s ${readable} ok`,
+      ),
       ["read", { path: `${readable}/a` }],
       ["write", { path: `${writable}/c`, text: "c" }],
       ["write", { path: `${readable}/new`, text: "x" }],
-      ["grep", { pattern: "MARKER" }],
+      ["grep", { pattern: "MARKER|shown" }],
       ["write", { path: "link/new", text: "x" }],
       ["delete", { path: files[0] }],
       ["ls", { path: elsewhere }],
@@ -63,10 +65,19 @@ describe("in a sandbox", () => {
     expect([commands, read]).toEqual(["shown", "shown"]);
     expect(touch).toMatch(/^touch: .*Read-only file system\n$/);
     expect(readOnly).toContain("read-only in the sandbox");
-    expect(grep).toContain(`The link ${workspace}/link leads outside the sandbox`);
+    expect(grep).toBe("./ok/a:1:shown");
     expect(refusals).toEqual(refusals.map(() => expect.stringContaining("outside the sandbox")));
     const made = [`${writable}/b`, `${writable}/c`, files[0], `${readable}/new`, `${elsewhere}/new`];
     expect(made.map(existsSync)).toEqual([true, true, true, false, false]);
+  });
+
+  test("a search of a workspace that holds the agent's folder leaves that out", async () => {
+    const workspaceDir = tree({ a: "shown", "ci/bot/instructions.md": "MARKER" });
+    tree({ "agent.mjs": config({ sandbox: {}, workspaceDir }) }, join(workspaceDir, "ci/bot"));
+    symlinkSync(join(workspaceDir, "ci/bot"), join(dir, "linked"));
+    symlinkSync("ci", join(workspaceDir, "alias"));
+    const { said } = await play("linked", [["grep", { pattern: "MARKER|shown" }]]);
+    expect(said).toEqual(["./a:1:shown"]);
   });
 
   test("the fetch tool reaches only the listed hosts, even by a redirect", async () => {
