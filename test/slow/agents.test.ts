@@ -79,6 +79,7 @@ test("an approved command that kill -9 cuts off is not run again, though another
   });
   const turn = await api.start("worker");
   const waiting = async () => (await api.get("/v1/approvals")).approvals;
+  await api.approval(turn);
   await until(async () => expect(await waiting()).toHaveLength(2));
   await restart("SIGKILL");
   await api.decide(
@@ -97,8 +98,10 @@ test("an approved command that kill -9 cuts off is not run again, though another
 test("a turn's deadline and its token cap still hold after a restart", async () => {
   const { api, restart } = await restartable(async (run) => {
     run.usage = { input: 6000, output: 1 };
-    await run.builtin("ls", { path: "." });
-    await run.builtin("ls", { path: "./" });
+    for (const path of [".", "./"]) {
+      await run.builtin("ls", { path });
+      await run.endStep();
+    }
     await run.builtin("shellStream", { command: "true" });
   });
   const capped = await api.start("worker", "Go", { limits: { maxTurnTokens: 30_000 } });
