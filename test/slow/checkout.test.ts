@@ -257,7 +257,9 @@ describe("git_push", () => {
     commit(workspace, { "c.txt": "c" });
     git(workspace, "gc");
     const allowed = await push(session);
-    await api.decide(await api.approval(session), "allow");
+    const asked = await api.approval(session);
+    expect(asked.reason).toBe(`The call pushes the commit ${tip} to the branch ${branch} of ${repo.plainUrl}.`);
+    await api.decide(asked, "allow");
     expect((await allowed.result()).output).toBe(`Pushed ${tip} to the branch ${branch} of ${repo.plainUrl}.`);
     expect(repo.refs()).toEqual([`refs/heads/${branch}`, "refs/heads/main"]);
     expect(git(repo.bare, "rev-parse", branch, "main")).toBe(`${tip}\n${repo.start}`);

@@ -7,6 +7,7 @@ import { shellLine } from "../../src/app/shell-line.ts";
 import { NOTE, toolFile, useAgents } from "../support/agents.ts";
 import { BIN, isolated, printed, scratchDir } from "../support/command.ts";
 import { until } from "../support/gateway.ts";
+import { commit, git } from "../support/git-server.ts";
 import { tree } from "../support/tree.ts";
 
 const { sim, api, agent, dir } = await useAgents();
@@ -196,6 +197,24 @@ describe("`caretgate run`", () => {
     child.stdin.write("a\n");
     const { exitCode, stdout } = await child;
     expect([exitCode, isMade(), stdout.match(/y\/N/g).length]).toEqual([0, true, 1]);
+  });
+
+  test("shows a write and a push as diffs", async () => {
+    const url = tree({});
+    git(url, "init", "-b", "main");
+    commit(url, { "a.txt": "one\r\ntwo\r\n" });
+    sim.script = async (run) => {
+      await run.builtin("write", { path: "a.txt", text: "one\n2\n" });
+      await run.builtin("shellStream", { command: "git commit -am Two" });
+      await run.call([{ name: "git_push" }]);
+    };
+    const name = agent({ ...config({ checkout: { url } }), "policy.yaml": "rules: [{ tool: shell, action: allow }]" });
+    const child = onTerminal(`exec ${shellLine(process.execPath, ...argsOf(name))}`);
+    expect(await printed(child, /\[y\/N\] $/)).toMatch(/\n one\r\n-two\r\n\+2\r\nwrite .*keeps its CRLF/);
+    child.stdin.write("y\n");
+    expect(await printed(child, /git_push.*\[y\/N\] $/s)).toMatch(/\n-two.*\n\+2.*git_push.*pushes the commit/s);
+    child.stdin.write("y\n");
+    expect([(await child).exitCode, git(url, "log", "-1", "--format=%s", "--branches=caretgate")]).toEqual([0, "Two"]);
   });
 
   test("on a terminal takes y for one call, and stops asking when the turn is interrupted", async () => {

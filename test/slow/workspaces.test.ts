@@ -6,7 +6,7 @@ import { NOTE, toolFile } from "../support/agents.ts";
 import { configOf } from "../support/checkouts.ts";
 import { caretgate } from "../support/command.ts";
 import { until } from "../support/gateway.ts";
-import { commit, startGitServer } from "../support/git-server.ts";
+import { commit, git, startGitServer } from "../support/git-server.ts";
 import { restartable } from "../support/restartable.ts";
 import { tree } from "../support/tree.ts";
 
@@ -97,4 +97,29 @@ test("a schedule and `run` name the ref", async () => {
     const nightly = (await api.get("/v1/sessions")).sessions.find(({ key }) => key === "nightly");
     expect(await api.events(nightly)).toContainEqual(expect.objectContaining({ type: "checkout.ready", commit: next }));
   });
+});
+
+test("a push that waits across a restart asks again if its branch has moved", async () => {
+  const url = tree({});
+  git(url, "init", "-b", "main");
+  commit(url);
+  const pushesWhenTold = async (run) => {
+    if (run.shown.includes("Push it") && !run.shown.includes("Pushed")) await run.call([{ name: "git_push" }]);
+    run.text("Done.");
+  };
+  const { api, restart } = await restartable(pushesWhenTold, worker({ checkout: { url } }));
+  const session = await api.start("worker");
+  await api.settled(session);
+  const { workspace, checkout } = await api.session(session);
+  commit(workspace, { a: "shown" });
+  const turn = await api.send(session, "Push it");
+  const first = await api.approval(session);
+  const tip = commit(workspace, { a: "unseen" });
+  await restart("SIGKILL");
+  await api.decide(first, "allow");
+  const second = await api.approval(session);
+  expect([second.reason, git(url, "branch")]).toEqual([expect.stringMatching(`asked again.*${tip}`), "* main"]);
+  await api.decide(second, "allow");
+  await api.settled(turn);
+  expect(git(url, "rev-parse", checkout.branch)).toBe(tip);
 });

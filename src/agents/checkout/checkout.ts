@@ -10,7 +10,7 @@ import { shellOf } from "../sessions/shell.ts";
 import { clone } from "./clone.ts";
 import { committedDiff, workspaceDiff } from "./diff.ts";
 import { explained } from "./git.ts";
-import { pushTool } from "./push.ts";
+import { judgingPushes, pushTool } from "./push.ts";
 import { branchOf, SessionRepository } from "./repository.ts";
 
 /** What a session was asked to check out. It is stored with the session, and never changes. */
@@ -61,11 +61,7 @@ The workspace is a clone of ${origin.url}. Your branch is ${branchOf(id)}, which
     ...agent,
     instructions: `${agent.instructions}\n\n${note}`,
     tools: [...agent.tools, pushTool({ workspace, remote, start }, signal)],
-    policy: {
-      ...policy,
-      // As a built-in tool it asks unless a rule allows it, where an agent's own tool would not.
-      beforeTool: (use, given) => policy.beforeTool(use.tool === GIT_PUSH ? { ...use, kind: "builtin" } : use, given),
-    },
+    policy: judgingPushes(policy, { workspace, remote, start }, signal),
   };
 }
 

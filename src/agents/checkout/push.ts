@@ -1,6 +1,7 @@
 // The tool that pushes a session's branch.
 import { z } from "zod";
 import { failure } from "../../core/failure.ts";
+import type { Policy } from "../../policy/policy.ts";
 import type { AgentTool } from "../definitions/agent.ts";
 import { GIT_PUSH } from "../definitions/names.ts";
 import { toolOf } from "../definitions/tools.ts";
@@ -38,6 +39,23 @@ export function pushTool(target: PushTarget, signal: AbortSignal): AgentTool {
           `There is nothing to push: ${repository.branch} has no new commits. Commit on that branch first.`,
         );
       return { needsApproval: false, execute: (context) => push(target, tip, args.force === true, context.signal) };
+    },
+  };
+}
+
+/** The same policy, except that it judges a push as a built-in tool, and tells the approver what would be pushed. */
+export function judgingPushes(policy: Policy, { workspace, remote }: PushTarget, signal: AbortSignal): Policy {
+  const repository = new SessionRepository(workspace, signal);
+  return {
+    ...policy,
+    async beforeTool(use, context) {
+      if (use.tool !== GIT_PUSH) return policy.beforeTool(use, context);
+      // A built-in tool asks unless a rule allows it, where an agent's own tool would not.
+      const verdict = await policy.beforeTool({ ...use, kind: "builtin" }, context);
+      const tip = verdict.action === "ask" && (await branchTip(repository).catch(() => undefined));
+      if (!tip) return verdict;
+      const effect = `The call pushes the commit ${tip} to the branch ${repository.branch} of ${remote.url}.`;
+      return { ...verdict, reason: `${verdict.reason ?? ""} ${effect}`.trim() };
     },
   };
 }

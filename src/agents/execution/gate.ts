@@ -49,7 +49,7 @@ export class TurnDenied extends CaretgateError {
 }
 
 const UNATTENDED = "This call was denied: it needs an approval, and nobody is there to give one.";
-const CHANGED = "The file changed after this call was first shown, so it is asked again.";
+const CHANGED = "Something changed after this call was first shown, so it is asked again.";
 
 /** Decides whether each tool call of one turn may run, asking a person where the policy says to. */
 export class ToolGate {
@@ -100,7 +100,7 @@ export class ToolGate {
       if (!needsPerson) return permit;
       const isUnconfined = use.kind === "builtin" && !(agent.sandbox && staysWithin(use, this.#turn.session.workspace));
       const reason = [isStale && CHANGED, verdict.action === "ask" && verdict.reason].filter(Boolean).join(" ");
-      const basis = await basisOf(use, this.context);
+      const basis = await basisOf(use, this.context, verdict.reason);
       const request = { callId, tool, args, subagent, isUnconfined, reason: reason || undefined, ...basis };
       if (!isStale && (await this.#services.store.isCovered(this.#turn.session.id, identityOf(request)))) return permit;
       if (agent.unattended || this.#turn.task.unattended) return refusal(`${UNATTENDED} ${reason}`.trim());
@@ -113,7 +113,10 @@ export class ToolGate {
     // A folder may have gained a denied file while the approval waited.
     const isOnFolder = use.kind === "builtin" && reachesBelow(tool);
     const { action, leaveOut } = isOnFolder ? await agent.policy.beforeTool(use, this.context) : verdict;
-    if (action !== "deny" && (!approval.basis || approval.basis === (await basisOf(use, this.context)).basis))
+    if (
+      action !== "deny" &&
+      (!approval.basis || approval.basis === (await basisOf(use, this.context, verdict.reason)).basis)
+    )
       return { type: "permitted", leaveOut, approval };
     await this.#services.journal.closeApproval(this.#turn, approval.id);
     return this.check(asker, call, true);

@@ -6,12 +6,22 @@ import { linkTargets } from "../../policy/index.ts";
 import type { PolicyContext, ToolUse } from "../../policy/policy.ts";
 import { doubtAbout, lossIn, readTarget } from "./target-file.ts";
 
-/** Where a call's paths lead, and a digest that changes when that does, or the file that the call would replace. */
-export async function basisOf(use: ToolUse, context: PolicyContext): Promise<Pick<ApprovalRequest, "links" | "basis">> {
+/**
+ * Where a call's paths lead, and a digest that changes when that does, or the file that the call would replace, or the
+ * `reason` that an approver is given.
+ */
+export async function basisOf(
+  use: ToolUse,
+  context: PolicyContext,
+  reason?: string,
+): Promise<Pick<ApprovalRequest, "links" | "basis">> {
   const links = linkTargets(use, context);
   const changesFile = use.kind === "builtin" && (use.tool === "write" || use.tool === "delete");
   const file = changesFile ? await readTarget(String(use.args.path)) : undefined;
-  return { links: links.length > 0 ? links : undefined, basis: digestOf(JSON.stringify([links, file?.fingerprint])) };
+  return {
+    links: links.length > 0 ? links : undefined,
+    basis: digestOf(JSON.stringify([links, file?.fingerprint, reason])),
+  };
 }
 
 /** Says why a write must be refused, if it must: it would lose text, or might differ from what a person `isShown`. */

@@ -4,6 +4,7 @@ import type { Sessions } from "../../agents/sessions/sessions.ts";
 import { failure } from "../../core/failure.ts";
 import type { SessionEvent } from "../../core/session.ts";
 import type { Approver } from "./approver.ts";
+import { previewOf } from "./call-preview.ts";
 
 type EventOf<Type> = Extract<SessionEvent, { readonly type: Type }>;
 
@@ -55,7 +56,7 @@ async function ask(
   const stop = (): void => over.abort();
   watch().then(stop, stop);
   const question = [
-    `${tool} ${JSON.stringify(args, undefined, 2)}`,
+    await previewOf(sessions, id, tool, args),
     ...links.map(({ path, target }) => `${JSON.stringify(path)} leads, by a link, to ${JSON.stringify(target)}.`),
     ...(reason ? [reason] : []),
   ];
