@@ -1,10 +1,12 @@
 // The packed package on Node for Windows, under Wine. docs/platforms.md says what Wine cannot show.
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
+import { readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import OpenAI from "openai";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { manifest } from "../../src/app/manifest.ts";
+import { SettingsFile } from "../../src/files/editing/settings-file.ts";
 import { startSimulator } from "../../src/simulator/index.ts";
+import { sessionsClient } from "../support/agents.ts";
 import { isServing } from "../support/background.ts";
 import { tree } from "../support/tree.ts";
 import { boot, caretgate, DRIVE, node, onWindows, shutDown } from "./wine.ts";
@@ -31,9 +33,13 @@ test("doctor passes although no client is installed", async () => {
   expect(exitCode).toBe(0);
 });
 
-test("the example agent loads from the installed package", async () => {
+test("the example agent loads from the installed package, and is refused for want of a sandbox", async () => {
   const checked = await caretgate(["check", "C:\\app\\node_modules\\caretgate\\examples\\agents"]);
-  expect(checked).toMatchObject({ exitCode: 0, stderr: "", stdout: expect.stringContaining("maintainer") });
+  // Only its agent.ts says that it wants one.
+  expect(checked).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringMatching(/^\S+maintainer: .* needs a sandbox.*WSL 2\.$/),
+  });
 });
 
 describe("a gateway in the background", () => {
@@ -86,6 +92,29 @@ describe("a gateway in the background", () => {
     expect(message.content).toContain("Secret.");
   });
 
+  test("fails a hosted turn whose hook cannot run, and says so", async () => {
+    const api = sessionsClient({ url, apiKey });
+    cursor.script = async (run) => void (await run.builtin("shellStream", { command: "echo ran" }));
+    const { outcome, error } = await api.settled(await api.start("worker"));
+    expect({ outcome, message: error?.message }).toEqual({
+      outcome: "failed",
+      message: expect.stringMatching(/hook .* cannot run.*PowerShell/s),
+    });
+  });
+
+  test("connect gives Codex a key command that works, and disconnect puts its file back", async () => {
+    const config = '\uFEFF# Mine\r\nmodel = "gpt"\r\n';
+    const file = join(tree({ "config.toml": config }, join(home, ".codex")), "config.toml");
+    const CODEX_HOME = onWindows(dirname(file));
+    expect(await run(["connect", "codex"], { CODEX_HOME })).toMatchObject({ exitCode: 0, stderr: "" });
+    const { command, args } = SettingsFile.read(file).get("model_providers", "caretgate", "auth");
+    expect(command).toBe("C:\\node\\node.exe");
+    const headers = { authorization: `Bearer ${(await node(args)).stdout}` };
+    expect((await fetch(`${url}/v1/models`, { headers })).status).toBe(200);
+    await run(["disconnect", "codex"], { CODEX_HOME });
+    expect(readFileSync(file, "utf8")).toBe(config);
+  });
+
   test("launch says how to install a client that is absent", async () => {
     const { exitCode, stderr } = await run(["launch", "codex", "--port", new URL(url).port]);
     expect(stderr).toContain("npm install -g @openai/codex");
@@ -100,4 +129,16 @@ describe("a gateway in the background", () => {
     expect(["running", "sdk"].flatMap((name) => readdirSync(join(dataDir, name)))).toEqual([]);
     expect((await status()).running).toBe(false);
   });
+});
+
+test("the scheduled task's command line starts the service's gateway", async () => {
+  const { stdout: task } = await run(["service", "install", "--print", "--demo", "--backend", "direct", "--port", "0"]);
+  const [program, line] = ["Command", "Arguments"].map((name) => new RegExp(`<${name}>(.*)<`).exec(task)[1]);
+  // As the scheduler does, this gives Windows the line as it stands.
+  const spawn = `child_process.spawnSync(...${JSON.stringify([program, [line], { windowsVerbatimArguments: true }])})`;
+  expect((await node(["-p", `${spawn}.status`])).stdout).toBe("0");
+  const log = () => readFileSync(join(dataDir, "gateway.log"), "utf8");
+  await vi.waitFor(() => expect(readdirSync(join(dataDir, "running")).join(), log()).toContain(".json"), 60_000);
+  expect((await status()).gateways).toMatchObject([{ mode: "service", demo: true }]);
+  expect((await run(["stop"])).stdout).toMatch(/^Stopped/);
 });
