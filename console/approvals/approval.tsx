@@ -1,5 +1,5 @@
 import { type MouseEvent, type ReactNode, use, useState } from "react";
-import type { Decision, Question } from "../../src/core/session.ts";
+import type { CallToApprove, Decision } from "../../src/core/session.ts";
 import { request } from "../lib/api.ts";
 import { useAction } from "../lib/use-action.ts";
 import { Exact } from "../ui/exact.tsx";
@@ -14,7 +14,7 @@ const QUESTIONS = new Map([
   ["delete", "Delete this?"],
 ]);
 
-interface Props extends ProposedCall, Pick<Question, "reason" | "links"> {
+interface Props extends ProposedCall, Pick<CallToApprove, "reason" | "links"> {
   readonly context?: ReactNode;
 }
 

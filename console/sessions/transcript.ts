@@ -100,6 +100,10 @@ export function extended(transcript: Transcript, events: readonly SessionEvent[]
       case "usage":
         tokens += event.usage.input + event.usage.output;
         break;
+      // A question and its answer show as their call and its result.
+      case "question.asked":
+      case "question.answered":
+        break;
       default:
         event satisfies never;
     }

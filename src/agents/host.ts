@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { Cron } from "croner";
 import type { Backend } from "../core/backend.ts";
 import { digestOf } from "../core/digest.ts";
-import { logIfBug, shuttingDown } from "../core/error.ts";
+import { invalidField, logIfBug, shuttingDown } from "../core/error.ts";
 import { provenanceOf } from "../core/session.ts";
 import { runOwnCode } from "../files/user-code.ts";
 import type { SessionChange } from "../store/session-change.ts";
@@ -44,9 +44,15 @@ export class Host {
       journal: new Journal(store, nodes, (change) => this.#callHooks(change)),
       locks: new FolderLocks(store.tickets, nodes, this.#closing.signal),
       senderFor:
-        ({ owner, keyName }) =>
-        (id, message, options) =>
-          runOwnCode(() => this.sessionsOf(owner, keyName).send(id, { message, ...options })),
+        ({ owner, keyName }, from) =>
+        (to, message, options) =>
+          runOwnCode(() => {
+            const sessions = this.sessionsOf(owner, keyName);
+            const request = { ...options, message, sender: { authenticator: "session", id: from.id, type: "agent" } };
+            if (typeof to !== "object" || to === null) return sessions.send(to, request);
+            if (to.key === undefined) throw invalidField("key", "is needed to address a session without its id");
+            return sessions.create({ ...request, agent: to.agent ?? from.agent, channel: to.channel, key: to.key });
+          }),
     };
     this.#dispatcher = new Dispatcher(this.#services);
     const sweep = new Cron("@hourly", { unref: true }, () => removeOldOutput(options.outputsDir));
@@ -119,7 +125,7 @@ export class Host {
       const at = due?.getTime();
       due = job.nextRun();
       if (at && (await store.claimFiring(id, at)))
-        await this.sessionsOf(caller).create({ agent, message, key, ref, unattended, ifBusy: "queue" });
+        await this.sessionsOf(caller).create({ agent, message, key, ref, unattended, ifBusy: "queue", newTurn: true });
     });
     due = job.nextRun();
     this.#jobs.push(job);

@@ -33,5 +33,6 @@ export interface HostOptions {
 export interface Services extends HostOptions {
   readonly journal: Journal;
   readonly locks: FolderLocks;
-  senderFor(principal: Principal): ToolContext["send"];
+  /** The `ctx.send` of a session's tools. */
+  senderFor(principal: Principal, from: { readonly id: string; readonly agent: string }): ToolContext["send"];
 }

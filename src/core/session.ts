@@ -76,8 +76,15 @@ export type EventBody =
   | { readonly type: "text" | "reasoning"; readonly text: string }
   | { readonly type: "tool.started"; readonly callId: string; readonly tool: string; readonly args: JsonObject }
   | { readonly type: "tool.finished"; readonly callId: string; readonly output: string; readonly isError: boolean }
-  | ({ readonly type: "approval.requested"; readonly approvalId: string } & Question)
+  | ({ readonly type: "approval.requested"; readonly approvalId: string } & CallToApprove)
   | ({ readonly type: "approval.resolved"; readonly approvalId: string } & Decision)
+  | ({ readonly type: "question.asked"; readonly questionId: string; readonly callId: string } & Question)
+  /** It has no `answer`, and a `reason`, if nobody answered: the question expired, or its turn ended. */
+  | ({
+      readonly type: "question.answered";
+      readonly questionId: string;
+      readonly reason?: string | undefined;
+    } & Partial<Answer>)
   /** The answer does not fit its schema, and the model is asked for another. */
   | { readonly type: "answer.rejected"; readonly problem: string }
   /** What one run cost. Events that are older than the `model` field lack it. */
@@ -155,8 +162,19 @@ export interface UnsettledTurn {
   readonly isQueued?: boolean;
 }
 
+/** What an agent asks its user. */
+export type Question = {
+  readonly question: string;
+  /** Suggestions. Any other answer is as good. */
+  readonly options?: readonly string[];
+};
+
+export interface Answer extends Provenance {
+  readonly answer: string;
+}
+
 /** What an approver is asked. */
-export interface Question {
+export interface CallToApprove {
   readonly callId: string;
   readonly tool: string;
   readonly args: JsonObject;
@@ -177,7 +195,7 @@ export interface Decision {
   readonly decidedBy?: string | undefined;
 }
 
-export interface ApprovalRequest extends Question {
+export interface ApprovalRequest extends CallToApprove {
   /** A digest of the files that the call was proposed against. Approvals that are older than this field lack it. */
   readonly basis?: string | undefined;
   /** It is a built-in tool's that no sandbox keeps to the workspace, and so could reach what belongs to other people. */
@@ -185,8 +203,10 @@ export interface ApprovalRequest extends Question {
   readonly subagent?: string | undefined;
 }
 
+/** A call that waits for a person. That of a question has it as its arguments, and is allowed by the answer. */
 export interface Approval extends ApprovalRequest {
   readonly id: string;
+  readonly kind: "approval" | "question";
   readonly sessionId: string;
   readonly turnId: string;
   readonly createdAt: number;
@@ -198,7 +218,7 @@ export type ApprovalState =
   | { readonly type: "pending" }
   /** Nobody decided in time. Its turn's runner is about to deny it. */
   | { readonly type: "expired" }
-  | { readonly type: "allowed"; readonly isForSession: boolean }
+  | { readonly type: "allowed"; readonly isForSession: boolean; readonly answer?: string }
   | { readonly type: "denied"; readonly reason: string | undefined; readonly endsTurn: boolean }
   /** Its decision has been acted on, or its turn has ended. */
   | { readonly type: "closed" };

@@ -99,11 +99,23 @@ export class SessionChange {
     return rows.map(toApproval);
   }
 
-  async addApproval(id: string, turn_id: string, request: ApprovalRequest, expires_at: number): Promise<void> {
+  async addApproval(
+    { id, kind, turnId, expiresAt }: Pick<Approval, "id" | "kind" | "turnId" | "expiresAt">,
+    request: ApprovalRequest,
+  ): Promise<void> {
     const { id: session_id, updated_at: created_at } = this.session;
     await this.#db
       .insertInto("approvals")
-      .values({ id, session_id, turn_id, request: JSON.stringify(request), created_at, expires_at, is_spent: 0 })
+      .values({
+        id,
+        kind,
+        session_id,
+        turn_id: turnId,
+        request: JSON.stringify(request),
+        created_at,
+        expires_at: expiresAt,
+        is_spent: 0,
+      })
       .execute();
   }
 
@@ -142,6 +154,7 @@ export function toApproval(row: ApprovalRow): Approval {
   return {
     ...(JSON.parse(row.request) as ApprovalRequest),
     id: row.id,
+    kind: row.kind,
     sessionId: row.session_id,
     turnId: row.turn_id,
     createdAt: row.created_at,
@@ -150,8 +163,10 @@ export function toApproval(row: ApprovalRow): Approval {
   };
 }
 
-function stateOf({ is_spent, decision, reason, scope, ends_turn, expires_at }: ApprovalRow): ApprovalState {
+function stateOf({ kind, is_spent, decision, reason, scope, ends_turn, expires_at }: ApprovalRow): ApprovalState {
   if (is_spent) return { type: "closed" };
+  if (decision === "allow" && kind === "question")
+    return { type: "allowed", isForSession: false, answer: JSON.parse(reason as string) };
   if (decision === "allow") return { type: "allowed", isForSession: scope === "session" };
   if (decision === "deny")
     return { type: "denied", reason: reason === null ? undefined : JSON.parse(reason), endsTurn: ends_turn === 1 };

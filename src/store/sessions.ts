@@ -111,6 +111,7 @@ export class SessionStore {
   /** Oldest first. */
   async pendingApprovals(filter: {
     readonly owner?: string;
+    readonly kind?: Approval["kind"];
   }): Promise<(Approval & Pick<SessionRow, "agent" | "owner">)[]> {
     const rows = await this.#db
       .selectFrom("approvals")

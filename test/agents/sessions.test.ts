@@ -346,6 +346,8 @@ test("every route in the OpenAPI document answers", async () => {
   const missing = [404, { error: { code: "not_found" } }];
   expect(await call("GET /v1/sessions/{id}/images/{image}", { ...session, image: "none" })).toMatchObject(missing);
   expect(await call("POST /v1/sessions/{id}/tools/{tool}", { ...session, tool: "note" })).toMatchObject([202, {}]);
+  expect(await call("GET /v1/questions")).toEqual([200, { questions: [] }]);
+  expect(await call("POST /v1/questions/{id}", approval, { answer: "Yes" })).toMatchObject(missing);
   expect(await call("DELETE /v1/sessions/{id}", session)).toEqual([200, { deleted: true }]);
 
   const documented = Object.entries(paths).flatMap(([path, operations]) =>

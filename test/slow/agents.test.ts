@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { shellLine } from "../../src/app/shell-line.ts";
 import { NOTE, toolFile } from "../support/agents.ts";
 import { BIN, isolated, printed, ROOT, scratchDir } from "../support/command.ts";
-import { until } from "../support/gateway.ts";
+import { PNG, PNG_URL, until } from "../support/gateway.ts";
 import { restartable } from "../support/restartable.ts";
 
 test("after kill -9 nothing acknowledged is lost, the session is not stuck, and no tool runs again", async () => {
@@ -29,6 +29,27 @@ test("after kill -9 nothing acknowledged is lost, the session is not stuck, and 
   expect((await api.events(first)).slice(0, before.length)).toEqual(before);
   expect(simulator.runs.at(-1).shown).toMatch(/First.*slow.*may or may not have run.*Second/s);
   expect(readFileSync(notes, "utf8")).toBe("ran\n");
+});
+
+test.for(["SIGKILL", "SIGTERM"])("a question, an image and an idempotency key survive %s", async (signal) => {
+  const { api, simulator, restart } = await restartable(
+    async (run) => {
+      if (run.prompt.text.includes(":result")) return run.text("Done.");
+      await run.call([{ name: "ask_user", args: { question: "Which one?" } }]);
+    },
+    { "worker/agent.ts": "export default { askUser: true }" },
+  );
+  const start = () => api.start("worker", "Look", { images: [PNG_URL], idempotencyKey: "first" });
+  const turn = await start();
+  await api.event(turn, "question.asked");
+  const before = await api.get("/v1/questions");
+  await restart(signal);
+  expect([await start(), await api.get("/v1/questions")]).toEqual([turn, before]);
+  expect(await api.send(turn, "The left one", { wait: true })).toMatchObject({ ...turn, answer: "Done." });
+  expect(simulator.runs.at(-1).prompt).toMatchObject({
+    text: expect.stringMatching(/Which one.*The left one/s),
+    images: [{ data: PNG }],
+  });
 });
 
 test.for(["SIGKILL", "SIGTERM"])("approvals survive %s, and each decision is then carried out once", async (signal) => {

@@ -217,6 +217,17 @@ describe("`caretgate run`", () => {
     expect([(await child).exitCode, git(url, "log", "-1", "--format=%s", "--branches=caretgate")]).toEqual([0, "Two"]);
   });
 
+  test("asks an agent's question on a terminal, where a number picks an option, and nowhere else", async () => {
+    const name = agent(config({ askUser: true }));
+    const args = { question: "Which\x1b[2J branch?", options: ["main", "next"] };
+    sim.script = async (run) => run.text(`Told: ${(await run.call([{ name: "ask_user", args }]))[0].text}`);
+    const child = onTerminal(`exec ${shellLine(process.execPath, ...argsOf(name))}`);
+    expect(await printed(child, /Your answer: $/)).toMatch(/Which\\u\{1b}\[2J branch\?\s+1\. main\s+2\. next/);
+    child.stdin.write("2\n");
+    expect(await child).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("Told: next") });
+    expect((await run(argsOf(name))).stdout).toContain("Told: There is no answer. Nobody is there");
+  });
+
   test("on a terminal takes y for one call, and stops asking when the turn is interrupted", async () => {
     const { name, isMade } = toucher();
     const child = onTerminal(`exec ${shellLine(process.execPath, ...argsOf(name))}`);

@@ -41,6 +41,17 @@ test("the library keeps each principal's sessions apart, through ctx.send too, a
     { message: "From first" },
   ]);
 
+  const repeated = { agent: "relay", message: "Hello", idempotencyKey: "same" };
+  const sender = { authenticator: "github", id: "octocat", type: "user" };
+  const mine = await first.create({ ...repeated, sender });
+  const theirs = await second.create({ ...repeated, wait: true });
+  const inChannel = await first.create({ ...repeated, channel: "hook", wait: true });
+  expect([new Set([mine.id, theirs.id, inChannel.id]).size, theirs.answer]).toEqual([3, "Heard."]);
+  expect(await first.waitForCompletion(mine)).toMatchObject({ type: "turn.settled", turnId: mine.turnId });
+  expect((await first.page(mine.id, { limit: 1 })).events).toMatchObject([{ sender }]);
+  await expect(second.waitForCompletion(mine)).rejects.toThrow("no session");
+  await expect(first.waitForCompletion({ ...mine, turnId: theirs.turnId })).rejects.toThrow("has no turn");
+
   // Deleted as soon as its turn has settled, and so before its checkpoint is saved.
   const brief = await answer(first, "Forget this");
   await first.delete(brief.id);

@@ -29,6 +29,7 @@ export interface Agent {
   readonly git: GitIdentity | undefined;
   readonly mcpServers: Readonly<Record<string, McpServer>>;
   readonly unattended: boolean;
+  readonly askUser: boolean;
   readonly outputSchema: JsonObject | undefined;
   readonly schedules: readonly Schedule[];
   readonly limits: Limits;

@@ -70,6 +70,7 @@ export const CONFIG: z.ZodType<AgentConfig> = fields({
   retentionDays: z.number().positive().max(3650),
   mcpServers: z.record(text, mcpServer),
   unattended: z.boolean(),
+  askUser: z.boolean(),
   outputSchema: zodOrJsonSchema,
   schedules: z.array(schedule),
   limits: fields({

@@ -33,6 +33,8 @@ export interface AgentConfig {
   readonly mcpServers?: Readonly<Record<string, McpServer>>;
   /** A call that needs an approval is denied, so that no turn waits for a person. */
   readonly unattended?: boolean;
+  /** Gives it the tool `ask_user`, by which it asks a question and waits for the answer. A subagent does not inherit this. */
+  readonly askUser?: boolean;
   /** A Zod schema or a JSON Schema that each turn's answer must fit. A subagent has only its own. */
   readonly outputSchema?: TypedSchema<unknown> | JsonObject;
   readonly schedules?: readonly Schedule[];
@@ -86,8 +88,23 @@ export interface ToolContext extends Provenance {
   readonly workspace: string;
   /** Aborts when the turn ends or the tool's time is up. */
   readonly signal: AbortSignal;
-  /** Messages another session of the same caller. */
-  send(sessionId: string, message: string, options?: { readonly ifBusy?: IfBusy }): Promise<{ turnId: string }>;
+  /** Messages another session of the same caller: by its id, or by its address, in which case it is made if need be. */
+  send(to: string | SessionAddress, message: string, options?: SendOptions): Promise<{ id: string; turnId: string }>;
+}
+
+interface SessionAddress {
+  /** By default, the agent of the session that sends. */
+  readonly agent?: string;
+  readonly channel?: string;
+  readonly key: string;
+}
+
+interface SendOptions {
+  readonly ifBusy?: IfBusy;
+  readonly metadata?: JsonObject;
+  readonly idempotencyKey?: string;
+  /** Keeps the message from being taken for the answer to an open question. */
+  readonly newTurn?: boolean;
 }
 
 /** The part of a Zod schema that gives its type. */

@@ -12,7 +12,7 @@ import { checkCheckout, checkoutOf } from "./checkout.ts";
 import { CONFIG, DEFAULT_LIMITS } from "./config.ts";
 import type { AgentConfig } from "./define.ts";
 import { type FolderReader, isFolder } from "./folder-reader.ts";
-import { GIT_PUSH, misnamed, NAME, NAME_RULE, PARTS } from "./names.ts";
+import { ASK_USER, GIT_PUSH, misnamed, NAME, NAME_RULE, PARTS } from "./names.ts";
 import { looseness, sandboxOf } from "./sandbox.ts";
 import { READ_SKILL, readSkills, skillList, skillTool, summaryOf } from "./skills.ts";
 import { toolOf } from "./tools.ts";
@@ -74,8 +74,10 @@ export async function loadAgent(
   const own = [await part(PARTS.rules, policy), await part(PARTS.functions, policy)].filter((source) => !!source);
   const lineage = { settings: settingsOf(config, dir, parent?.settings), policies: [...(parent?.policies ?? []), own] };
 
+  const { askUser = false } = config;
   const provided: Signature[] = config.checkout ? [[GIT_PUSH, ["force"]]] : [];
   const names = new Map(provided.map(([name]) => [name, "the tool that pushes the checkout"]));
+  if (askUser) names.set(ASK_USER, "the tool that askUser adds");
   const claim = (name: string, path: string): void => claimName(name, path, names);
   const mistakesBefore = reader.mistakes.length;
   const skills = (await part(PARTS.skills, (root) => readSkills(root, reader))) ?? [];
@@ -98,7 +100,7 @@ export async function loadAgent(
   // A tool that failed to load would make the rules about it look idle.
   if (reader.mistakes.length === mistakesBefore) {
     reader.mistakes.push(
-      ...own.flatMap((source) => idleRules(source, [...provided, ...signaturesOf({ tools, subagents })])),
+      ...own.flatMap((source) => idleRules(source, [...provided, ...signaturesOf({ tools, subagents, askUser })])),
     );
   }
 
@@ -115,6 +117,7 @@ export async function loadAgent(
     retentionDays: config.retentionDays,
     outputSchema: config.outputSchema as Agent["outputSchema"],
     schedules: config.schedules ?? [],
+    askUser,
     tools,
     subagents,
     policy: agentPolicy({
@@ -204,8 +207,9 @@ function claimName(name: string, path: string, taken: Map<string, string>): void
 }
 
 /** Every tool that an agent's policy judges. */
-function signaturesOf({ tools, subagents }: Pick<Agent, "tools" | "subagents">): Signature[] {
+function signaturesOf({ tools, subagents, askUser }: Pick<Agent, "tools" | "subagents" | "askUser">): Signature[] {
   return [
+    ...(askUser ? [[ASK_USER, ["question", "options"]] satisfies Signature] : []),
     ...tools.map(
       ({ name, inputSchema: { properties } }): Signature => [name, properties ? Object.keys(properties) : undefined],
     ),

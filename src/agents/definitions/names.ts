@@ -16,6 +16,9 @@ export const PARTS = {
 /** The tool that an agent with a checkout is given. */
 export const GIT_PUSH = "git_push";
 
+/** The tool that an agent with `askUser` is given. */
+export const ASK_USER = "ask_user";
+
 /** What providers accept as a tool's name, which a subagent's also is. */
 export const NAME = /^[A-Za-z0-9][\w-]{0,63}$/;
 export const NAME_RULE = 'A name has up to 64 letters, digits, "-" and "_".';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { changes } from "../../cluster/nodes.ts";
 import { CaretgateError } from "../../core/error.ts";
-import { type Approval, provenanceOf } from "../../core/session.ts";
+import { type Approval, provenanceOf, type Question } from "../../core/session.ts";
 import { denial } from "../../policy/enforce.ts";
 import { reachesBelow } from "../../policy/guard.ts";
 import { isInside, locate } from "../../policy/paths.ts";
@@ -10,7 +10,9 @@ import type { Agent } from "../definitions/agent.ts";
 import type { Services } from "../services.ts";
 import { controlTopic, type TakenTurn, TurnIsOver } from "../sessions/journal.ts";
 import { outputDirOf } from "../sessions/output.ts";
+import { resultOf, unanswered } from "./ask-user.ts";
 import { basisOf, identityOf, writeProblem } from "./proposal.ts";
+import type { ToolOutput } from "./run-tool.ts";
 
 export interface GatedCall extends ToolUse {
   readonly callId: string;
@@ -103,10 +105,10 @@ export class ToolGate {
       const basis = await basisOf(use, this.context, verdict.reason);
       const request = { callId, tool, args, subagent, isUnconfined, reason: reason || undefined, ...basis };
       if (!isStale && (await this.#services.store.isCovered(this.#turn.session.id, identityOf(request)))) return permit;
-      if (agent.unattended || this.#turn.task.unattended) return refusal(`${UNATTENDED} ${reason}`.trim());
+      if (this.#isUnattended(agent)) return refusal(`${UNATTENDED} ${reason}`.trim());
       signal.throwIfAborted();
       const id = await this.#services.journal.requestApproval(this.#turn, request, agent.limits.approvalTimeoutMs);
-      this.#logWaiting(id, tool);
+      this.#logWaiting({ id, kind: "approval", tool });
       approval = await asker.whileAsking(this.#decided(id, signal));
     }
     if (approval.state.type !== "allowed") return this.refuse(approval);
@@ -120,6 +122,27 @@ export class ToolGate {
       return { type: "permitted", leaveOut, approval };
     await this.#services.journal.closeApproval(this.#turn, approval.id);
     return this.check(asker, call, true);
+  }
+
+  /** Puts a question to the user, and gives the answer as its call's result. */
+  async ask(asker: Asker, call: Pick<GatedCall, "callId" | "tool">, question: Question): Promise<ToolOutput> {
+    const { agent, subagent, signal } = asker;
+    if (this.#isUnattended(agent)) return unanswered("Nobody is there to give one.");
+    signal.throwIfAborted();
+    const id = await this.#services.journal.ask(
+      this.#turn,
+      { ...call, subagent },
+      question,
+      agent.limits.approvalTimeoutMs,
+    );
+    this.#logWaiting({ id, kind: "question", tool: call.tool });
+    return this.takeAnswer(await asker.whileAsking(this.#decided(id, signal)));
+  }
+
+  /** Acts on a question that has been answered, or has expired. */
+  async takeAnswer(question: Approval): Promise<ToolOutput> {
+    await this.#services.journal.closeApproval(this.#turn, question.id);
+    return resultOf(question);
   }
 
   /** Uses a permit up. This comes before the call runs, so that a crash cannot make one approval cover two calls. */
@@ -139,10 +162,10 @@ export class ToolGate {
   }
 
   /** Waits for the decision on an approval that another node asked for. If it allows, the next such call needs no other. */
-  async inherit({ id, tool, state }: Approval, signal: AbortSignal): Promise<Approval> {
-    if (state.type === "pending") this.#logWaiting(id, tool);
+  async inherit({ id, kind, tool, state }: Approval, signal: AbortSignal): Promise<Approval> {
+    if (state.type === "pending") this.#logWaiting({ id, kind, tool });
     const approval = await this.#decided(id, signal);
-    if (approval.state.type === "allowed") this.#grants.push(approval);
+    if (kind === "approval" && approval.state.type === "allowed") this.#grants.push(approval);
     return approval;
   }
 
@@ -153,6 +176,10 @@ export class ToolGate {
     return refusal(`The approval for this call was denied. ${reason}`.trim(), endsTurn);
   }
 
+  #isUnattended(agent: Agent): boolean {
+    return agent.unattended || this.#turn.task.unattended === true;
+  }
+
   #takeGrant({ tool, args, subagent }: Pick<Approval, "tool" | "args" | "subagent">): Approval | undefined {
     const index = this.#grants.findIndex(
       (grant) => grant.tool === tool && grant.subagent === subagent && isDeepStrictEqual(grant.args, args),
@@ -161,9 +188,10 @@ export class ToolGate {
   }
 
   /** The arguments stay out of the log, since they may hold secrets. */
-  #logWaiting(id: string, tool: string): void {
+  #logWaiting({ id, kind, tool }: Pick<Approval, "id" | "kind" | "tool">): void {
     const { id: sessionId, agent } = this.#turn.session;
-    this.#services.log.info(`The approval ${id} is waiting: ${agent} asks to call ${tool} in session ${sessionId}.`);
+    const wish = kind === "question" ? "asks its user" : `asks to call ${tool}`;
+    this.#services.log.info(`The ${kind} ${id} is waiting: ${agent} ${wish} in session ${sessionId}.`);
   }
 
   /** Waits until someone has decided, or the approval has expired to a denial. It waits out a database outage too. */

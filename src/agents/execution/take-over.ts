@@ -1,7 +1,7 @@
 // Goes on with a turn that waited, for a person or a slot, on a node that has since gone.
 import type { Approval } from "../../core/session.ts";
 import { openCalls, outlineOf } from "../sessions/history.ts";
-import { OUTCOME_UNKNOWN } from "../sessions/journal.ts";
+import { OUTCOME_UNKNOWN } from "../sessions/transitions.ts";
 import { AgentLoop } from "./agent-loop.ts";
 import type { Actor, TurnContext } from "./context.ts";
 import type { ToolOutput } from "./run-tool.ts";

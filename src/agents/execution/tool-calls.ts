@@ -4,11 +4,12 @@ import { type Approval, provenanceOf } from "../../core/session.ts";
 import { type Tool, type ToolCall, textOf, textPart } from "../../core/transcript.ts";
 import type { Run } from "../../runs/run.ts";
 import type { Agent } from "../definitions/agent.ts";
-import { OUTCOME_UNKNOWN } from "../sessions/journal.ts";
+import { OUTCOME_UNKNOWN } from "../sessions/transitions.ts";
 import type { ActorLog } from "./actor-log.ts";
+import { askUserTool, question } from "./ask-user.ts";
 import type { Actor, TurnContext } from "./context.ts";
 import { NOT_RUN, standInFor } from "./cut-off.ts";
-import { type GatedCall, type Ruling, TurnDenied } from "./gate.ts";
+import { type Asker, type GatedCall, type Ruling, TurnDenied } from "./gate.ts";
 import { runAsTool, runTool, type ToolOutput } from "./run-tool.ts";
 import { principalOf } from "./spending.ts";
 
@@ -76,6 +77,7 @@ export class ToolCalls {
   /** Finishes a call that another node logged, and left waiting for this approval, which is now decided. */
   async resume(approval: Approval): Promise<ToolOutput> {
     const { callId, tool, args } = approval;
+    if (approval.kind === "question") return this.#finish(callId, await this.#context.gate.takeAnswer(approval));
     if (approval.state.type !== "allowed") {
       const refusal = await this.#unlessTurnEnds(approval, await this.#context.gate.refuse(approval));
       return this.#finish(callId, errorResult(refusal.output));
@@ -149,9 +151,18 @@ export class ToolCalls {
         workspace,
         signal,
         ...provenanceOf(turn.task),
-        send: services.senderFor(principalOf(this.#context.turn)),
+        send: services.senderFor(principalOf(turn), turn.session),
       };
       return runTool(tool, { args, context, admit, timeoutMs: tool.timeoutMs ?? agent.limits.toolTimeoutMs });
+    }
+
+    if (agent.askUser && name === askUserTool.name) {
+      const problem = await askUserTool.prepare(args).then(
+        () => undefined,
+        (error: Error) => error.message,
+      );
+      const refusal = problem ?? (await admit(false));
+      return refusal ? errorResult(refusal) : gate.ask(this.#asker, { callId, tool: name }, question.parse(args));
     }
 
     const child = agent.subagents.find((child) => child.name === name);
@@ -180,9 +191,12 @@ export class ToolCalls {
     else await this.#answer(id, { output: "", isError: false }, ruling.leaveOut);
   }
 
+  get #asker(): Asker {
+    return { ...this.#actor, whileAsking: (wait) => this.#waitFor("approvals", wait) };
+  }
+
   async #judge(call: GatedCall): Promise<Ruling> {
-    const asker = { ...this.#actor, whileAsking: <T>(wait: Promise<T>) => this.#waitFor("approvals", wait) };
-    return this.#unlessTurnEnds(call, await this.#context.gate.check(asker, call));
+    return this.#unlessTurnEnds(call, await this.#context.gate.check(this.#asker, call));
   }
 
   async #unlessTurnEnds<R extends Ruling>({ callId, tool }: Pick<GatedCall, "callId" | "tool">, ruling: R): Promise<R> {
@@ -265,10 +279,14 @@ export class ToolCalls {
 }
 
 /** The agent's own tools, and one for each of its subagents. */
-export function toolsOf({ tools, subagents }: Agent): Tool[] {
+export function toolsOf({ tools, subagents, askUser }: Agent): Tool[] {
   const task = { type: "string", description: "All that it needs to know: it cannot see this conversation." };
   return [
-    ...tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema })),
+    ...[...tools, ...(askUser ? [askUserTool] : [])].map(({ name, description, inputSchema }) => ({
+      name,
+      description,
+      inputSchema,
+    })),
     ...subagents.map(({ name, description }) => ({
       name,
       description: `Hands a task to the subagent ${name}, and returns its answer. ${description}`.trim(),

@@ -10,7 +10,7 @@ export async function approvalsOf({ services, owner }: Caller): Promise<requests
   const { store, team } = services;
   const isAdmin = (await team.person(owner)).role === "admin";
   const members = await team.members();
-  return (await store.pendingApprovals(isAdmin ? {} : { owner })).flatMap((approval) => {
+  return (await store.pendingApprovals({ kind: "approval", ...(!isAdmin && { owner }) })).flatMap((approval) => {
     const needsAdmin = approval.isUnconfined && members.has(approval.owner);
     if (approval.owner !== owner && !needsAdmin) return [];
     return requests.approvalInfo.parse({ ...approval, canAllow: isAdmin || !needsAdmin });
@@ -30,7 +30,8 @@ export async function decide(
   const approval = isId(approvalId) ? await store.approval(approvalId) : undefined;
   const open = (await approvalsOf(caller)).find(({ id }) => id === approvalId);
   const [own] = approval ? await store.find({ id: approval.sessionId, owner }) : [];
-  if (!approval || !(own || open)) throw new CaretgateError("not_found", `You have no approval "${approvalId}".`);
+  if (approval?.kind !== "approval" || !(own || open))
+    throw new CaretgateError("not_found", `You have no approval "${approvalId}".`);
   if (open && !open.canAllow && decision.decision === "allow") {
     throw new CaretgateError("forbidden", "Only an admin can allow a built-in tool that acts outside a sandbox.");
   }

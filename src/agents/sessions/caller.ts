@@ -16,9 +16,14 @@ export interface Caller extends Principal {
 
 /** Rejects in the same way for a session that is someone else's as for one that does not exist. */
 export async function ownSession(caller: Caller, id: string): Promise<SessionSummary> {
+  const session = await findOwnSession(caller, id);
+  if (!session) throw noSuchSession(id);
+  return session;
+}
+
+export async function findOwnSession(caller: Caller, id: string): Promise<SessionSummary | undefined> {
   const { services, owner, keyName } = caller;
   const [session] = isId(id) ? await services.store.find({ id, owner }) : [];
   const { namedKey } = keyName ? await services.team.identify(caller) : {};
-  if (!session || (namedKey && !grants(namedKey, session.agent))) throw noSuchSession(id);
-  return session;
+  return session && (!namedKey || grants(namedKey, session.agent)) ? session : undefined;
 }

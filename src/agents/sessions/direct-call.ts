@@ -8,7 +8,7 @@ import { admit, open, submit } from "./intake.ts";
 import { follow } from "./reading.ts";
 import * as requests from "./requests.ts";
 
-/** Calls a tool without the model, as a turn of its own: in a new session of an agent, or after a session's other turns. */
+/** Calls a tool without the model, as a turn of its own: in a new session of an agent, or in one that is idle. */
 export async function callTool(
   caller: Caller,
   target: string | { readonly id: string },
@@ -27,7 +27,7 @@ export async function callTool(
     throw new CaretgateError("not_found", `The agent ${agent.name} has no tool "${tool}".`);
   }
 
-  const started = await (session ? submit(caller, session.id, { task }, "queue") : open(caller, agent, { task }));
+  const started = await (session ? submit(caller, session.id, { task }, "reject") : open(caller, agent, { task }));
   const { id: sessionId, turnId } = started as requests.StartedTurn;
   for await (const event of follow(caller, sessionId, { after: session?.last_seq ?? 0 })) {
     if (event.turnId !== turnId) continue;

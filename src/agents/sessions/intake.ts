@@ -15,8 +15,8 @@ import { agentFor } from "./access.ts";
 import { type Caller, ownSession } from "./caller.ts";
 import { claimOf, once } from "./idempotency.ts";
 import { infoOf } from "./images.ts";
-import type { Submission } from "./journal.ts";
 import type * as requests from "./requests.ts";
+import type { Submission } from "./transitions.ts";
 import { borrow, findWorkspace } from "./workspaces.ts";
 
 type NewMessage = z.output<typeof requests.newMessage>;
@@ -116,9 +116,9 @@ export async function open(
 
 /** `target` is the rest of the request, which a repeat must match too. It need not `wait` as the first one did. */
 function submissionOf(message: NewMessage, scope: readonly string[], target: object): Submission {
-  const { idempotencyKey, wait: _wait, ifBusy, images, ...rest } = message;
+  const { idempotencyKey, wait: _wait, ifBusy, newTurn, images, ...rest } = message;
   const task = { ...rest, images: images?.length ? images.map(infoOf) : undefined };
-  return { task, images, claim: claimOf(idempotencyKey, scope, { task, ifBusy, target }) };
+  return { task, images, newTurn, claim: claimOf(idempotencyKey, scope, { task, ifBusy, newTurn, target }) };
 }
 
 function signed({ keyName }: Caller, submission: Submission): Submission {

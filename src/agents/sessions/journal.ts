@@ -2,38 +2,40 @@ import type { Nodes } from "../../cluster/nodes.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { newId } from "../../core/ids.ts";
 import type {
+  Answer,
   Approval,
   ApprovalRequest,
   Decision,
   NewEvent,
-  Outcome,
   PastMessage,
-  Task,
-  TurnMessage,
+  Question,
   TurnResult,
   UnsettledTurn,
 } from "../../core/session.ts";
 import { provenanceOf } from "../../core/session.ts";
-import type { Claim } from "../../store/idempotency.ts";
-import type { Image } from "../../store/images.ts";
 import type { SessionChange, SessionRow } from "../../store/session-change.ts";
 import type { Changed, NewSession, SessionStore } from "../../store/sessions.ts";
 import type { IfBusy } from "../definitions/define.ts";
-import { lastTextOf, openCalls, outlineOf, textOf } from "./history.ts";
+import {
+  answer,
+  cancelAll,
+  claimTurn,
+  enqueue,
+  inParts,
+  isPlain,
+  isUndecided,
+  openQuestions,
+  resolve,
+  type Submission,
+  settle,
+  start,
+} from "./transitions.ts";
 
 /** A turn, as its runner took it up. */
 export interface TakenTurn extends UnsettledTurn {
   readonly session: SessionRow;
   /** It was running already, on a node that has since gone. */
   readonly isInherited: boolean;
-}
-
-/** A message on its way into a session. */
-export interface Submission {
-  readonly task: Task;
-  /** The data of the task's images. */
-  readonly images?: readonly Image[] | undefined;
-  readonly claim?: Claim | undefined;
 }
 
 /** Thrown by a write for a turn that has settled, or that another node has taken over. */
@@ -43,9 +45,7 @@ export const eventsTopic = (sessionId: string): string => `events ${sessionId}`;
 /** For what a session's runner must react to: an interrupt, a decision or a deletion. */
 export const controlTopic = (sessionId: string): string => `control ${sessionId}`;
 
-export const OUTCOME_UNKNOWN = "This call was cut off. It may or may not have run, and has not been run again.";
 const MAX_WAITING_TURNS = 100;
-const IMPORT_PART_LENGTH = 1_000_000;
 
 /** Every way in which a session changes. Each is one transaction, and any node may make it. */
 export class Journal {
@@ -73,10 +73,16 @@ export class Journal {
     return created && this.#announce(created);
   }
 
+  /** Gives the id of the message's turn: a new one, or the one whose question it answers. */
   async submit(sessionId: string, submission: Submission, ifBusy: IfBusy): Promise<string> {
     return this.#control(sessionId, async (change) => {
-      const turnId = await claimTurn(change, submission);
       const turns = await change.turns();
+      const question = turns[0] && isPlain(submission, turns[0].task) ? (await openQuestions(change))[0] : undefined;
+      const turnId = await claimTurn(change, submission, question?.turnId);
+      if (question) {
+        await answer(change, question, { answer: submission.task.message, ...provenanceOf(submission.task) });
+        return turnId;
+      }
       if (ifBusy === "reject" && turns.length > 0) throw new CaretgateError("conflict", "The session is busy.");
       if (ifBusy === "interrupt") await cancelAll(change, turns);
       else if (turns.length > MAX_WAITING_TURNS) {
@@ -102,6 +108,16 @@ export class Journal {
       await change.turns();
       if (approval) await resolve(change, approval, decision);
       return approval !== undefined;
+    });
+  }
+
+  /** Says whether the question was still open. */
+  answer({ id, sessionId }: Approval, given: Answer): Promise<boolean> {
+    return this.#control(sessionId, async (change) => {
+      const question = (await openQuestions(change)).find((open) => open.id === id);
+      await change.turns();
+      if (question) await answer(change, question, given);
+      return question !== undefined;
     });
   }
 
@@ -139,9 +155,28 @@ export class Journal {
     const { basis: _basis, isUnconfined: _isUnconfined, ...shown } = request;
     return this.#inTurn(turn, async (change) => {
       const approvalId = newId("apr_");
-      await change.addApproval(approvalId, turn.id, request, Date.now() + timeoutMs);
+      await change.addApproval(
+        { id: approvalId, kind: "approval", turnId: turn.id, expiresAt: Date.now() + timeoutMs },
+        request,
+      );
       change.append({ type: "approval.requested", turnId: turn.id, approvalId, ...shown });
       return approvalId;
+    });
+  }
+
+  ask(
+    turn: TakenTurn,
+    call: Pick<ApprovalRequest, "callId" | "tool" | "subagent">,
+    question: Question,
+    timeoutMs: number,
+  ): Promise<string> {
+    const { callId, subagent } = call;
+    return this.#inTurn(turn, async (change) => {
+      const [id, turnId] = [newId("qst_"), turn.id];
+      const request = { ...call, args: question, isUnconfined: false };
+      await change.addApproval({ id, kind: "question", turnId, expiresAt: Date.now() + timeoutMs }, request);
+      change.append({ type: "question.asked", turnId, subagent, questionId: id, callId, ...question });
+      return id;
     });
   }
 
@@ -202,91 +237,4 @@ export class Journal {
 
 export function noSuchSession(id: string): CaretgateError {
   return new CaretgateError("not_found", `You have no session "${id}".`);
-}
-
-function isUndecided({ state }: Approval): boolean {
-  return state.type === "pending" || state.type === "expired";
-}
-
-/** Gives the new turn's id. It comes first, so that a repeated request neither interrupts nor is refused as busy. */
-async function claimTurn(change: SessionChange, { claim }: Submission): Promise<string> {
-  const id = newId("turn_");
-  if (claim) await change.claim(claim, id);
-  return id;
-}
-
-async function enqueue(change: SessionChange, id: string, { task, images = [] }: Submission): Promise<string> {
-  for (const image of images) await change.addImage(image);
-  await change.addTurn({ id, task, position: change.append({ type: "turn.queued", turnId: id, ...messageOf(task) }) });
-  return id;
-}
-
-function messageOf(task: Task): TurnMessage {
-  const { message, images, model } = task;
-  return { message, ...(images && { images }), ...(model && { model }), ...provenanceOf(task) };
-}
-
-/** A long history is several events, so that each fits a page. */
-function inParts(history: readonly PastMessage[]): PastMessage[][] {
-  const parts: PastMessage[][] = [];
-  let room = -1;
-  for (const message of history) {
-    if (message.text.length > room) {
-      parts.push([]);
-      room = IMPORT_PART_LENGTH;
-    }
-    parts.at(-1)?.push(message);
-    room -= message.text.length;
-  }
-  return parts;
-}
-
-function start(change: SessionChange, { id, task }: UnsettledTurn): void {
-  change.session.turn_id = id;
-  change.append({ type: "turn.started", turnId: id, ...messageOf(task) });
-}
-
-/** A turn that was still waiting starts first, so that its message is part of the history. */
-async function cancelAll(change: SessionChange, turns: readonly UnsettledTurn[]): Promise<void> {
-  for (const turn of turns) {
-    const wasWaiting = change.session.turn_id !== turn.id;
-    if (wasWaiting) start(change, turn);
-    await settle(change, wasWaiting ? { ...turn, position: change.session.last_seq } : turn, "cancelled");
-  }
-}
-
-async function resolve(change: SessionChange, { id, turnId, subagent }: Approval, decision: Decision): Promise<void> {
-  await change.decideApproval(id, decision);
-  change.append({ type: "approval.resolved", turnId, subagent, approvalId: id, ...decision });
-}
-
-/** Closes whatever the turn has left open, and ends it. */
-async function settle(
-  change: SessionChange,
-  turn: UnsettledTurn,
-  outcome: Outcome,
-  ending?: TurnResult | CaretgateError,
-): Promise<number> {
-  const turnId = turn.id;
-  const events = await outlineOf(change.events(turn.position), turnId);
-  const neverRan = new Set<string>();
-  for (const approval of await change.openApprovals()) {
-    if (isUndecided(approval)) await resolve(change, approval, { decision: "deny", reason: "The turn ended first." });
-    await change.closeApproval(approval.id);
-    neverRan.add(approval.callId);
-  }
-  for (const { callId, subagent } of openCalls(events)) {
-    const output = neverRan.has(callId) ? "This call was not run: the turn ended first." : OUTCOME_UNKNOWN;
-    change.append({ type: "tool.finished", turnId, subagent, callId, output, isError: true });
-  }
-  const details =
-    ending instanceof CaretgateError
-      ? { error: { code: ending.code, message: ending.message, retryable: ending.retryable } }
-      : ending;
-  const said = { text: textOf(events), answer: lastTextOf(events) };
-  const seq = change.append({ type: "turn.settled", turnId, outcome, ...said, ...details });
-  await change.removeTurn(turnId);
-  change.session.turn_id = null;
-  if (outcome === "completed") change.session.completed_seq = seq;
-  return seq;
 }

@@ -58,6 +58,7 @@ const task = {
   sender: sender.optional(),
   model: name.optional().describe("For this turn, in place of the agent's."),
   idempotencyKey: idempotencyKey.optional(),
+  newTurn: z.boolean().optional().describe("Keeps the message from being taken for the answer to an open question."),
   wait: z.boolean().optional().describe("Answers only once the turn has settled, with its outcome."),
   outputSchema: jsonSchema.optional().describe("A JSON Schema that the answer must fit, in place of the agent's."),
   limits: z.strictObject(TURN_LIMITS).partial().optional().describe("For this turn. The agent's own still hold."),
@@ -131,6 +132,8 @@ export const decision = z
     error: 'goes only with "deny"',
   });
 
+export const answer = z.strictObject({ answer: message, sender: sender.optional(), metadata: metadata.optional() });
+
 export const toolArguments = z.record(z.string(), z.unknown()).default({});
 
 export const startedTurn = z.object({ id: z.string(), turnId: z.string() });
@@ -183,6 +186,18 @@ export const approvalInfo = z.object({
   expiresAt: z.number(),
 });
 
+export const questionInfo = z.object({
+  id: z.string(),
+  sessionId: z.string(),
+  turnId: z.string(),
+  agent: z.string(),
+  subagent: z.string().optional(),
+  question: z.string(),
+  options: z.array(z.string()).optional().describe("Suggestions. Any other answer is as good."),
+  createdAt: z.number(),
+  expiresAt: z.number(),
+});
+
 export const agentInfo = z.object({
   name: z.string(),
   description: z.string(),
@@ -201,5 +216,6 @@ export type StartedTurn = z.output<typeof startedTurn>;
 export type SettledTurn = z.output<typeof settledTurn>;
 export type SessionInfo = z.output<typeof sessionInfo>;
 export type ApprovalInfo = z.output<typeof approvalInfo>;
+export type QuestionInfo = z.output<typeof questionInfo>;
 export type AgentInfo = z.output<typeof agentInfo>;
 export type ToolOutcome = z.output<typeof toolOutcome>;

@@ -10,6 +10,7 @@ import { callTool } from "./direct-call.ts";
 import { create, send } from "./intake.ts";
 import { controlTopic, eventsTopic } from "./journal.ts";
 import { describeSessions, listAgents, listSessions } from "./listing.ts";
+import { answer, questionsOf } from "./questions.ts";
 import { follow, readEvents, readPage, waitForCompletion } from "./reading.ts";
 import { removeFiles } from "./removal.ts";
 import * as requests from "./requests.ts";
@@ -44,7 +45,11 @@ export interface Sessions {
   follow(id: string, options?: { after?: number; signal?: AbortSignal }): AsyncIterable<SessionEvent>;
   approvals(): Promise<requests.ApprovalInfo[]>;
   decide(approvalId: string, decision: z.input<typeof requests.decision>): Promise<void>;
-  /** Calls a tool without the model, through the same policy and approvals: in a new session of an agent, or in a session. */
+  /** What agents have asked their user, and wait to be told. */
+  questions(): Promise<requests.QuestionInfo[]>;
+  /** A plain message to the question's session answers it too. */
+  answer(questionId: string, answer: z.input<typeof requests.answer>): Promise<void>;
+  /** Calls a tool without the model, through the same policy and approvals: in a new session of an agent, or in an idle session. */
   callTool(target: string | { id: string }, tool: string, args?: JsonObject): Promise<requests.ToolOutcome>;
 }
 
@@ -95,6 +100,8 @@ export function sessionsOf(caller: Caller): Sessions {
     follow: (id, options = {}) => follow(caller, id, options),
     approvals: () => approvalsOf(caller),
     decide: (approvalId, decision) => decide(caller, approvalId, decision),
+    questions: () => questionsOf(caller),
+    answer: (questionId, given) => answer(caller, questionId, given),
     callTool: (target, tool, args) => callTool(caller, target, tool, args),
   };
 }

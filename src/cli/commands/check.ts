@@ -52,7 +52,8 @@ async function report(outcome: Promise<string>): Promise<void> {
 
 async function examine(agent: Agent): Promise<string> {
   const { checkSandbox } = await import("../../agents/definitions/sandbox-check.ts");
-  for (const advice of await checkSandbox(agent)) console.error(advice);
+  const { unreadFolders } = await import("../../agents/definitions/unread-folders.ts");
+  for (const advice of [...unreadFolders(agent), ...(await checkSandbox(agent))]) console.error(advice);
   return summary(agent);
 }
 

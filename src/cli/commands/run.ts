@@ -23,7 +23,7 @@ interface RunFlags extends Flags {
 const EXIT_STATUS = { completed: 0, failed: 1, cancelled: 130 } as const;
 
 export const run = commandWithSettings("run", ["agents", "policy", "backend", "http1", "demo"])
-  .description("run one turn of an agent, asking for approvals here")
+  .description("run one turn of an agent, asking for approvals and answers here")
   .argument("<agent>", "an agent's folder, or its name under --agents (default: ./agents)")
   .argument("<message>", "what is piped in is added to it")
   .option("--key <key>", "continue the session with this key")
@@ -60,6 +60,7 @@ export const run = commandWithSettings("run", ["agents", "policy", "backend", "h
     const hosting = await hostAlone(settings, dir);
     try {
       const sessions = hosting.host.sessionsOf(OWNER);
+      const known = flags.key ? await sessions.list({ agent, key: flags.key }) : [];
       const started = await sessions.create({
         agent,
         message,
@@ -70,7 +71,7 @@ export const run = commandWithSettings("run", ["agents", "policy", "backend", "h
         limits: { turnTimeoutMs: flags.timeout, maxTurnTokens: flags.maxTokens },
         unattended: !approver,
       });
-      const settled = await showTurn(sessions, started, approver);
+      const settled = await showTurn(sessions, started, approver, known.find(({ id }) => id === started.id)?.lastSeq);
       if (flags.json) print(`${JSON.stringify(settled)}\n`);
       process.exitCode = EXIT_STATUS[settled.outcome];
     } finally {

@@ -1,4 +1,4 @@
-// Asks the person at the terminal about approvals. Standard input is never asked unless it is that terminal.
+// Asks the person at the terminal about approvals and questions. Standard input is never asked unless it is that terminal.
 import { openSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -28,17 +28,29 @@ export class Approver {
   }
 
   /** Gives nothing if `signal` aborts first. The end of input denies. */
-  async ask(question: string, signal: AbortSignal): Promise<Decision | undefined> {
+  async decide(call: string, signal: AbortSignal): Promise<Decision | undefined> {
+    const typed = await this.#read(`${call}\n${CHOICES}`, signal);
+    return typed === undefined ? undefined : decisionOf(typed);
+  }
+
+  /** Gives nothing if `signal` aborts first. An option can be picked by its number, unless that is an option itself. */
+  async answer(shown: string, options: readonly string[], signal: AbortSignal): Promise<string | undefined> {
+    const typed = await this.#read(`${shown}\nYour answer: `, signal);
+    if (typed === "") return "(The user chose not to answer.)";
+    return typed && /^\d+$/.test(typed) && !options.includes(typed) ? (options[Number(typed) - 1] ?? typed) : typed;
+  }
+
+  async #read(prompt: string, signal: AbortSignal): Promise<string | undefined> {
     const answer = Promise.withResolvers<string>();
     const lines = createInterface({ input: this.#input, signal });
     lines.once("close", () => answer.resolve(""));
     if (this.#input.readableEnded) lines.close();
     await sleep(TYPE_AHEAD_MS);
-    process.stderr.write(`${question}\n${CHOICES}`);
+    if (!signal.aborted) process.stderr.write(prompt);
     lines.once("line", answer.resolve);
     const typed = await answer.promise;
     lines.close();
-    return signal.aborted ? undefined : decisionOf(typed.trim());
+    return signal.aborted ? undefined : typed.trim();
   }
 }
 

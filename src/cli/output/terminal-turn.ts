@@ -12,18 +12,19 @@ const SUMMARY_LENGTH = 160;
 
 /**
  * Shows a turn: the agent's text on standard output, and all else on standard error. Ctrl-C interrupts it. A turn that
- * has no approver must be unattended.
+ * has no approver must be unattended. `after` is the number of an event that came before the message.
  */
 export async function showTurn(
   sessions: Sessions,
   { id, turnId }: StartedTurn,
   approver: Approver | undefined,
+  after = 0,
 ): Promise<EventOf<"turn.settled">> {
   // If that fails, as when the session has been deleted, following it ends too.
   const interrupt = (): void => void sessions.interrupt(id).catch(() => {});
   process.on("SIGINT", interrupt).on("SIGTERM", interrupt);
   let isInText = false;
-  for await (const event of sessions.follow(id)) {
+  for await (const event of sessions.follow(id, { after })) {
     if (event.turnId !== turnId) continue;
     if (event.type === "text" && !event.subagent) {
       process.stdout.write(printable(event.text));
@@ -31,38 +32,64 @@ export async function showTurn(
       continue;
     }
     const line = describe(event);
-    const breaksText = line !== "" || event.type === "approval.requested" || event.type === "turn.settled";
+    const breaksText = line !== "" || ["approval.requested", "question.asked", "turn.settled"].includes(event.type);
     if (isInText && breaksText) process.stdout.write("\n");
     if (breaksText) isInText = false;
     process.stderr.write(line);
     if (event.type === "turn.settled") return event;
-    if (event.type === "approval.requested" && approver) await ask(approver, sessions, id, event);
+    if (event.type === "approval.requested" && approver) await askToDecide(approver, sessions, id, event);
+    if (event.type === "question.asked" && approver) await askToAnswer(approver, sessions, id, event);
   }
   throw failure("The session was deleted during the turn.");
 }
 
-/** Stops asking if the approval is resolved in another way: it expires, its turn ends, or it is answered elsewhere. */
-async function ask(
+async function askToDecide(
   approver: Approver,
   sessions: Sessions,
   id: string,
   { seq, approvalId, tool, args, reason, links = [] }: EventOf<"approval.requested">,
 ): Promise<void> {
-  const over = new AbortController();
-  const watch = async (): Promise<void> => {
-    for await (const event of sessions.follow(id, { after: seq, signal: over.signal }))
-      if (event.type === "approval.resolved" && event.approvalId === approvalId) return;
-  };
-  const stop = (): void => over.abort();
-  watch().then(stop, stop);
-  const question = [
+  const call = [
     await previewOf(sessions, id, tool, args),
     ...links.map(({ path, target }) => `${JSON.stringify(path)} leads, by a link, to ${JSON.stringify(target)}.`),
     ...(reason ? [reason] : []),
   ];
-  const decision = await approver.ask(printable(question.join("\n")), over.signal).finally(stop);
+  const decision = await whileOpen(sessions, id, seq, approvalId, (signal) =>
+    approver.decide(printable(call.join("\n")), signal),
+  );
   // If the decision comes too late, the events that follow say so.
   if (decision) await sessions.decide(approvalId, decision).catch(() => {});
+}
+
+async function askToAnswer(
+  approver: Approver,
+  sessions: Sessions,
+  id: string,
+  { seq, questionId, question, options = [] }: EventOf<"question.asked">,
+): Promise<void> {
+  const shown = printable([question, ...options.map((option, index) => `  ${index + 1}. ${option}`)].join("\n"));
+  const answer = await whileOpen(sessions, id, seq, questionId, (signal) => approver.answer(shown, options, signal));
+  if (answer) await sessions.answer(questionId, { answer }).catch(() => {});
+}
+
+/** Stops asking once an approval or a question is closed in another way: it expires, its turn ends, or someone else answers. */
+function whileOpen<T>(
+  sessions: Sessions,
+  id: string,
+  after: number,
+  openId: string,
+  ask: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const over = new AbortController();
+  const watch = async (): Promise<void> => {
+    for await (const event of sessions.follow(id, { after, signal: over.signal })) {
+      if (event.type === "approval.resolved" && event.approvalId === openId) return;
+      if (event.type === "question.answered" && event.questionId === openId) return;
+    }
+  };
+  const stop = (): void => over.abort();
+  watch().then(stop, stop);
+  return ask(over.signal).finally(stop);
 }
 
 function describe(event: SessionEvent): string {
@@ -76,6 +103,8 @@ function describe(event: SessionEvent): string {
       return note(`${event.isError ? "✗" : "←"} ${summary(event.output)}`);
     case "approval.resolved":
       return note(event.decision === "allow" ? "Allowed." : `Denied. ${event.reason ?? ""}`.trim());
+    case "question.answered":
+      return event.reason ? note(event.reason) : "";
     case "answer.rejected":
       return note(`Asking for another answer, because ${summary(event.problem)}.`);
     case "checkout.started":

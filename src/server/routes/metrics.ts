@@ -6,7 +6,7 @@ export function metricsRoute(app: FastifyInstance, options: ServerOptions): void
   const { metrics, store, runs } = options;
   metrics.gauge("caretgate_open_runs", "Runs that are open upstream.", () => runs.count().open);
   metrics.gauge("caretgate_parked_runs", "Open runs that wait for a tool or an approval.", () => runs.count().parked);
-  const approvals = async (): Promise<number> => (await store.sessions.pendingApprovals({})).length;
+  const approvals = async (): Promise<number> => (await store.sessions.pendingApprovals({ kind: "approval" })).length;
   metrics.gauge("caretgate_pending_approvals", "Approvals that wait for a decision, on all nodes.", approvals);
   app.get("/metrics", async ({ person }, reply) => {
     if (person.role !== "admin") throw new CaretgateError("forbidden", "Only an admin may read the metrics.");

@@ -5,6 +5,7 @@ import * as requests from "../../agents/sessions/requests.ts";
 import type { Sessions } from "../../agents/sessions/sessions.ts";
 import { invalidField } from "../../core/error.ts";
 import { parseBody } from "../../core/input/parse.ts";
+import type { Sender } from "../../core/session.ts";
 import { whenClientLeaves } from "../http/event-stream.ts";
 
 export const messageHeaders = z.object({ "idempotency-key": requests.idempotencyKey.optional() });
@@ -15,6 +16,11 @@ const envelope = z.looseObject({
   sender: requests.sender.optional(),
   wait: z.boolean().optional(),
 });
+
+/** Nothing has verified a sender that a request names, so it must not pass for one that a channel has. */
+export function asClaim(sender: Sender | undefined): Sender | undefined {
+  return sender && { ...sender, authenticator: `claimed:${sender.authenticator}` };
+}
 
 /** Passes a request's message to `begin`, and gives the turn. A client that stops waiting leaves the turn running. */
 export async function takeMessage<Message extends requests.NewMessage>(
@@ -27,9 +33,7 @@ export async function takeMessage<Message extends requests.NewMessage>(
   if (body.idempotencyKey !== undefined && body.idempotencyKey !== idempotencyKey)
     throw invalidField("idempotencyKey", "differs from the Idempotency-Key header");
   const signal = wait ? whenClientLeaves(reply) : undefined;
-  // Nothing has verified this sender, so it must not pass for one that a channel has.
-  const claimed = sender && { ...sender, authenticator: `claimed:${sender.authenticator}` };
-  const turn = await begin({ ...body, idempotencyKey, sender: claimed } as Message);
+  const turn = await begin({ ...body, idempotencyKey, sender: asClaim(sender) } as Message);
   if (!signal) return turn;
   try {
     return requests.settledTurn.parse({ ...(await sessions.waitForCompletion(turn, { signal })), ...turn });

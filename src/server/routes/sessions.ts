@@ -11,7 +11,7 @@ import { EventStream, whenClientLeaves } from "../http/event-stream.ts";
 import type { StreamTiming } from "../http/stream.ts";
 import type { ServerOptions } from "../options.ts";
 import { type Operation, openApiDocument } from "./openapi.ts";
-import { takeMessage } from "./session-messages.ts";
+import { asClaim, takeMessage } from "./session-messages.ts";
 
 /** Bodies and queries are passed on unchecked, since `Sessions` checks what it is given. */
 interface Input {
@@ -107,7 +107,7 @@ const ROUTES: readonly Route[] = [
     method: "post",
     path: "/v1/sessions/{id}/tools/{tool}",
     startsRuns: true,
-    summary: "Call a tool in the session, after the turns that it has. The status is 202 if the call waits",
+    summary: "Call a tool in an idle session. The status is 202 if the call waits for an approval",
     body: requests.toolArguments,
     response: requests.toolOutcome,
     handle: (sessions, { params, body }, reply) =>
@@ -172,6 +172,25 @@ const ROUTES: readonly Route[] = [
     body: requests.decision,
     response: z.object({ decided: z.literal(true) }),
     handle: (sessions, { params, body }) => sessions.decide(params.id, body).then(() => ({ decided: true })),
+  },
+  {
+    method: "get",
+    path: "/v1/questions",
+    summary: "List the questions that wait for your answer",
+    response: z.object({ questions: z.array(requests.questionInfo) }),
+    handle: async (sessions) => ({ questions: await sessions.questions() }),
+  },
+  {
+    method: "post",
+    path: "/v1/questions/{id}",
+    summary: "Answer a question",
+    body: requests.answer,
+    response: z.object({ answered: z.literal(true) }),
+    async handle(sessions, { params, body }) {
+      const { sender, ...answer } = parseBody(requests.answer, body);
+      await sessions.answer(params.id, { ...answer, sender: asClaim(sender) });
+      return { answered: true };
+    },
   },
 ];
 
