@@ -1,5 +1,6 @@
 import type { Delta, Model, Search, ThinkingRequest } from "./backend.ts";
 import type { CaretgateError } from "./error.ts";
+import type { Operation } from "./operation.ts";
 import type { ClientPart, JsonObject, Tool, ToolCall, Transcript } from "./transcript.ts";
 import type { Usage } from "./usage.ts";
 
@@ -76,6 +77,7 @@ export type Route = GeneratingRoute | PlainRoute;
 export interface GeneratingRoute {
   readonly method: "POST";
   readonly path: string;
+  readonly operation: Operation;
   /** Fails with a `CaretgateError` that names the field at fault. */
   decode(request: ApiRequest): Decoded | Promise<Decoded>;
 }
@@ -84,12 +86,14 @@ export interface GeneratingRoute {
 export interface PlainRoute {
   readonly method: "GET" | "POST" | "DELETE";
   readonly path: string;
+  readonly operation: Operation;
   answer(request: ApiRequest): object | Promise<object>;
 }
 
 /** A path that takes WebSockets. */
 export interface SocketRoute {
   readonly path: string;
+  readonly operation: Operation;
   connect(): SocketProtocol;
 }
 

@@ -15,6 +15,7 @@ import { recordRefusal } from "./refusals.ts";
 import { gatewayRoutes } from "./routes/gateway.ts";
 import { metricsRoute } from "./routes/metrics.ts";
 import { modelRoutes } from "./routes/models.ts";
+import { openApiRoute } from "./routes/openapi.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 import { socketRoutes } from "./routes/sockets.ts";
 
@@ -71,7 +72,9 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     throw noSuchRoute(method, pathOf(url));
   });
 
-  app.get("/healthz", { logLevel: "silent", config: { isPublic: true } }, async () => {
+  openApiRoute(app, options.about.version);
+  const health = { isPublic: true, operation: { summary: "Check that this node is ready for requests" } };
+  app.get("/healthz", { logLevel: "silent", config: health }, async () => {
     checkReady();
     return { status: "ok" };
   });

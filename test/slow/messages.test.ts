@@ -41,6 +41,7 @@ describe("a sender and metadata", () => {
     });
     calls("look");
     const turn = await ask(name, { sender, metadata: seen.metadata });
+    expect(turn.error ?? turn.answer).toBe("seen");
     const byAll = (what) => ({ tool: what, policy: what, hook: what });
     await until(() => expect(Object.fromEntries(told)).toEqual(byAll({ ...seen, caller: "owner" })));
     expect((await api.events(turn)).slice(0, 2)).toMatchObject([seen, seen]);
@@ -81,7 +82,7 @@ test("a model holds for one turn, not for subagents, and only within the caller'
 });
 
 describe("an image", () => {
-  const imagesIn = (run) => [...run.history, run.prompt].flatMap(({ images = [] }) => images).map(({ data }) => data);
+  const imagesIn = (run) => run.history.flatMap(({ images = [] }) => images).map(({ data }) => data);
   const pngOf = (mib, fill) => Buffer.concat([PNG, Buffer.alloc(mib * 2 ** 20, fill)]);
 
   test("reaches the model, is served to its owner, and is sent again in a rebuild", async () => {
@@ -108,12 +109,12 @@ describe("an image", () => {
       await run.call([{ name: "look", args: {} }]);
       run.text("word ".repeat(30_000));
       await run.call([{ name: "look", args: {} }]);
-      run.fail("invalid_argument", "Input token limit exceeded");
+      run.fail("invalid_argument", "Error", { error: 43, title: "Conversation too long", detail: "Start a new one." });
     };
     const turn = await ask(agent({ "tools/look.ts": toolFile('return "seen";') }), {
       images: [PNG.toString("base64")],
     });
-    expect(turn).toMatchObject({ outcome: "completed" });
+    expect(turn.error ?? turn.answer).toBe("Done.");
     expect(await eventsOf(turn, "history.compacted")).toMatchObject([{ method: "summary" }]);
     expect(imagesIn(sim.runs.at(-1))).toEqual([PNG]);
   });

@@ -26,7 +26,14 @@ const IGNORED = [
 
 /** OpenAI Chat Completions. */
 export const chat: Dialect = {
-  routes: [{ method: "POST", path: "/v1/chat/completions", decode }],
+  routes: [
+    {
+      method: "POST",
+      path: "/v1/chat/completions",
+      operation: { summary: "Answer as OpenAI's Chat Completions API does", body: chatRequest },
+      decode,
+    },
+  ],
   basePath: "/v1/chat/completions",
   error: openAiError,
 };

@@ -1,4 +1,5 @@
 import type { CountTokensResponse } from "@google/genai";
+import { z } from "zod";
 import type { ApiRequest, Decoded, Dialect, Route } from "../../core/dialect.ts";
 import { parseBody } from "../../core/input/parse.ts";
 import { fieldsSet } from "../common/parse.ts";
@@ -6,7 +7,7 @@ import { decodePrompt } from "./decode.ts";
 import { GeminiEncoder } from "./encode.ts";
 import { googleError } from "./error.ts";
 import { getModel, listModels } from "./models.ts";
-import { countRequest, geminiRequest } from "./schema.ts";
+import { countRequest, geminiRequest, page } from "./schema.ts";
 
 /** Settings that Cursor has no counterpart for: those of the request, and those of its `generationConfig`. */
 const IGNORED = ["safetySettings", "serviceTier"];
@@ -35,13 +36,41 @@ export const gemini: Dialect = {
     ...VERSIONS.flatMap((version): Route[] => {
       const model = `/${version}/models/:model(^.+)`;
       return [
-        { method: "POST", path: `${model}::generateContent`, decode: (request) => decode(request, false) },
-        { method: "POST", path: `${model}::streamGenerateContent`, decode: (request) => decode(request, true) },
-        { method: "POST", path: `${model}::countTokens`, answer: countTokens },
+        {
+          method: "POST",
+          path: `${model}::generateContent`,
+          operation: { summary: "Answer as Google's Gemini API does", body: geminiRequest },
+          decode: (request) => decode(request, false),
+        },
+        {
+          method: "POST",
+          path: `${model}::streamGenerateContent`,
+          operation: { summary: "Stream an answer as Google's Gemini API does", body: geminiRequest },
+          decode: (request) => decode(request, true),
+        },
+        {
+          method: "POST",
+          path: `${model}::countTokens`,
+          operation: {
+            summary: "Estimate a request's tokens, in Google's form",
+            body: z.union([geminiRequest, countRequest]),
+          },
+          answer: countTokens,
+        },
       ];
     }),
-    { method: "GET", path: "/v1beta/models", answer: listModels },
-    { method: "GET", path: "/v1beta/models/*", answer: getModel },
+    {
+      method: "GET",
+      path: "/v1beta/models",
+      operation: { summary: "List the models, in Google's form", query: page },
+      answer: listModels,
+    },
+    {
+      method: "GET",
+      path: "/v1beta/models/*",
+      operation: { summary: "Get a model, in Google's form" },
+      answer: getModel,
+    },
   ],
   sharedModelRoutes: { list: listModels, get: getModel },
   basePath: "/v1beta",

@@ -14,8 +14,18 @@ const IGNORED = ["temperature", "top_p", "top_k", "service_tier", "context_manag
 /** Anthropic Messages. */
 export const messages: Dialect = {
   routes: [
-    { method: "POST", path: "/v1/messages", decode },
-    { method: "POST", path: "/v1/messages/count_tokens", answer: countTokens },
+    {
+      method: "POST",
+      path: "/v1/messages",
+      operation: { summary: "Answer as Anthropic's Messages API does", body: messagesRequest },
+      decode,
+    },
+    {
+      method: "POST",
+      path: "/v1/messages/count_tokens",
+      operation: { summary: "Estimate a request's tokens, in Anthropic's form", body: messagesRequest },
+      answer: countTokens,
+    },
   ],
   basePath: "/v1/messages",
   signatureHeader: "anthropic-version",

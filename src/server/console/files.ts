@@ -16,7 +16,7 @@ const HEADERS = {
 /** The built browser application. It holds no data, and so needs no key. */
 export async function consoleFiles(app: FastifyInstance): Promise<void> {
   app.addHook("onRoute", (route) => {
-    route.config = { ...route.config, isPublic: true };
+    route.config = { ...route.config, isPublic: true, operation: false };
   });
   app.addHook("onRequest", async (_request, reply) => void reply.headers(HEADERS));
   app.get("/console", (_request, reply) => reply.redirect("console/"));

@@ -6,19 +6,19 @@ import { generate } from "./generate.ts";
 /** Serves the routes that the dialects declare. */
 export function gatewayRoutes(app: FastifyInstance, options: ServerOptions): void {
   for (const route of options.dialects.flatMap(({ routes }) => routes)) {
-    const { method, path: url } = route;
+    const { method, path: url, operation } = route;
     if ("decode" in route) {
       app.route({
         method,
         url,
-        config: { takesPeers: true, takesNamedKeys: true, startsRuns: "model" },
+        config: { operation, takesPeers: true, takesNamedKeys: true, startsRuns: "model" },
         handler: (_request, reply) => options.traffic.track(generate(options, route, reply)),
       });
     } else {
       app.route({
         method,
         url,
-        config: { takesNamedKeys: true },
+        config: { operation, takesNamedKeys: true },
         handler: async (request) => route.answer(apiRequestOf(options, request)),
       });
     }

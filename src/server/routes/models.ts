@@ -1,5 +1,5 @@
 import type { ModelInfo } from "@anthropic-ai/sdk/resources/models";
-import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { FastifyContextConfig, FastifyInstance, FastifyRequest } from "fastify";
 import type { Model } from "openai/resources/models";
 import type { ApiRequest, NamedModel } from "../../core/dialect.ts";
 import { apiRequestOf, dialectOf } from "../api-request.ts";
@@ -26,9 +26,9 @@ const COMMON = {
 export function modelRoutes(app: FastifyInstance, options: ServerOptions): void {
   const answer = (route: keyof typeof COMMON) => async (request: FastifyRequest) =>
     (dialectOf(options.dialects, request).sharedModelRoutes ?? COMMON)[route](apiRequestOf(options, request));
-  const config = { takesNamedKeys: true };
-  app.get("/v1/models", { config }, answer("list"));
-  app.get("/v1/models/*", { config }, answer("get"));
+  const config = (summary: string): FastifyContextConfig => ({ takesNamedKeys: true, operation: { summary } });
+  app.get("/v1/models", { config: config("List the models that you may use") }, answer("list"));
+  app.get("/v1/models/*", { config: config("Get a model") }, answer("get"));
 }
 
 function entry(model: NamedModel): ModelEntry {

@@ -4,14 +4,14 @@ import * as requests from "../../agents/sessions/requests.ts";
 import type { Sessions } from "../../agents/sessions/sessions.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { parseBody } from "../../core/input/parse.ts";
+import type { Operation } from "../../core/operation.ts";
 import { sse } from "../../dialects/common/wire.ts";
 import type { Auth } from "../auth.ts";
 import { reportError } from "../http/errors.ts";
 import { EventStream, whenClientLeaves } from "../http/event-stream.ts";
 import type { StreamTiming } from "../http/stream.ts";
 import type { ServerOptions } from "../options.ts";
-import { type Operation, openApiDocument } from "./openapi.ts";
-import { asClaim, takeMessage } from "./session-messages.ts";
+import { asClaim, messageHeaders, takeMessage } from "./session-messages.ts";
 
 /** Bodies and queries are passed on unchecked, since `Sessions` checks what it is given. */
 interface Input {
@@ -29,6 +29,9 @@ const RECHECK_KEY_MS = 1000;
 const DIFF_TYPE = "text/x-diff";
 
 interface Route extends Operation {
+  readonly method: "get" | "post" | "delete";
+  /** With parameters in braces. */
+  readonly path: string;
   readonly startsRuns?: true;
   handle(sessions: Sessions, input: Input, reply: FastifyReply, streaming: Streaming): Promise<unknown>;
 }
@@ -38,10 +41,14 @@ const event = z.looseObject({
   at: z.number(),
   type: z.string(),
   turnId: z.string().optional(),
-  outcome: z.enum(["completed", "cancelled", "failed"]).optional().describe("On turn.settled."),
+  outcome: requests.settledTurn.shape.outcome.optional().describe("On turn.settled."),
   answer: z.string().optional().describe("On turn.settled: the text of the turn's last step."),
   output: z.unknown().optional().describe("On turn.settled: the answer, parsed. On tool.finished: the result."),
-  error: z.object({ code: z.string(), message: z.string(), retryable: z.boolean().optional() }).optional(),
+  error: requests.settledTurn.shape.error,
+});
+
+const failure = z.object({
+  error: z.object({ message: z.string(), type: z.string(), code: z.string(), param: z.string().nullable() }),
 });
 
 const turn = z.union([requests.settledTurn, requests.startedTurn]);
@@ -68,6 +75,7 @@ const ROUTES: readonly Route[] = [
     path: "/v1/sessions",
     startsRuns: true,
     summary: "Start a session, or continue the one with this key",
+    headers: messageHeaders,
     body: requests.newSession.omit({ channel: true }),
     response: turn,
     handle: (sessions, _, reply) => takeMessage(sessions, reply, (body: requests.NewSession) => sessions.create(body)),
@@ -99,6 +107,7 @@ const ROUTES: readonly Route[] = [
     path: "/v1/sessions/{id}/messages",
     startsRuns: true,
     summary: "Send a message",
+    headers: messageHeaders,
     body: requests.newMessage,
     response: turn,
     handle: (sessions, { params }, reply) => takeMessage(sessions, reply, (body) => sessions.send(params.id, body)),
@@ -194,10 +203,13 @@ const ROUTES: readonly Route[] = [
   },
 ];
 
-export function sessionRoutes(app: FastifyInstance, { host, about, streamTiming }: ServerOptions, auth: Auth): void {
-  app.get("/openapi.json", { config: { takesNamedKeys: true } }, async () => openApiDocument(about.version, ROUTES));
-  for (const { method, path, startsRuns, handle } of ROUTES) {
-    const config = { startsRuns: startsRuns && "agent", takesNamedKeys: !path.startsWith("/v1/approvals") } as const;
+export function sessionRoutes(app: FastifyInstance, { host, streamTiming }: ServerOptions, auth: Auth): void {
+  for (const { method, path, startsRuns, handle, ...operation } of ROUTES) {
+    const config = {
+      operation: { ...operation, failure },
+      startsRuns: startsRuns && "agent",
+      takesNamedKeys: !path.startsWith("/v1/approvals"),
+    } as const;
     app[method](path.replace(/\{(\w+)\}/g, ":$1"), { config }, async (request, reply) => {
       const { person, namedKey } = request;
       if (namedKey?.agents.length === 0)

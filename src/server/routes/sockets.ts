@@ -16,8 +16,8 @@ export function socketRoutes(app: FastifyInstance, options: ServerOptions, check
   const settings = { noServer: true, maxPayload: checks.maxBytes, closeTimeout: CLOSE_MS };
 
   for (const dialect of options.dialects) {
-    for (const { path, connect } of dialect.sockets ?? []) {
-      app.get(path, { config: { takesNamedKeys: true } }, async (request, reply) => {
+    for (const { path, operation, connect } of dialect.sockets ?? []) {
+      app.get(path, { config: { takesNamedKeys: true, operation } }, async (request, reply) => {
         const head = headOf(request.raw);
         if (!head) {
           const error = new CaretgateError("invalid_request", "GET on this route must ask for a WebSocket.");
