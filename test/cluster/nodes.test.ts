@@ -9,7 +9,7 @@ import { startSimulator } from "../../src/simulator/index.ts";
 import { NOTE, sessionsClient, toolFile } from "../support/agents.ts";
 import { BIN, isolated, serve } from "../support/command.ts";
 import { DIALECTS, result, speak, TOOLS, user } from "../support/dialects.ts";
-import { until } from "../support/gateway.ts";
+import { PNG_URL, until } from "../support/gateway.ts";
 import { tree } from "../support/tree.ts";
 import { usePostgres } from "./postgres.ts";
 
@@ -294,4 +294,21 @@ test("a named key's budget holds over both nodes, also for forwarded requests, a
 
   await keys(["remove", "tool"]);
   for (const client of clients) await expect(client.ask([user("Hi")])).rejects.toMatchObject({ status: 401 });
+});
+
+test("a request that both nodes get at once begins one turn, which either can wait for, find and page", async () => {
+  const { sim, nodes } = await startCluster();
+  const onAll = async (request) => {
+    const turns = await Promise.all([...nodes, ...nodes, ...nodes].map(({ api }) => request(api)));
+    expect(turns).toEqual(turns.map(() => ({ ...turns[0], outcome: "completed" })));
+    return turns[0];
+  };
+  const turn = await onAll((api) => api.start("plain", "Été", { key: "k", idempotencyKey: "one", wait: true }));
+  await onAll((api) => api.send(turn, "Two", { images: [PNG_URL], idempotencyKey: "two", wait: true }));
+  expect(sim.runs.map(({ prompt }) => prompt.images.length)).toEqual([0, 1]);
+  const { api } = nodes[1];
+  await expect(api.send(turn, "Three", { idempotencyKey: "two" })).rejects.toThrow("409");
+  expect((await api.get("/v1/sessions?key=k&status=idle&text=éTÉ")).sessions).toMatchObject([{ id: turn.id }]);
+  const tail = await api.get(`/v1/sessions/${turn.id}/events?tail=true&limit=1`);
+  expect(tail).toMatchObject({ events: [{ type: "turn.settled" }], hasMore: true });
 });

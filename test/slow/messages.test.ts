@@ -3,6 +3,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { describe, expect, test } from "vitest";
+import { imageReference, withImages } from "../../src/agents/sessions/images.ts";
 import { NOTE, sessionsClient, toolFile, useAgents } from "../support/agents.ts";
 import { caretgate } from "../support/command.ts";
 import { PNG, PNG_URL, until } from "../support/gateway.ts";
@@ -35,7 +36,7 @@ describe("a sender and metadata", () => {
     });
     const name = agent({
       "tools/look.ts": toolFile('tell("tool", ctx); return "seen";'),
-      "policy.ts": 'export default { beforeTool(_, ctx) { tell("policy", ctx); } }',
+      "policy.ts": 'export default { beforeTool(ctx) { tell("policy", ctx); } }',
       "agent.ts":
         'export default { hooks: { onEvent: (e, session) => e.type === "turn.settled" && tell("hook", session) } }',
     });
@@ -83,7 +84,6 @@ test("a model holds for one turn, not for subagents, and only within the caller'
 
 describe("an image", () => {
   const imagesIn = (run) => run.history.flatMap(({ images = [] }) => images).map(({ data }) => data);
-  const pngOf = (mib, fill) => Buffer.concat([PNG, Buffer.alloc(mib * 2 ** 20, fill)]);
 
   test("reaches the model, is served to its owner, and is sent again in a rebuild", async () => {
     says("Seen.");
@@ -109,7 +109,12 @@ describe("an image", () => {
       await run.call([{ name: "look", args: {} }]);
       run.text("word ".repeat(30_000));
       await run.call([{ name: "look", args: {} }]);
-      run.fail("invalid_argument", "Error", { error: 43, title: "Conversation too long", detail: "Start a new one." });
+      run.fail("invalid_argument", "Error", {
+        error: 43,
+        title: "Conversation too long",
+        detail: "Start a new one.",
+        retryable: false,
+      });
     };
     const turn = await ask(agent({ "tools/look.ts": toolFile('return "seen";') }), {
       images: [PNG.toString("base64")],
@@ -119,17 +124,15 @@ describe("an image", () => {
     expect(imagesIn(sim.runs.at(-1))).toEqual([PNG]);
   });
 
-  test("is refused past 20 MiB in one message, and gives way to later ones past that in a rebuild", async () => {
-    says("Seen.");
-    const [first, second] = [pngOf(11, 1), pngOf(11, 2)];
-    const [one, two] = [first.toString("base64"), second.toString("base64")];
-    await expect(ask("plain", { images: [one, two] })).rejects.toThrow("400 images: must be at most 20 MiB together");
-    const name = agent();
-    const turn = await ask(name, { images: [one] });
-    tree({ "instructions.md": "Be lavish." }, join(dir, name));
-    await api.send(turn, "Again", { images: [two], wait: true });
-    expect(imagesIn(sim.runs.at(-1)).map((data) => data.equals(second))).toEqual([true]);
-    expect(sim.runs.at(-1).shown).toContain("Left out: an earlier image");
+  test("is refused past 20 MiB in one message, and gives way to later ones past that in a history", async () => {
+    const data = Buffer.concat([PNG, Buffer.alloc(11 * 2 ** 20)]);
+    const images = Array(2).fill(data.toString("base64"));
+    await expect(ask("plain", { images })).rejects.toThrow("400 images: must be at most 20 MiB together");
+    const history = ["old", "new"].map((id) => ({ role: "user", content: [imageReference({ id })] }));
+    const store = { find: async () => ({ mediaType: "image/png", data }) };
+    const [old, latest] = (await withImages(store, "session", history)).map(({ content }) => content[0]);
+    expect(old.text).toContain("Left out: an earlier image");
+    expect(latest.url === `data:image/png;base64,${images[0]}`).toBe(true);
   });
 });
 
