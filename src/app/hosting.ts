@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import type { Team } from "../accounts/team.ts";
-import { openRegistry } from "../agents/definitions/registry.ts";
+import { openRegistry, withDefaultRoots } from "../agents/definitions/registry.ts";
 import { Host } from "../agents/host.ts";
 import type { Log } from "../agents/services.ts";
 import { LocalNodes } from "../cluster/local-nodes.ts";
@@ -19,7 +19,14 @@ export interface Hosting {
   close(): Promise<void>;
 }
 
-interface Parts {
+interface AloneOptions {
+  /** Takes the place of the owner's Cursor credential. */
+  readonly cursorKey?: string;
+  /** Folders that the owner has opened. They are the `workspaceRoots` of any agent that names none. */
+  readonly openFolders?: ReadonlySet<string> | undefined;
+}
+
+interface Parts extends Pick<AloneOptions, "openFolders"> {
   readonly upstream: Upstream;
   readonly team: Team;
   readonly cluster: Cluster | undefined;
@@ -47,7 +54,7 @@ export async function openHost(settings: Settings, dir: string, parts: Parts): P
   });
   const nodes = cluster ?? new LocalNodes(join(dataDir, "nodes"));
   const host = new Host({
-    registry,
+    registry: parts.openFolders ? withDefaultRoots(registry, parts.openFolders) : registry,
     team,
     store: store.sessions,
     runs,
@@ -65,9 +72,13 @@ export async function openHost(settings: Settings, dir: string, parts: Parts): P
 }
 
 /** Hosts agents without a server. */
-export async function hostAlone(settings: Settings, dir: string): Promise<Hosting> {
+export async function hostAlone(
+  settings: Settings,
+  dir: string,
+  { cursorKey, openFolders }: AloneOptions = {},
+): Promise<Hosting> {
   const log = await createLog(settings);
-  const upstream = await openUpstream(settings, log);
+  const upstream = await openUpstream(settings, log, cursorKey);
   const team = teamOf(upstream, { hasGuests: true });
   const sinks = {
     ledger: upstream.store.ledger,
@@ -82,7 +93,7 @@ export async function hostAlone(settings: Settings, dir: string): Promise<Hostin
     cluster = await joinCluster(settings, upstream.store);
     await upstream.store.ledger.priceUnpriced(upstream.prices).catch(sinks.onTrouble);
     const runs = runsOf(settings, upstream, team, { sinks, log });
-    const { host, close } = await openHost(settings, dir, { upstream, team, cluster, runs, log });
+    const { host, close } = await openHost(settings, dir, { upstream, team, cluster, runs, log, openFolders });
     return { host, close: () => close().then(closeRest) };
   } catch (caught) {
     await closeRest();

@@ -77,14 +77,17 @@ async function openBackend(settings: Settings, account: Account, name: string, l
   );
 }
 
-export async function openUpstream(settings: Settings, log?: Log): Promise<Upstream> {
+/** `givenKey` takes the place of the owner's Cursor credential. */
+export async function openUpstream(settings: Settings, log?: Log, givenKey?: string): Promise<Upstream> {
   if (settings.demo && settings.backend === "acp") {
     throw failure("The demo cannot use the acp backend, since Cursor's CLI would reach your real account. Choose sdk.");
   }
   if (settings.teamId !== undefined && settings.backend === "acp") {
     throw failure("The acp backend cannot tell Cursor's CLI which team pays. Unset teamId, or choose sdk.");
   }
-  const account: Account = settings.demo ? await simulatedAccount() : { apiKey: () => cursorKey(settings.dataDir) };
+  const account: Account = settings.demo
+    ? await simulatedAccount()
+    : { apiKey: async () => givenKey ?? cursorKey(settings.dataDir) };
   // A malformed proxy variable stops the start. On `acp` it is Cursor's CLI that reads it.
   if (settings.backend !== "acp") cursorProxy();
   divertSdkChatter(settings.logLevel === "debug");

@@ -73,6 +73,8 @@ export async function startGateway(
       ? await (await import("./hosting.ts")).openHost(settings, settings.agents, { upstream, team, cluster, runs, log })
       : undefined;
     const host = hosting?.host;
+    const agentModels =
+      host && new (await import("../channels/models/agent-models.ts")).AgentModels(store.bookmarks, gateway, log);
     const traffic = new Traffic();
     const about = { version: manifest.version, backend: backend.name, demo };
     const server = await createServer({
@@ -82,6 +84,7 @@ export async function startGateway(
       team,
       store,
       host,
+      agentModels,
       cluster,
       metrics,
       traffic,

@@ -34,6 +34,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<Command>>> = {
   init: async () => (await import("./commands/init.ts")).init,
   check: async () => (await import("./commands/check.ts")).check,
   run: async () => (await import("./commands/run.ts")).run,
+  acp: async () => (await import("./commands/acp.ts")).acp,
 };
 
 export async function main(): Promise<void> {

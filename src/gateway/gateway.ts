@@ -57,6 +57,11 @@ export class Gateway {
     }
   }
 
+  /** What turns a history's files and links into text and images, for a request that is answered elsewhere. */
+  attachmentsOf(messages: Prompt["messages"], signal: AbortSignal): Attachments {
+    return new Attachments(this.#services, messages, signal);
+  }
+
   /** A local estimate, in which a file counts as its text. */
   async estimateTokens(
     { system, messages, tools }: Prompt,

@@ -8,7 +8,7 @@ import type { ServerOptions } from "./options.ts";
 /** The parts of a request that have arrived before it is routed. */
 export type RequestHead = Pick<FastifyRequest, "url" | "headers">;
 
-export function apiRequestOf({ store, team, gateway }: ServerOptions, request: FastifyRequest): ApiRequest {
+export function apiRequestOf({ store, team, gateway, host }: ServerOptions, request: FastifyRequest): ApiRequest {
   const { id, body, headers, person } = request;
   return {
     id,
@@ -17,7 +17,7 @@ export function apiRequestOf({ store, team, gateway }: ServerOptions, request: F
     query: request.query as ApiRequest["query"],
     headers,
     archive: store.archive(person.name),
-    models: modelsOf(team, principalOf(request)),
+    models: modelsOf(team, host, principalOf(request)),
     estimateTokens: (prompt) => gateway.estimateTokens(prompt),
   };
 }

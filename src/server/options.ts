@@ -1,6 +1,7 @@
 import type { FastifyBaseLogger } from "fastify";
 import type { Team } from "../accounts/team.ts";
 import type { Host } from "../agents/host.ts";
+import type { AgentModels } from "../channels/models/agent-models.ts";
 import type { Cluster } from "../cluster/nodes.ts";
 import type { Dialects } from "../core/dialect.ts";
 import type { Gateway } from "../gateway/gateway.ts";
@@ -18,6 +19,8 @@ export interface ServerOptions {
   readonly team: Team;
   readonly store: Store;
   readonly host?: Host | undefined;
+  /** Present with the host. */
+  readonly agentModels?: AgentModels | undefined;
   readonly cluster?: Cluster | undefined;
   readonly metrics: Metrics;
   readonly traffic: Traffic;

@@ -37,7 +37,11 @@ export function urlMender(dialects: Dialects): (url: string) => string {
     ...ABSENT.keys(),
     ...paths.filter((path) => path.startsWith("/v1/")).map(resourceOf),
   ]);
-  return (url) => (underV1.has(firstSegmentOf(url)) ? `/v1${url}` : url.replace(VERSION_BEFORE_ANOTHER, ""));
+  return (given) => {
+    // Google's libraries put a model's name in the path as it is, and an agent's has a slash.
+    const url = given.replace("/models/agent/", "/models/agent%2F");
+    return underV1.has(firstSegmentOf(url)) ? `/v1${url}` : url.replace(VERSION_BEFORE_ANOTHER, "");
+  };
 }
 
 export function noSuchRoute(method: string, path: string): CaretgateError {

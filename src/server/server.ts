@@ -13,6 +13,7 @@ import { noSuchRoute, urlMender } from "./paths.ts";
 import { acceptPeer, PEER_HEADER, peerRequestId } from "./peers.ts";
 import { recordRefusal } from "./refusals.ts";
 import { gatewayRoutes } from "./routes/gateway.ts";
+import { mcpRoute } from "./routes/mcp.ts";
 import { metricsRoute } from "./routes/metrics.ts";
 import { modelRoutes } from "./routes/models.ts";
 import { openApiRoute } from "./routes/openapi.ts";
@@ -90,6 +91,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     },
   });
   sessionRoutes(app, options, auth);
+  mcpRoute(app, options);
   consoleRoutes(app, options, auth);
   await app.register(consoleFiles);
   return app;

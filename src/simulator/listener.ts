@@ -12,6 +12,7 @@ const HTTP2_PREFACE = "PRI";
 export class Listener {
   readonly #server: net.Server;
   readonly #sockets = new Set<net.Socket>();
+  #keepsProcessAlive = true;
 
   constructor(serve: (request: Request, response: Response) => Promise<void>, allowsHttp2: boolean) {
     // A reply that cannot be written, as when the client has gone, ends only its own stream.
@@ -26,6 +27,7 @@ export class Listener {
     );
     this.#server = net.createServer({ noDelay: true }, (socket) => {
       this.#sockets.add(socket);
+      if (!this.#keepsProcessAlive) socket.unref();
       socket.on("close", () => this.#sockets.delete(socket));
       socket.on("error", () => socket.destroy());
       socket.on("readable", function sniff() {
@@ -43,6 +45,11 @@ export class Listener {
   async listen(port: number): Promise<number> {
     await once(this.#server.listen({ port, host: "127.0.0.1", backlog: 4096 }), "listening");
     return (this.#server.address() as net.AddressInfo).port;
+  }
+
+  unref(): void {
+    this.#keepsProcessAlive = false;
+    for (const handle of [this.#server, ...this.#sockets]) handle.unref();
   }
 
   dropConnections(): void {

@@ -116,6 +116,12 @@ export class Simulator {
     return this.#open.size;
   }
 
+  /** Lets the process end without closing it. */
+  unref(): this {
+    this.#listener.unref();
+    return this;
+  }
+
   refuseNext(refusal: Refusal): void {
     this.#refusals.push({ refusal, left: refusal.times ?? 1 });
   }

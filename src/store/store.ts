@@ -1,5 +1,6 @@
 import type { ReportedWindows } from "../accounts/catalog.ts";
 import type { Archive } from "../core/dialect.ts";
+import { Bookmarks } from "./bookmarks.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { Commits } from "./database/commits.ts";
 import type { Engine } from "./database/engine.ts";
@@ -26,6 +27,7 @@ export interface StoreOptions extends Retention {
 export class Store {
   readonly ledger: Ledger;
   readonly sessions: SessionStore;
+  readonly bookmarks: Bookmarks;
   readonly users: Users;
   readonly keys: Keys;
   readonly db: Database;
@@ -53,6 +55,7 @@ export class Store {
     this.db = db;
     this.#engine = engine;
     this.#commits = new Commits(engine);
+    this.bookmarks = new Bookmarks(db);
     this.users = new Users(db);
     this.keys = new Keys(db);
     this.#keepContent = options.keepContent;

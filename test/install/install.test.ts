@@ -62,6 +62,15 @@ describe("from npm pack", () => {
     expect(stdout).toMatch(/maintainer/);
   });
 
+  test("the test that init scaffolds passes, in a project that has the package and in one that does not", async () => {
+    for (const cwd of [project, scratchDir()]) {
+      await execa(command, ["init"], { ...isolated(), cwd, reject: true });
+      expect(existsSync(join(cwd, "agents/assistant/node_modules"))).toBe(cwd !== project);
+      const { stdout, exitCode } = await execa(process.execPath, ["--test"], { ...isolated(), cwd });
+      expect([exitCode, stdout]).toEqual([0, expect.stringContaining("pass 1")]);
+    }
+  });
+
   test("it holds no sources or tests", () => {
     const folders = readdirSync(join(project, "node_modules/caretgate"), { withFileTypes: true })
       .filter((entry) => entry.isDirectory() && entry.name !== "node_modules")

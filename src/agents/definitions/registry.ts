@@ -61,6 +61,17 @@ export function openRegistry({ dir, ...options }: LoadOptions & { readonly dir: 
   };
 }
 
+/** The same agents, of which those that name no `workspaceRoots` have whatever `roots` holds at the time. */
+export function withDefaultRoots(registry: AgentRegistry, roots: Iterable<string>): AgentRegistry {
+  return {
+    names: () => registry.names(),
+    async get(name) {
+      const agent = await registry.get(name);
+      return agent.workspaceRoots.length > 0 ? agent : { ...agent, workspaceRoots: [...roots] };
+    },
+  };
+}
+
 /** Tells one agent's folder from a folder of agents. */
 export function isAgentFolder(dir: string): boolean {
   return entriesOf(dir).some((entry) => PARTS.instructions.test(entry) || PARTS.config.test(entry));

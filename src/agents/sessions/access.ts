@@ -18,10 +18,14 @@ export function grants({ agents }: Allowances, agent: string): boolean {
 }
 
 export async function agentFor({ team, registry }: Services, principal: Principal, name: string): Promise<Agent> {
-  const identity = await team.identify(principal);
-  if (mayUse(identity, name)) return registry.get(name);
+  checkAccess(await team.identify(principal), name);
+  return registry.get(name);
+}
+
+export function checkAccess(identity: Identity, name: string): void {
+  if (mayUse(identity, name)) return;
   const message = mayUse({ person: identity.person }, name)
-    ? `The key "${principal.keyName}" has not been granted the agent "${name}".`
+    ? `The key "${identity.namedKey?.name}" has not been granted the agent "${name}".`
     : `You may not use the agent "${name}". An admin can allow it.`;
   throw new CaretgateError("forbidden", message);
 }

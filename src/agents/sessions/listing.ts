@@ -15,9 +15,10 @@ export async function listAgents(caller: Caller): Promise<requests.AgentInfo[]> 
   const { registry, team, log } = caller.services;
   const describe = (name: string): Promise<requests.AgentInfo> =>
     registry.get(name).then(
-      ({ description, tools, checkout }) => ({
+      ({ description, model, tools, checkout }) => ({
         name,
         description,
+        model,
         tools: [...tools.map((tool) => tool.name), ...(checkout ? [GIT_PUSH] : [])],
       }),
       (caught: unknown) => {

@@ -69,7 +69,7 @@ export const newMessage = z.strictObject({ ...task, ifBusy });
 
 const pastMessage = z.strictObject({ role: z.enum(["user", "assistant"]), content: z.string() });
 
-const MAX_HISTORY = 20_000;
+export const MAX_HISTORY = 20_000;
 /** Cut short first, because every item would be checked before the length is. */
 const history = z.preprocess(
   (items: z.input<typeof pastMessage>[]) => (Array.isArray(items) ? items.slice(0, MAX_HISTORY + 1) : items),
@@ -202,6 +202,7 @@ export const agentInfo = z.object({
   name: z.string(),
   description: z.string(),
   tools: z.array(z.string()),
+  model: z.string().optional(),
   problem: z.string().optional().describe("Why the agent cannot be loaded, if it cannot."),
 });
 

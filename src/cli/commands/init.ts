@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { Command } from "commander";
 import { NAME, NAME_RULE } from "../../agents/definitions/names.ts";
@@ -42,6 +42,30 @@ rules:
   - { tool: shell, args: { command: "git status *" }, action: allow }
   - { tool: [read, write], args: { path: "**/.env" }, action: deny, reason: Secrets stay as they are. }
 `,
+  // As .mts, it is a module whatever the nearest package.json says.
+  "agent.test.mts": `import assert from "node:assert/strict";
+import { basename } from "node:path";
+import { test } from "node:test";
+import { createTestHost } from "caretgate/testing";
+
+// A script plays the model, so this needs no account. The agent's tools and policy are the real ones.
+test("it tells the time, and cannot read secrets", async (t) => {
+  const { sessions, close } = await createTestHost({
+    agents: import.meta.dirname,
+    async model({ call }) {
+      assert.match((await call("read", { path: ".env" })).output, /Secrets stay as they are/);
+      const time = await call("get_time", { timeZone: "UTC" });
+      return \`It is \${time.output}.\`;
+    },
+  });
+  t.after(close);
+
+  const turn = await sessions.create({ agent: basename(import.meta.dirname), message: "What time is it?" });
+  const { answer, error } = await sessions.waitForCompletion(turn);
+  assert.equal(error, undefined);
+  assert.match(answer ?? "", /^It is .* UTC/);
+});
+`,
 };
 
 export const init = new Command("init")
@@ -59,6 +83,7 @@ export const init = new Command("init")
         mkdirSync(dirname(join(dir, path)), { recursive: true });
         writeFileSync(join(dir, path), content, { flag: "wx" });
       }
+      linkPackage(dir);
     } catch (caught) {
       throw systemFailure(`make ${given}`, caught);
     }
@@ -69,6 +94,20 @@ export const init = new Command("init")
 Say what the agent is to do in ${join(given, "instructions.md")}, then:
 
   ${shellLine("caretgate", "check", given)}
+  ${shellLine("node", "--test", join(given, "agent.test.mts"))}
   ${shellLine("caretgate", "run", name, "What time is it?", "--agents", agents, "--demo")}
   ${shellLine("caretgate", "serve", "--agents", agents)}`);
   });
+
+/** Lets the test import this package where the project has not installed it, as when the command is a global one. */
+function linkPackage(dir: string): void {
+  if (isInstalledAbove(dir)) return;
+  const modules = join(dir, "node_modules");
+  mkdirSync(modules);
+  writeFileSync(join(modules, ".gitignore"), "*\n");
+  symlinkSync(resolve(import.meta.dirname, "../../.."), join(modules, "caretgate"), "junction");
+}
+
+function isInstalledAbove(dir: string): boolean {
+  return existsSync(join(dir, "node_modules", "caretgate")) || (dirname(dir) !== dir && isInstalledAbove(dirname(dir)));
+}

@@ -1,13 +1,13 @@
-import { existsSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { InvalidArgumentError } from "commander";
-import { type Flags, loadSettings } from "../../app/settings/load.ts";
+import type { Flags } from "../../app/settings/load.ts";
 import { duration, type Kind, wholeNumber } from "../../app/settings/values.ts";
 import { failure } from "../../core/failure.ts";
 import { OWNER } from "../../core/ids.ts";
 import type { JsonObject } from "../../core/transcript.ts";
 import { readText } from "../../files/text.ts";
 import { commandWithSettings } from "../command.ts";
+import { AGENT_ARGUMENT, locateAgent } from "../one-agent.ts";
 
 interface RunFlags extends Flags {
   readonly key?: string;
@@ -24,7 +24,7 @@ const EXIT_STATUS = { completed: 0, failed: 1, cancelled: 130 } as const;
 
 export const run = commandWithSettings("run", ["agents", "policy", "backend", "http1", "demo"])
   .description("run one turn of an agent, asking for approvals and answers here")
-  .argument("<agent>", "an agent's folder, or its name under --agents (default: ./agents)")
+  .argument("<agent>", AGENT_ARGUMENT)
   .argument("<message>", "what is piped in is added to it")
   .option("--key <key>", "continue the session with this key")
   .option("--workspace <dir>", "work in this folder, inside one of the agent's workspaceRoots")
@@ -40,13 +40,7 @@ export const run = commandWithSettings("run", ["agents", "policy", "backend", "h
     // This takes in the agent's text, and whatever its own code prints.
     if (flags.json) stdout.write = stderr.write.bind(stderr);
 
-    const loaded = loadSettings(flags);
-    // What the log would say at this level, the terminal shows already.
-    const settings = loaded.logLevel === "info" ? { ...loaded, logLevel: "warn" as const } : loaded;
-    const isFolder = !settings.agents && existsSync(join(name, "instructions.md"));
-    const [dir, agent] = isFolder
-      ? [dirname(resolve(name)), basename(resolve(name))]
-      : [settings.agents ?? resolve("agents"), name];
+    const { settings, dir, agent } = locateAgent(name, flags);
     const outputSchema = flags.outputSchema === undefined ? undefined : readSchema(flags.outputSchema);
     const [{ hostAlone }, { showTurn }, { Approver }, { withPipedInput }] = await Promise.all([
       import("../../app/hosting.ts"),

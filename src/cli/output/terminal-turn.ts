@@ -1,4 +1,5 @@
 import { styleText } from "node:util";
+import { activityOf } from "../../agents/sessions/activity.ts";
 import type { StartedTurn } from "../../agents/sessions/requests.ts";
 import type { Sessions } from "../../agents/sessions/sessions.ts";
 import { failure } from "../../core/failure.ts";
@@ -7,8 +8,6 @@ import type { Approver } from "./approver.ts";
 import { previewOf } from "./call-preview.ts";
 
 type EventOf<Type> = Extract<SessionEvent, { readonly type: Type }>;
-
-const SUMMARY_LENGTH = 160;
 
 /**
  * Shows a turn: the agent's text on standard output, and all else on standard error. Ctrl-C interrupts it. A turn that
@@ -93,35 +92,9 @@ function whileOpen<T>(
 }
 
 function describe(event: SessionEvent): string {
-  const note = (text: string): string => `${styleText("dim", printable(text), { stream: process.stderr })}\n`;
-  switch (event.type) {
-    case "tool.started":
-      return note(
-        `→ ${[event.subagent, event.tool].filter(Boolean).join(": ")} ${summary(JSON.stringify(event.args))}`,
-      );
-    case "tool.finished":
-      return note(`${event.isError ? "✗" : "←"} ${summary(event.output)}`);
-    case "approval.resolved":
-      return note(event.decision === "allow" ? "Allowed." : `Denied. ${event.reason ?? ""}`.trim());
-    case "question.answered":
-      return event.reason ? note(event.reason) : "";
-    case "answer.rejected":
-      return note(`Asking for another answer, because ${summary(event.problem)}.`);
-    case "checkout.started":
-      return note(`Checking out ${event.url}.`);
-    case "checkout.ready":
-      return note(`On the branch ${event.branch}, from ${event.commit.slice(0, 12)}.`);
-    case "history.compacted":
-      return note(`The history was compacted, from ${event.tokensBefore} tokens to ${event.tokensAfter}.`);
-    case "turn.settled":
-      return event.error ? `caretgate: ${printable(event.error.message)}\n` : "";
-    default:
-      return "";
-  }
-}
-
-function summary(text: string): string {
-  return text.slice(0, SUMMARY_LENGTH).replace(/\s+/g, " ") + (text.length > SUMMARY_LENGTH ? "…" : "");
+  if (event.type === "turn.settled") return event.error ? `caretgate: ${printable(event.error.message)}\n` : "";
+  const activity = activityOf(event);
+  return activity ? `${styleText("dim", printable(activity), { stream: process.stderr })}\n` : "";
 }
 
 /** A model's text must not be able to redraw the terminal, or reorder the command that is being approved. */

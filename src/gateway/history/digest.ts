@@ -116,7 +116,7 @@ export function keepsTo({ reminders }: Outline, seen: readonly string[]): boolea
   return at === reminders.length;
 }
 
-function isReminder(part: ClientPart): boolean {
+export function isReminder(part: ClientPart): boolean {
   if (part.type !== "text" || !REMINDER.test(part.text)) return false;
   return part.text.indexOf(REMINDER_END) === part.text.trimEnd().length - REMINDER_END.length;
 }

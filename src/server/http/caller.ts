@@ -12,6 +12,13 @@ export function principalOf({ person, namedKey }: FastifyRequest): Principal {
   return { owner: person.name, keyName: namedKey?.name };
 }
 
+/** Where the client reaches the gateway, for a link that only that client is shown. */
+export function originOf({ headers, protocol, host }: FastifyRequest): string {
+  const forwarded = (name: string): string | undefined => headers[`x-forwarded-${name}`]?.toString().split(",")[0];
+  const url = URL.parse(`${forwarded("proto") === "https" ? "https" : protocol}://${forwarded("host") ?? host}`);
+  return url?.origin ?? "";
+}
+
 export function callerOf({ id, headers, person, namedKey }: FastifyRequest): Caller {
   // The first product in the user agent, such as `codex_exec/0.177.3`.
   const client = /^[\w./@+-]{1,64}/.exec(headers["user-agent"] ?? "")?.[0] ?? "unknown";

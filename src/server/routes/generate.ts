@@ -1,6 +1,7 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
-import type { Decoded, GeneratingRoute } from "../../core/dialect.ts";
-import type { Client } from "../../gateway/exchange.ts";
+import { isAgentModel } from "../../channels/models/names.ts";
+import { isSideRequest } from "../../channels/models/side-requests.ts";
+import type { Decoded, GeneratingRoute, Prompt, Reply } from "../../core/dialect.ts";
 import { apiRequestOf } from "../api-request.ts";
 import { callerOf } from "../http/caller.ts";
 import { reportError } from "../http/errors.ts";
@@ -8,16 +9,22 @@ import { EventStream, whenClientLeaves } from "../http/event-stream.ts";
 import type { Stream } from "../http/stream.ts";
 import type { ServerOptions } from "../options.ts";
 import { forwardToOwner } from "../peers.ts";
+import { agentOf, type ModelClient } from "./agent-model.ts";
 
 /** Answers one model request, in any dialect, streamed or not. */
 export async function generate(options: ServerOptions, route: GeneratingRoute, reply: FastifyReply): Promise<void> {
   const { request } = reply;
   const decoded = await route.decode(apiRequestOf(options, request));
-  if (decoded.ignored.length > 0) reply.header("x-caretgate-ignored", decoded.ignored.join(", "));
+  const ignored = [...decoded.ignored];
+  if (ignored.length > 0) reply.header("x-caretgate-ignored", ignored.join(", "));
   const signal = whenClientLeaves(reply);
-  const client: Client = {
+  const client: ModelClient = {
     signal,
-    onIgnored: (name) => reply.header("x-caretgate-ignored", [...decoded.ignored, name].join(", ")),
+    onIgnored(name) {
+      ignored.push(name);
+      reply.header("x-caretgate-ignored", ignored.join(", "));
+    },
+    onSession: (id) => reply.header("x-caretgate-session", id),
     onContinuation({ way, reason }) {
       reply.header("x-caretgate-continuation", way);
       if (reason) reply.header("x-caretgate-rebuild-reason", reason);
@@ -29,12 +36,10 @@ export async function generate(options: ServerOptions, route: GeneratingRoute, r
       (await forwardToOwner(options.cluster, options.dialects, decoded.prompt.messages, reply, signal))
     )
       return;
-    await options.team.admit(request);
-    request.hasEntry = true;
     if (decoded.stream) {
       await stream(options, decoded, request, new EventStream(reply, decoded.encoder, options.streamTiming), client);
     } else {
-      const answer = await options.gateway.respond(decoded.prompt, callerOf(request), client);
+      const answer = await respond(options, decoded.prompt, request, client);
       reply.send(await decoded.encoder.whole(answer));
     }
   } catch (caught) {
@@ -44,16 +49,34 @@ export async function generate(options: ServerOptions, route: GeneratingRoute, r
   }
 }
 
+/** Has a model answer or, for `agent/NAME`, a hosted session, which counts the request and its cost itself. */
+async function respond(
+  options: ServerOptions,
+  asked: Prompt,
+  request: FastifyRequest,
+  client: ModelClient,
+): Promise<Reply> {
+  let prompt = asked;
+  if (isAgentModel(prompt.model)) {
+    const agent = await agentOf(options, request, prompt.model);
+    if (!isSideRequest(prompt)) return agent.ask(prompt, client);
+    prompt = { ...prompt, model: agent.model, toolChoice: "none" };
+  }
+  await options.team.admit(request);
+  request.hasEntry = true;
+  return options.gateway.respond(prompt, callerOf(request), client);
+}
+
 /** Streams the answer to a prompt. A failure is thrown if the stream has not begun, and otherwise ends it. */
 export async function stream(
-  { gateway }: ServerOptions,
+  options: ServerOptions,
   { prompt, encoder }: Pick<Decoded, "prompt" | "encoder">,
   request: FastifyRequest,
   events: Stream,
-  client: Client,
+  client: ModelClient,
 ): Promise<void> {
   try {
-    const answer = await gateway.respond(prompt, callerOf(request), {
+    const answer = await respond(options, prompt, request, {
       ...client,
       onDelta(delta) {
         events.begin();

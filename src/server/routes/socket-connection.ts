@@ -120,16 +120,15 @@ export class Connection {
       request.body = parseJson(data.toString());
       const asked = await protocol.receive(apiRequestOf(this.#options, request));
       if (typeof asked === "string") return sendLines(socket, asked);
-      await this.#options.team.admit(request);
       const { prompt, encoder } = asked;
       if (prompt) {
-        request.hasEntry = true;
         const events = new SocketStream(socket, encoder, this.#options.streamTiming);
         const onContinuation = (continuation: { way: string }): void => {
           way = continuation.way;
         };
         await stream(this.#options, { prompt, encoder }, request, events, { signal, onContinuation });
       } else {
+        await this.#options.team.admit(request);
         sendLines(socket, encoder.open() + (await encoder.finish(EMPTY_REPLY)));
       }
     } catch (caught) {

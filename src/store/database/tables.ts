@@ -99,6 +99,8 @@ export interface Tables {
     /** 1 once the decision has been acted on, or no longer can be. */
     is_spent: 0 | 1;
   };
+  /** Where each chat that uses an agent as its model has got to. */
+  bookmarks: { session_id: string; digest: string; request_id: string; updated_at: number; progress: string };
   /** The queue for locks on folders. A holder is a turn, or other work under an id of its own. */
   tickets: { holder: string; folder: string; node: string; number: number };
   /** One row, with the number of the last ticket. */

@@ -1,0 +1,56 @@
+import { readFile, stat } from "node:fs/promises";
+import type { AgentContext, PermissionOption, ToolCallContent } from "@agentclientprotocol/sdk";
+import type { Decision, SessionEvent } from "../../core/session.ts";
+import { toolCallOf } from "./updates.ts";
+
+type Requested = Extract<SessionEvent, { readonly type: "approval.requested" }>;
+
+const CHOICES: readonly (PermissionOption & { readonly decision: Decision })[] = [
+  { optionId: "allow", name: "Allow", kind: "allow_once", decision: { decision: "allow" } },
+  {
+    optionId: "allow_session",
+    name: "Allow this same call for the session",
+    kind: "allow_always",
+    decision: { decision: "allow", scope: "session" },
+  },
+  { optionId: "deny", name: "Deny", kind: "reject_once", decision: { decision: "deny" } },
+];
+
+const MAX_DIFF_BYTES = 1_000_000;
+
+/** Asks the editor's user about a call. Anything but a choice to allow it denies it. */
+export async function askPermission(
+  client: AgentContext,
+  sessionId: string,
+  event: Requested,
+  signal: AbortSignal,
+): Promise<Decision> {
+  const toolCall = { ...toolCallOf(event), status: "pending" as const, content: await detailsOf(event) };
+  const options = CHOICES.map(({ decision: _decision, ...option }) => option);
+  const answer = await client
+    .request("session/request_permission", { sessionId, toolCall, options }, { cancellationSignal: signal })
+    .catch(() => undefined);
+  const chosen = answer?.outcome?.outcome === "selected" ? answer.outcome.optionId : undefined;
+  return (
+    CHOICES.find(({ optionId }) => optionId === chosen)?.decision ?? {
+      decision: "deny",
+      reason: "The editor gave no answer.",
+    }
+  );
+}
+
+async function detailsOf({ tool, args: { path, content }, reason, links = [] }: Requested): Promise<ToolCallContent[]> {
+  const notes = [
+    ...links.map((link) => `${link.path} leads, by a link, to ${link.target}.`),
+    ...(reason ? [reason] : []),
+  ];
+  const details = notes.map((text): ToolCallContent => ({ type: "content", content: { type: "text", text } }));
+  if (tool !== "write" || typeof path !== "string" || typeof content !== "string") return details;
+  const found = await stat(path).catch(() => undefined);
+  if (!found) return [...details, { type: "diff", path, oldText: null, newText: content }];
+  const isText = found.isFile() && found.size <= MAX_DIFF_BYTES;
+  const oldText = isText ? await readFile(path, "utf8").catch(() => undefined) : undefined;
+  if (oldText === undefined) return details;
+  // The model writes LF and no BOM, and the file gets its own back afterwards.
+  return [...details, { type: "diff", path, oldText: oldText.replace(/^\uFEFF|\r(?=\n)/g, ""), newText: content }];
+}

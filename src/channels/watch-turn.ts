@@ -1,0 +1,64 @@
+// Follows a turn for a client that cannot wait for a person: a chat application, or the caller of an MCP tool.
+import type { StartedTurn } from "../agents/sessions/requests.ts";
+import type { Sessions } from "../agents/sessions/sessions.ts";
+import { CaretgateError } from "../core/error.ts";
+import type { SessionEvent, SettledEvent } from "../core/session.ts";
+
+/** The turn, or one that it is queued behind, can go no further without a person. */
+export interface Pause {
+  readonly type: "paused";
+  /** The tools whose calls need an approval. */
+  readonly tools: readonly string[];
+}
+
+interface Watching {
+  readonly after: number;
+  readonly signal: AbortSignal;
+  onEvent(event: SessionEvent): unknown;
+}
+
+/** Passes on the session's events until the turn settles or pauses. Rejects with the signal's reason if that aborts. */
+export async function watchTurn(
+  sessions: Sessions,
+  { id, turnId }: StartedTurn,
+  { after, signal, onEvent }: Watching,
+): Promise<SettledEvent | Pause> {
+  /** A wait in the log's past may be over, so one is looked for only once this event has been reached. */
+  let lookAt = (await sessions.get(id)).lastSeq;
+  const look = async (seq: number): Promise<Pause | undefined> => {
+    const pause = await pauseOf(sessions, id);
+    if (pause) lookAt = (await sessions.get(id)).lastSeq;
+    return lookAt <= seq ? pause : undefined;
+  };
+
+  const pause = lookAt === after ? await look(after) : undefined;
+  if (pause) return pause;
+  for await (const event of sessions.follow(id, { after, signal })) {
+    await onEvent(event);
+    if (event.type === "turn.settled" && event.turnId === turnId) return event;
+    const mayWait = event.seq === lookAt || (event.seq > lookAt && event.type === "approval.requested");
+    const pause = mayWait ? await look(event.seq) : undefined;
+    if (pause) return pause;
+  }
+  signal.throwIfAborted();
+  throw new CaretgateError("unavailable", `The session ${id} was deleted, or the gateway is shutting down.`);
+}
+
+async function pauseOf(sessions: Sessions, id: string): Promise<Pause | undefined> {
+  const tools = (await sessions.approvals()).filter(({ sessionId }) => sessionId === id).map(({ tool }) => tool);
+  return tools.length > 0 ? { type: "paused", tools: [...new Set(tools)] } : undefined;
+}
+
+/** Says what a person has to do, and where. `origin` is the gateway's, as the client reaches it. */
+export function describePause({ tools }: Pause, sessionId: string, origin: string, next: string): string {
+  const link = `${origin}/console/#/sessions/${sessionId}`;
+  return `I need an approval to call ${tools.map((tool) => `\`${tool}\``).join(" and ")}. Allow or deny it at <${link}>, and then ${next}.`;
+}
+
+export function errorOf({ error }: SettledEvent): CaretgateError | undefined {
+  return error && new CaretgateError(error.code, error.message, { retryable: error.retryable });
+}
+
+export async function lastEventOf(sessions: Sessions, id: string): Promise<SessionEvent> {
+  return (await sessions.page(id, { tail: true, limit: 1 })).events[0] as SessionEvent;
+}
