@@ -6,8 +6,10 @@ import { commands } from "./commands.ts";
 import { chat, DIALECTS, type Dialect } from "./dialects.ts";
 import { idle } from "./idle.ts";
 import { type Figure, inParallel, interleave, median, times } from "./measure.ts";
+import { nodes } from "./nodes.ts";
 import { agentsFolder, type Route, type Server, startFloor, startGateway } from "./processes.ts";
 import type { Row } from "./report.ts";
+import { chains, clock, ledger } from "./storage.ts";
 
 export interface Bench {
   readonly route: Route;
@@ -144,6 +146,10 @@ export const WORKLOADS: Readonly<Record<string, (bench: Bench) => AsyncIterable<
 
   idle,
   commands,
+  chains,
+  clock,
+  ledger,
+  nodes,
 };
 
 function againstFloor(work: string, unit: string, figures: readonly Figure[], target: Row["target"]): Row {

@@ -248,7 +248,7 @@ export function storeSuite(newPlace) {
       sessions.change("s", (change) => append(change).then(() => Promise.reject(new Error("No")))),
     ).rejects.toThrow("No");
     await Promise.all([1, 2, 3].map(() => sessions.change("s", append)));
-    expect(await sessions.events("s", 0)).toMatchObject([1, 2, 3, 4].map((seq) => ({ seq, text })));
+    expect(await Array.fromAsync(sessions.log.scan("s", {}))).toMatchObject([1, 2, 3, 4].map((seq) => ({ seq, text })));
     expect(await sessions.find({ owner: "a" })).toMatchObject([{ last_seq: 4, turns: 0, approvals: 0 }]);
   });
 

@@ -5,6 +5,7 @@ import OpenAI from "openai";
 import { DIALECTS, result, speak, TOOLS, user } from "../support/dialects.ts";
 import { times } from "./random.ts";
 import { API_KEY, PATIENCE_MS } from "./rig.ts";
+import { SocketMode } from "./socket.ts";
 import { answer, found, task, working } from "./words.ts";
 
 /** Asks through the vendors' own libraries, which reject a stream that is malformed or cut short. */
@@ -14,6 +15,7 @@ export function ask(
   history,
   { stream = false, signal = AbortSignal.timeout(PATIENCE_MS), ...more } = {},
 ) {
+  if (dialect instanceof SocketMode) return dialect.ask(rig, history, { signal, ...more });
   const options = {
     apiKey: API_KEY,
     maxRetries: 0,

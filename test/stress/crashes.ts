@@ -1,118 +1,9 @@
 import assert from "node:assert/strict";
-import { randomUUID } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
-import { DatabaseSync } from "node:sqlite";
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { DIALECTS } from "../support/dialects.ts";
-import { Chat, everyKindOfChat, typeOfError } from "./chat.ts";
-import { randomFor, times } from "./random.ts";
+import { randomFor } from "./random.ts";
+import { checkDatabase, Receipts } from "./receipts.ts";
 import { eventually } from "./rig.ts";
-import { answer, found, PLAIN_REPLY, task } from "./words.ts";
-
-/** What the gateway has acknowledged, and so must never lose. */
-class Receipts {
-  /** By id: the answer that each turn should give, the events that were shown, and the approvals that were given. */
-  sessions = new Map();
-  responses = [];
-  chats = [];
-  count = 0;
-  /** A turn cannot settle while its log cannot be written. */
-  isStuck = () => false;
-
-  constructor(rig) {
-    this.rig = rig;
-  }
-
-  async hostedTurns(random, padding = "") {
-    const { rig } = this;
-    const key = `s${randomUUID().slice(0, 8)}`;
-    const session = { answers: new Map(), events: [], allowed: [] };
-    let sessionId = "";
-    for (const tag of [`${key}-0`, `${key}-1`]) {
-      const items = 1 + random.below(4);
-      const message = task(tag, items, random.pick(["lookup", "guarded"])) + padding;
-      const { id, turnId } = await rig.json("/v1/sessions", { agent: "clerk", key, message, ifBusy: "queue" });
-      const findings = times(items, (item) => found(tag, item, "hosted"));
-      session.answers.set(turnId, answer(tag, findings));
-      this.sessions.set(id, session);
-      this.count++;
-      sessionId = id;
-    }
-    await this.#settle(sessionId, session);
-  }
-
-  async #settle(id, session) {
-    const { rig } = this;
-    for (let polls = 0; polls < 1200; polls++) {
-      const { status } = await rig.json(`/v1/sessions/${id}`);
-      const { events } = await rig.json(`/v1/sessions/${id}/events`);
-      assert.deepEqual(events.slice(0, session.events.length), session.events, "Events that were shown are gone.");
-      session.events = events;
-      if (status === "idle" || this.isStuck()) return;
-      const { approvals } = await rig.json("/v1/approvals");
-      for (const approval of approvals.filter(({ sessionId }) => sessionId === id)) {
-        await rig.json(`/v1/approvals/${approval.id}`, { decision: "allow" });
-        session.allowed.push(approval.id);
-        this.count++;
-      }
-      await sleep(50);
-    }
-    assert.fail(`A session never settled: ${JSON.stringify(session.events.slice(-3)).slice(0, 1000)}`);
-  }
-
-  async storedResponse(input = "Hello") {
-    const response = await this.rig.json("/v1/responses", { model: "sim-plain", input });
-    assert.equal(response.output[0].content[0].text, PLAIN_REPLY);
-    this.responses.push(response);
-    this.count++;
-  }
-
-  async toolLoop(random) {
-    const chat = new Chat(this.rig, random.pick(DIALECTS), 1 + random.below(9));
-    this.chats.push(chat);
-    await chat.finish({ stream: random.chance(0.5) });
-    this.count++;
-  }
-
-  async check() {
-    for (const [id, session] of this.sessions) await this.#checkSession(id, session);
-    for (const response of this.responses)
-      assert.deepEqual(await this.rig.json(`/v1/responses/${response.id}`), response);
-    const goOn = async (chat) => {
-      if (!chat.isDone) return chat.finish();
-      chat.begin(0);
-      assert.equal((await chat.step()).way, "checkpoint");
-    };
-    await Promise.all(this.chats.map(goOn));
-  }
-
-  async #checkSession(id, session) {
-    await this.#settle(id, session);
-    const ofType = (wanted) => session.events.filter(({ type }) => type === wanted);
-    for (const [turnId, wanted] of session.answers) {
-      const endings = ofType("turn.settled").filter((event) => event.turnId === turnId);
-      assert.equal(endings.length, 1, "A turn must settle once.");
-      const [{ outcome, text, error }] = endings;
-      if (outcome === "completed") assert.equal(text.slice(-wanted.length), wanted);
-      else assert.match(error.message, /restart|stopped|disk is full/);
-    }
-    const resolved = ofType("approval.resolved").filter(({ decision }) => decision === "allow");
-    for (const allowed of session.allowed) assert.ok(resolved.some(({ approvalId }) => approvalId === allowed));
-    const file = join((await this.rig.json(`/v1/sessions/${id}`)).workspace, "calls.txt");
-    const unclaimed = ofType("tool.started").map(({ args }) => args.q);
-    for (const call of existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean) : []) {
-      assert.ok(unclaimed.includes(call), `The call ${call} ran more often than the log says.`);
-      unclaimed.splice(unclaimed.indexOf(call), 1);
-    }
-  }
-}
-
-function checkDatabase({ dataDir }) {
-  const database = new DatabaseSync(join(dataDir, "caretgate.db"));
-  assert.equal(database.prepare("pragma integrity_check").get().integrity_check, "ok");
-  database.close();
-}
 
 function isRunning(pid) {
   try {
@@ -124,7 +15,9 @@ function isRunning(pid) {
 
 export async function kills(rig, { seed, kills }) {
   await rig.start({ hosts: true });
-  let acknowledged = 0;
+  const rounds = [];
+  let lingering = [];
+  const checkOrphans = () => eventually(() => assert.deepEqual(lingering.filter(isRunning), []));
   for (let round = 0; round < kills; round++) {
     const random = randomFor(seed, "kill", round);
     const receipts = new Receipts(rig);
@@ -138,9 +31,9 @@ export async function kills(rig, { seed, kills }) {
       }
     };
     const killSoon = async () => {
-      const due = 1 + random.below(24);
+      const due = 1 + random.below(16);
       while (receipts.count < due) await sleep(10);
-      await sleep(random.below(300));
+      await sleep(random.below(150));
       const { children } = rig;
       isKilled = true;
       await rig.kill();
@@ -150,35 +43,16 @@ export async function kills(rig, { seed, kills }) {
     const [orphans] = await Promise.all([killSoon(), ...load]);
     await rig.start({ hosts: true });
     await receipts.check();
-    await eventually(() => assert.deepEqual(orphans.filter(isRunning), []));
-    acknowledged += receipts.count;
+    // Those of the round before, which have had the time to end.
+    await checkOrphans();
+    lingering = orphans;
+    rounds.push(receipts);
+    if (rounds.length % 100 === 0) console.log(`     kills on ${rig.backend}: ${rounds.length} of ${kills}`);
   }
+  await checkOrphans();
+  // A later kill must not lose what outlived an earlier one.
+  for (const receipts of rounds) await receipts.checkRecords();
+  const acknowledged = rounds.reduce((sum, { count }) => sum + count, 0);
   checkDatabase(rig);
   return `${kills} kills lost none of ${acknowledged} acknowledged turns, approvals, responses and checkpoints`;
-}
-
-/** A limit on the size of files stands in for the end of the disk. */
-export async function disk(rig, { seed }) {
-  await rig.start({ hosts: true, fileBlocks: 4096 });
-  const random = randomFor(seed, "disk");
-  const receipts = new Receipts(rig);
-  const padding = () => " pad".repeat(random.below(10_000));
-  await receipts.hostedTurns(random);
-  receipts.isStuck = () => rig.log.includes("will be taken up again");
-  let refusals = 0;
-  for (let writes = 0; refusals < 10; writes++) {
-    assert.ok(writes < 500, "The disk never filled.");
-    const write = writes % 2 ? receipts.storedResponse(`Hello${padding()}`) : receipts.hostedTurns(random, padding());
-    await write.catch((error) => {
-      assert.match(error.message, /gave 503 .*disk is full/);
-      refusals++;
-    });
-  }
-  await everyKindOfChat(rig).catch(typeOfError);
-  await rig.kill();
-  checkDatabase(rig);
-  await rig.start({ hosts: true });
-  receipts.isStuck = () => false;
-  await receipts.check();
-  return `${refusals} writes were refused by name, and ${receipts.count} acknowledged ones were kept`;
 }

@@ -1,20 +1,24 @@
 // `npm run stress`. docs/performance.md says what it checks.
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect, parseArgs } from "node:util";
-import { disk, kills } from "./crashes.ts";
+import { kills } from "./crashes.ts";
+import { disk } from "./disk.ts";
 import { fuzz, oversized } from "./fuzz.ts";
 import { readers } from "./readers.ts";
 import { Rig } from "./rig.ts";
 import { soak } from "./soak.ts";
+import { asleep, locked, uploads } from "./stalls.ts";
 import { cancels, garbage } from "./upstream.ts";
 
 const BRIEF_PARTS = { fuzz, oversized, garbage, cancels, readers, disk };
-const PARTS = { soak, kills, ...BRIEF_PARTS };
+const STALLS = { locked, asleep, uploads };
+const PARTS = { soak, kills, ...BRIEF_PARTS, ...STALLS };
 /** For each backend. */
-const FULL = { seconds: 600, clients: 200, kills: 50, requests: 2000, waves: 5, dialects: 3 };
+const FULL = { seconds: 600, clients: 200, kills: 500, requests: 2000, waves: 5, dialects: 3, outlastsWrites: true };
 const SHORT = { seconds: 10, clients: 20, kills: 2, requests: 150, waves: 3, dialects: 1 };
-/** How long one backend's parts may go on past the soak's own time. */
+/** How long one backend's parts may go on past the soak's own time, and for each kill. */
 const OVERTIME_MS = 600_000;
+const KILL_MS = 15_000;
 
 const text = { type: "string" };
 const { values: flags, positionals } = parseArgs({
@@ -54,10 +58,15 @@ async function run(name, backend, overtime) {
 }
 
 console.log(`Seed ${plan.seed}`);
-const lanes = [["soak"], ["kills", ...Object.keys(BRIEF_PARTS)]];
+const lanes = [
+  ["soak", ...Object.keys(STALLS)],
+  ["kills", ...Object.keys(BRIEF_PARTS)],
+];
 const isChosen = (name) => positionals.length === 0 || positionals.includes(name);
 for (const backend of backends) {
-  const overtime = sleep(plan.seconds * 1000 + OVERTIME_MS).then(() => Promise.reject(new Error("Out of time.")));
+  const overtime = sleep(plan.seconds * 1000 + plan.kills * KILL_MS + OVERTIME_MS).then(() =>
+    Promise.reject(new Error("Out of time.")),
+  );
   overtime.catch(() => {});
   await Promise.all(
     lanes.map(async (names) => {

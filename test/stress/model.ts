@@ -17,6 +17,9 @@ const random = randomFor(process.argv[2], "model");
 const errors = [];
 let faultShare = 0;
 let faults = 0;
+/** While there is a gate, runs wait at it. */
+let gate: PromiseWithResolvers<void> | undefined;
+let held = 0;
 
 async function perhapsFail(run) {
   if (!random.chance(faultShare)) return;
@@ -55,6 +58,10 @@ async function pour(run, tag, deltas, length) {
 }
 
 async function script(run) {
+  if (gate) {
+    held++;
+    await gate.promise;
+  }
   const { shown } = run;
   const chats = new Set(Array.from(shown.matchAll(/(?:task|found)\((\w+)/g), ([, chat]) => chat));
   if (chats.size > 1) errors.push(`The model was shown several conversations at once: ${[...chats]}`);
@@ -67,7 +74,14 @@ async function script(run) {
 
 const sim = await startSimulator({ script, record: false, heartbeatMs: 1000 });
 const COMMANDS = {
-  state: () => ({ url: sim.url, openRuns: sim.openRuns, faults, errors }),
+  state: () => ({ url: sim.url, openRuns: sim.openRuns, faults, errors, held }),
+  hold() {
+    gate = Promise.withResolvers();
+  },
+  release() {
+    gate.resolve();
+    [gate, held] = [undefined, 0];
+  },
   misbehave(share) {
     faultShare = share;
     sim.reset();

@@ -1,6 +1,6 @@
 // A simulator and the built command, each in a process of its own, on a scratch home.
 import assert from "node:assert/strict";
-import { fork, spawn } from "node:child_process";
+import { execFileSync, fork, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -41,12 +41,12 @@ const AGENTS = {
 /** Tries until `check` stops throwing, and fails with its last complaint. */
 export async function eventually(check, patienceMs = PATIENCE_MS) {
   const deadline = Date.now() + patienceMs;
-  for (;;) {
+  for (let pause = 25; ; pause = Math.min(2 * pause, 200)) {
     try {
       return await check();
     } catch (error) {
       if (Date.now() > deadline) throw error;
-      await sleep(200);
+      await sleep(pause);
     }
   }
 }
@@ -61,6 +61,7 @@ export class Rig {
   #gateway;
   #replies = new Map();
   #asked = 0;
+  #isMounted = false;
 
   constructor(backend, seed) {
     this.backend = backend;
@@ -98,6 +99,8 @@ export class Rig {
         CURSOR_API_KEY: "cursor-key",
         CARETGATE_API_KEY: API_KEY,
         CARETGATE_LOG_LEVEL: "error",
+        // It makes each start after the first quicker.
+        NODE_COMPILE_CACHE: join(this.home, "compiled"),
         ...env,
       },
     });
@@ -113,6 +116,20 @@ export class Rig {
       gateway.stderr.on("data", read);
       gateway.on("exit", () => reject(new Error("The gateway did not start.")));
     });
+  }
+
+  /** Gives the data folder a disk of its own, or changes that disk's size. Says whether the system allows it. */
+  setDiskSize(megabytes) {
+    if (!process.env.STRESS_MAY_MOUNT) return false;
+    mkdirSync(this.dataDir, { recursive: true });
+    const options = `${this.#isMounted ? "remount" : "mode=700"},size=${megabytes}m`;
+    execFileSync("mount", ["-t", "tmpfs", "--options-mode", "ignore", "-o", options, "tmpfs", this.dataDir]);
+    this.#isMounted = true;
+    return true;
+  }
+
+  signal(name) {
+    this.#gateway.kill(name);
   }
 
   get children() {
@@ -170,6 +187,8 @@ export class Rig {
   close() {
     this.#gateway?.kill("SIGKILL");
     this.#simulator.kill("SIGKILL");
+    if (this.#isMounted) execFileSync("umount", ["--lazy", this.dataDir]);
+    this.#isMounted = false;
     rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
   }
 }

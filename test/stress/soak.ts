@@ -4,6 +4,7 @@ import { DIALECTS } from "../support/dialects.ts";
 import { Chat, everyKindOfChat, typeOfError } from "./chat.ts";
 import { randomFor, times } from "./random.ts";
 import { eventually } from "./rig.ts";
+import { SocketMode } from "./socket.ts";
 
 /** At each of the three points in a step where the model can fail. */
 const FAULT_SHARE = 0.02;
@@ -27,14 +28,14 @@ export async function soak(rig, { seed, seconds, clients }) {
   await rig.start({ env: { CARETGATE_STALL_TIMEOUT: "5s", CARETGATE_PARK_TIMEOUT: "8s" } });
   await eventually(() => everyKindOfChat(rig));
   const before = await rig.levels();
-  const tally = { correct: 0, left: 0, errors: {} };
+  const tally = { correct: 0, left: 0, errors: {}, byDialect: {} };
   const end = Date.now() + seconds * 1000;
   const isOver = () => Date.now() > end;
 
   await rig.simulator("misbehave", FAULT_SHARE);
   await Promise.all([
     outages(rig, randomFor(seed, "outages"), Math.max(2000, seconds * 10), isOver),
-    ...times(clients, (n) => client(rig, randomFor(seed, "client", n), tally, isOver)),
+    ...times(clients, (n) => client(rig, n, randomFor(seed, "client", n), tally, isOver)),
   ]);
   await rig.simulator("misbehave", 0);
 
@@ -51,8 +52,9 @@ export async function soak(rig, { seed, seconds, clients }) {
   await eventually(() => everyKindOfChat(rig));
   const errors = Object.values(tally.errors).reduce((sum, count) => sum + count, 0);
   assert.ok(tally.correct > errors, `Most requests failed: ${JSON.stringify(tally)}`);
+  assert.equal(Object.keys(tally.byDialect).length, DIALECTS.length + 1, `Not all were used: ${JSON.stringify(tally)}`);
   return (
-    `${tally.correct} correct, ${tally.left} disconnects, ${errors} typed errors ${JSON.stringify(tally.errors)}; ` +
+    `${tally.correct} correct ${JSON.stringify(tally.byDialect)}, ${tally.left} disconnects, ${errors} typed errors ${JSON.stringify(tally.errors)}; ` +
     `heap ${before.heapMb} to ${after.heapMb} MB, files and sockets ${before.files} to ${after.files}`
   );
 }
@@ -61,7 +63,7 @@ async function outages(rig, random, everyMs, isOver) {
   for (await sleep(everyMs); !isOver(); await sleep(everyMs)) await rig.simulator(...random.pick(OUTAGES));
 }
 
-async function client(rig, random, tally, isOver) {
+async function client(rig, n, random, tally, isOver) {
   /** Gives a correct reply, or nothing once the time is up. */
   async function persist(chat) {
     const failures = [];
@@ -72,6 +74,7 @@ async function client(rig, random, tally, isOver) {
       try {
         const reply = await chat.ask({ stream: random.chance(0.5), signal });
         tally.correct++;
+        tally.byDialect[chat.dialect.name] = (tally.byDialect[chat.dialect.name] ?? 0) + 1;
         // Now and then a reply is lost on its way, and the client asks again.
         if (random.chance(0.95)) return reply;
       } catch (error) {
@@ -83,16 +86,20 @@ async function client(rig, random, tally, isOver) {
     throw new Error(`A request failed ${MAX_TRIES} times in a row: ${failures.join("; ")}`);
   }
 
-  while (!isOver()) {
-    const chat = new Chat(rig, random.pick(DIALECTS), 1 + random.below(9));
+  async function converse(chat) {
     // Some clients walk away from their calls.
     while (random.chance(0.95)) {
       const reply = await persist(chat);
       if (!reply) return;
       chat.accept(reply);
       if (!chat.isDone) continue;
-      if (random.chance(0.5)) break;
+      if (random.chance(0.5)) return;
       chat.begin(random.below(5));
     }
+  }
+
+  for (let chats = n; !isOver(); chats++) {
+    const dialect = DIALECTS[chats % (DIALECTS.length + 1)] ?? new SocketMode();
+    await converse(new Chat(rig, dialect, 1 + random.below(9))).finally(() => dialect.close?.());
   }
 }
