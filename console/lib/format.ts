@@ -1,3 +1,6 @@
+import type { CostTotals } from "../../src/core/ledger.ts";
+import { formatDollars } from "../../src/core/price.ts";
+
 export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
 export const whole = new Intl.NumberFormat("en").format;
 export const percent = new Intl.NumberFormat("en", { style: "percent" }).format;
@@ -17,6 +20,21 @@ export function fromNow(time: number): string {
 export function duration(ms: number): string {
   if (ms < 1000) return `${ms} ms`;
   return ms < 120_000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.round(ms / 60_000)} min`;
+}
+
+/** In the browser's time zone, unless another is given. */
+export function dateAndTime(time: number, timeZone?: string): string {
+  return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short", timeZone });
+}
+
+/** An amount that is not known is never shown as 0. */
+export function dollars(amount: number | null): string {
+  return amount === null ? "Unknown" : formatDollars(amount);
+}
+
+/** A cost, with a mark if it leaves some tokens out. */
+export function partlyKnown({ cost, unpricedTokens }: Pick<CostTotals, "cost" | "unpricedTokens">): string {
+  return dollars(cost) + (cost !== null && unpricedTokens > 0 ? " + unknown" : "");
 }
 
 export function counted(count: number, noun: string): string {

@@ -8,7 +8,8 @@ import {
   useQuery,
 } from "@tanstack/react-query";
 import { useSyncExternalStore } from "react";
-import { ApiError, requestJson } from "./api.ts";
+import { ApiError, requestJson, token } from "./api.ts";
+import { useStored } from "./stored.ts";
 
 /** How long a read may go unanswered before it counts as failed. */
 const READ_TIMEOUT_MS = 20_000;
@@ -34,7 +35,8 @@ export type Resource<T> = Partial<Pick<UseQueryResult<T>, "data" | "error">>;
 /** Reads `path`, if there is one, and again every `everyMs` until the gateway says that there is no such thing. */
 export function useResource<T>(path: string | undefined, everyMs?: number): Resource<T> {
   const { data, error } = useQuery({
-    queryKey: [path],
+    // Another tab may sign in as someone else.
+    queryKey: [useStored(token), path],
     queryFn: path ? ({ signal }) => read<T>(path, signal) : skipToken,
     refetchInterval: ({ state }) => !isNotFound(state.error) && everyMs,
   });

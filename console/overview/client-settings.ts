@@ -8,8 +8,9 @@ export interface ClientSettings {
 const KEY = "YOUR_GATEWAY_KEY";
 const EXPORT_KEY = { label: "In your shell", text: `export CARETGATE_API_KEY=${KEY}` };
 
-export function clientSettings(url: string): readonly ClientSettings[] {
-  const codex = `model = "auto"
+export function clientSettings(url: string, model: string): readonly ClientSettings[] {
+  const quoted = JSON.stringify;
+  const codex = `model = ${quoted(model)}
 model_provider = "caretgate"
 
 [model_providers.caretgate]
@@ -20,18 +21,18 @@ wire_api = "responses"`;
 
   const claude = `export ANTHROPIC_BASE_URL=${url}
 export ANTHROPIC_AUTH_TOKEN=${KEY}
-export ANTHROPIC_MODEL=auto
-export ANTHROPIC_DEFAULT_{HAIKU,SONNET,OPUS,FABLE}_MODEL=auto
+export ANTHROPIC_MODEL=${shellWord(model)}
+export ANTHROPIC_DEFAULT_{HAIKU,SONNET,OPUS,FABLE}_MODEL=${shellWord(model)}
 export ENABLE_TOOL_SEARCH=false
 claude --settings '{"permissions":{"disableAutoMode":"disable"}}'`;
 
   const opencode = `{
-  "model": "caretgate/auto",
+  "model": ${quoted(`caretgate/${model}`)},
   "provider": {
     "caretgate": {
       "npm": "@ai-sdk/openai-compatible",
       "options": { "baseURL": "${url}/v1", "apiKey": "{env:CARETGATE_API_KEY}" },
-      "models": { "auto": {} }
+      "models": { ${quoted(model)}: {} }
     }
   }
 }`;
@@ -47,4 +48,8 @@ claude --settings '{"permissions":{"disableAutoMode":"disable"}}'`;
     { label: "OpenAI SDKs", manual: sdk("OPENAI", `${url}/v1`) },
     { label: "Anthropic SDKs", manual: sdk("ANTHROPIC", url) },
   ];
+}
+
+export function shellWord(text: string): string {
+  return /^[\w.:/-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

@@ -22,7 +22,7 @@ export function CursorKey({ isSet }: { readonly isSet: boolean }): ReactNode {
   return (
     <Card
       title="Your Cursor key"
-      lead="Your requests run only on your own Cursor account. The key is stored encrypted, and never shown again."
+      lead="Your requests run only on your own Cursor account. The key is checked with Cursor, stored encrypted, and never shown again."
       actions={
         <span role="status" className={isSet ? "badge good" : "badge warn"}>
           {isSaved ? "Saved" : isSet ? "Set" : "Needed"}
@@ -42,7 +42,7 @@ export function CursorKey({ isSet }: { readonly isSet: boolean }): ReactNode {
           onChange={({ target }) => setKey(target.value)}
         />
         <button type="submit" className="button primary" disabled={isBusy}>
-          {isSet ? "Replace" : "Save"}
+          {isBusy ? "Checking" : isSet ? "Replace" : "Save"}
         </button>
       </form>
     </Card>

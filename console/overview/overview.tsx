@@ -1,31 +1,54 @@
-import { type ReactNode, useState } from "react";
-import type { Status, UsageReport } from "../../src/server/console/api.ts";
+import type { ReactNode } from "react";
+import type { Report, Status } from "../../src/server/console/api.ts";
 import { useResource } from "../lib/queries.ts";
+import { useParam } from "../lib/route.ts";
 import { Choice } from "../ui/choice.tsx";
 import { Page } from "../ui/page.tsx";
 import { Loaded } from "../ui/states.tsx";
+import { Budgets } from "./budgets.tsx";
 import { Clients } from "./clients.tsx";
 import { CursorKey } from "./cursor-key.tsx";
 import { Health } from "./health.tsx";
 import { Models } from "./models.tsx";
-import { startOfPeriod } from "./series.ts";
+import { Scope } from "./scope.tsx";
 import { Usage } from "./usage.tsx";
 
-const PERIODS = [7, 30, 90].map((value) => ({ value, label: `${value} days` }));
+const PERIODS = [
+  { value: "7", label: "7 days" },
+  { value: "30", label: "30 days" },
+  { value: "90", label: "90 days" },
+] as const;
+const MINE = { value: "mine", label: "Mine" } as const;
+const EVERYONE = { value: "everyone", label: "Everyone" } as const;
 
 export function Overview({ status }: { readonly status: Status }): ReactNode {
-  const [days, setDays] = useState(30);
-  const usage = useResource<UsageReport>(`/console/api/usage?since=${+startOfPeriod(days)}`, 10_000);
+  const isAdmin = status.user.role === "admin";
+  const period = useParam("days", PERIODS, "30");
+  const scope = useParam("scope", isAdmin ? [EVERYONE, MINE] : [MINE], isAdmin ? "everyone" : "mine");
+  const report = useResource<Report>(`/console/api/report?days=${period.value}&scope=${scope.value}`, 10_000);
   return (
     <Page
       title="Overview"
       lead="How the gateway is doing, and what it has cost."
-      actions={<Choice label="Period" value={days} options={PERIODS} onChange={setDays} />}
+      actions={
+        <div className="row wraps">
+          {isAdmin && <Choice label="Whose requests" {...scope} />}
+          <Choice label="Period" {...period} />
+        </div>
+      }
     >
       <Health status={status} />
       {status.cursorKey.canSet && <CursorKey isSet={status.cursorKey.isSet} />}
-      <Loaded query={usage}>{(report) => <Usage rows={report.days} days={days} />}</Loaded>
-      <Clients flags={status.commandFlags} />
+      <Loaded query={report}>
+        {(report) => (
+          <>
+            <Scope report={report} status={status} days={period.value} isMine={scope.value === "mine"} />
+            <Usage report={report} />
+          </>
+        )}
+      </Loaded>
+      <Budgets />
+      <Clients status={status} />
       {status.models.length > 0 && <Models models={status.models} />}
     </Page>
   );

@@ -1,11 +1,12 @@
 import type { ReactNode } from "react";
-import type { DailyUsage } from "../../src/core/ledger.ts";
-import { percent, sum, whole } from "../lib/format.ts";
+import type { UsageTotals } from "../../src/core/ledger.ts";
+import { percent, whole } from "../lib/format.ts";
 import { WAYS } from "../lib/ways.ts";
 
-export function WayShare({ rows }: { readonly rows: readonly DailyUsage[] }): ReactNode {
-  const ways = WAYS.map((one) => ({ ...one, count: sum(rows, (row) => row[one.way]) }));
-  const total = sum(ways, ({ count }) => count) || 1;
+export function WayShare({ total: sums }: { readonly total: UsageTotals }): ReactNode {
+  const counts = { ...sums, none: sums.requests - sums.live - sums.checkpoint - sums.new - sums.rebuilt };
+  const ways = WAYS.map((one) => ({ ...one, count: counts[one.way] }));
+  const total = sums.requests;
   return (
     <>
       <div

@@ -1,66 +1,80 @@
-import { type ReactNode, useState } from "react";
-import type { RequestRow } from "../../src/server/console/api.ts";
+import type { ReactNode } from "react";
+import type { FilterValues, RequestRow } from "../../src/server/console/api.ts";
+import { useResource } from "../lib/queries.ts";
 import { WAYS } from "../lib/ways.ts";
-import { ENDINGS } from "./labels.tsx";
+import { ENDING_LABELS } from "./labels.tsx";
 
-const LABELS = { client: "Client", model: "Model", way: "Way", outcome: "Outcome" } as const;
-export const FILTER_NAMES = Object.keys(LABELS) as readonly (keyof typeof LABELS)[];
+export const FILTER_NAMES = ["client", "model", "key", "agent", "way", "outcome", "from", "to"] as const;
 
 export type Filter = Readonly<Record<string, string | undefined>>;
 
 interface Props {
   readonly filter: Filter;
+  /** Those on the page, which may be newer than the last reading of the ledger's values. */
   readonly requests: readonly RequestRow[];
   readonly onChange: (filter: Filter) => void;
 }
 
+const WAY_LABELS = new Map<string, string>(WAYS.map(({ way, label }) => [way, label]));
+const OUTCOME_LABELS = new Map([["failed", "Failed"], ...ENDING_LABELS]);
+
 export function Filters({ filter, requests, onChange }: Props): ReactNode {
-  const known = {
-    way: new Map<string, string>(WAYS.map(({ way, label }) => [way, label])),
-    outcome: ENDINGS,
-    client: new Map<string, string>(),
-    model: new Map<string, string>(),
-  };
+  const { data } = useResource<FilterValues>("/console/api/requests/values", 60_000);
+  const valuesOf = (name: keyof FilterValues): string[] =>
+    [
+      ...(data?.[name] ?? []),
+      ...requests.flatMap((request) => request[name === "key" ? "key_name" : name] ?? []),
+    ].sort();
+  const field = (name: (typeof FILTER_NAMES)[number]): Omit<FieldProps, "label"> => ({
+    value: filter[name] ?? "",
+    onChange: (value) => onChange({ ...filter, [name]: value }),
+  });
   return (
     <search className="filters">
-      {FILTER_NAMES.map((name) => (
-        <Select
-          key={name}
-          label={LABELS[name]}
-          value={filter[name] ?? ""}
-          known={known[name]}
-          present={requests.map((request) => request[name] ?? "")}
-          onChange={(value) => onChange({ ...filter, [name]: value })}
-        />
-      ))}
+      <Select label="Client" values={valuesOf("client")} {...field("client")} />
+      <Select label="Model" values={valuesOf("model")} {...field("model")} />
+      <Select label="Key" values={valuesOf("key")} {...field("key")} />
+      <Select label="Agent" values={valuesOf("agent")} {...field("agent")} />
+      <Select label="Way" values={[]} labels={WAY_LABELS} {...field("way")} />
+      <Select label="Outcome" values={valuesOf("outcome")} labels={OUTCOME_LABELS} {...field("outcome")} />
+      <DateField label="From" {...field("from")} />
+      <DateField label="To" {...field("to")} />
     </search>
   );
 }
 
-interface SelectProps {
+interface FieldProps {
   readonly label: string;
   readonly value: string;
-  /** Values that are always offered, with their labels. */
-  readonly known: ReadonlyMap<string, string>;
-  /** Values on the page now. Each stays on offer once it has been seen. */
-  readonly present: readonly string[];
   readonly onChange: (value: string) => void;
 }
 
-function Select({ label, value, known, present, onChange }: SelectProps): ReactNode {
-  const [seen, setSeen] = useState(() => new Set(["", ...known.keys()]));
-  const offered = new Set([...seen, ...present, value]);
-  if (offered.size > seen.size) setSeen(offered);
+interface SelectProps extends FieldProps {
+  readonly values: readonly string[];
+  /** Values that are always offered, with their labels. */
+  readonly labels?: ReadonlyMap<string, string>;
+}
+
+function Select({ label, value, values, labels, onChange }: SelectProps): ReactNode {
   return (
     <label className="field">
       {label}
       <select value={value} onChange={({ target }) => onChange(target.value)}>
-        {[...offered].map((option) => (
+        {[...new Set(["", ...(labels?.keys() ?? []), ...values, value])].map((option) => (
           <option key={option} value={option}>
-            {known.get(option) ?? (option || "All")}
+            {labels?.get(option) ?? (option || "All")}
           </option>
         ))}
       </select>
+    </label>
+  );
+}
+
+function DateField({ label, value, onChange }: FieldProps): ReactNode {
+  return (
+    <label className="field">
+      {label}
+      <input type="date" max="9999-12-31" value={value} onChange={({ target }) => onChange(target.value)} />
     </label>
   );
 }

@@ -1,14 +1,16 @@
 // The parts of a request that the table and the timeline both show.
+
 import type { ReactNode } from "react";
 import type { RequestRow } from "../../src/server/console/api.ts";
 import { WAYS } from "../lib/ways.ts";
+import { Sentence } from "../ui/sentence.tsx";
 
 interface Props {
   readonly request: RequestRow;
 }
 
 /** The outcomes that are not errors. Any other is an error's code. */
-export const ENDINGS = new Map([
+export const ENDING_LABELS = new Map([
   ["done", "Answered"],
   ["calls", "Called tools"],
   ["stop", "Stop sequence"],
@@ -29,11 +31,11 @@ export function Way({ request }: Props): ReactNode {
 }
 
 export function Outcome({ request }: Props): ReactNode {
-  return ENDINGS.get(request.outcome) ?? <span className="badge bad">Failed</span>;
+  return ENDING_LABELS.get(request.outcome) ?? <span className="badge bad">Failed</span>;
 }
 
 export function isExplained({ reason, outcome }: RequestRow): boolean {
-  return !!reason || !ENDINGS.has(outcome);
+  return !!reason || !ENDING_LABELS.has(outcome);
 }
 
 export function Why({ request: { reason, explanation, outcome, remedy } }: Props): ReactNode {
@@ -44,9 +46,9 @@ export function Why({ request: { reason, explanation, outcome, remedy } }: Props
           <strong>{reason}</strong> {explanation}
         </p>
       )}
-      {!ENDINGS.has(outcome) && (
+      {!ENDING_LABELS.has(outcome) && (
         <p className="why bad">
-          <strong>{outcome}</strong> {remedy}
+          <strong>{outcome}</strong> <Sentence text={remedy} />
         </p>
       )}
     </>

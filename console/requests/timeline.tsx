@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { RequestRow } from "../../src/server/console/api.ts";
-import { clock, compact, duration, shortDate, sum, whole } from "../lib/format.ts";
+import { clock, compact, dollars, duration, shortDate, sum, whole } from "../lib/format.ts";
 import { Card } from "../ui/page.tsx";
 import { Stat } from "../ui/stat.tsx";
 import { Outcome, Way, Why } from "./labels.tsx";
@@ -54,6 +54,7 @@ function facts(request: RequestRow): string {
     model,
     `${whole(input_tokens)} in (${whole(cache_read_tokens)} from cache)`,
     `${whole(output_tokens)} out`,
+    request.cost !== null && dollars(request.cost),
     estimated && "estimated",
     first_output_ms !== null && `first output after ${duration(first_output_ms)}`,
     `took ${duration(duration_ms)}`,

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { Status } from "../../src/server/console/api.ts";
-import { signOut } from "../lib/api.ts";
+import { signOut } from "../lib/sign-in.ts";
 import { useStored } from "../lib/stored.ts";
 import { useAction } from "../lib/use-action.ts";
 import { Choice } from "../ui/choice.tsx";

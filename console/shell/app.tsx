@@ -1,5 +1,6 @@
 import { type ReactNode, useLayoutEffect, useState } from "react";
-import { signIn, token } from "../lib/api.ts";
+import { token } from "../lib/api.ts";
+import { signIn, takeTicket } from "../lib/sign-in.ts";
 import { useStored } from "../lib/stored.ts";
 import { Shell } from "./shell.tsx";
 import { SignIn } from "./sign-in.tsx";
@@ -12,10 +13,9 @@ export function App(): ReactNode {
   useAppliedTheme();
 
   useLayoutEffect(() => {
-    function redeem(): void {
-      const ticket = new URLSearchParams(location.hash.slice(1)).get("ticket");
+    function redeem(change?: HashChangeEvent): void {
+      const ticket = takeTicket(change && new URL(change.oldURL).hash);
       if (!ticket) return;
-      location.replace("#/");
       setRedeeming(true);
       signIn({ ticket })
         .then(

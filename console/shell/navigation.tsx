@@ -4,6 +4,7 @@ import { Icon } from "../ui/icon.tsx";
 export const PAGES = [
   { name: "overview", title: "Overview" },
   { name: "requests", title: "Requests" },
+  { name: "keys", title: "Keys" },
   { name: "sessions", title: "Sessions" },
   { name: "approvals", title: "Approvals" },
 ] as const;

@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import type { Status } from "../../src/server/console/api.ts";
 import { Approvals } from "../approvals/approvals.tsx";
 import { type Pending, PendingApprovals } from "../approvals/pending.ts";
+import { Keys } from "../keys/keys.tsx";
 import { useResource } from "../lib/queries.ts";
 import { useRoute } from "../lib/route.ts";
 import { Overview } from "../overview/overview.tsx";
@@ -24,6 +25,7 @@ export function Shell(): ReactNode {
   function content(status: Status): ReactNode {
     if (name === "overview") return <Overview status={status} />;
     if (name === "requests") return <Requests params={params} />;
+    if (name === "keys") return <Keys status={status} />;
     if (status.hostsAgents) return name === "sessions" ? <Sessions id={id} /> : <Approvals user={status.user.name} />;
     return (
       <Page title={title}>

@@ -1,7 +1,11 @@
-import { type ReactNode, type SyntheticEvent, useState } from "react";
-import { signIn } from "../lib/api.ts";
+import { type ReactNode, type SyntheticEvent, useEffect, useState } from "react";
+import { signOutNotice } from "../lib/api.ts";
+import { useRoute } from "../lib/route.ts";
+import { signIn, wantedAddress } from "../lib/sign-in.ts";
+import { useStored } from "../lib/stored.ts";
 import { useAction } from "../lib/use-action.ts";
-import { Problem } from "../ui/states.tsx";
+import { Sentence } from "../ui/sentence.tsx";
+import { Notice, Problem } from "../ui/states.tsx";
 import { Brand } from "./brand.tsx";
 
 interface Props {
@@ -12,6 +16,13 @@ interface Props {
 export function SignIn({ ticketError, onAttempt }: Props): ReactNode {
   const [key, setKey] = useState("");
   const { isBusy, error, run } = useAction();
+  const problem = (ticketError ?? error)?.message;
+  const notice = useStored(signOutNotice);
+  const address = useRoute().page && location.hash;
+
+  useEffect(() => {
+    if (address) wantedAddress.set(address);
+  }, [address]);
 
   function submit(event: SyntheticEvent): void {
     event.preventDefault();
@@ -30,7 +41,13 @@ export function SignIn({ ticketError, onAttempt }: Props): ReactNode {
             Run <code>caretgate console</code> for a link that signs you in, or paste your key.
           </p>
         </div>
-        <Problem>{(ticketError ?? error)?.message}</Problem>
+        {problem ? (
+          <Problem>
+            <Sentence text={problem} />
+          </Problem>
+        ) : (
+          <Notice>{notice}</Notice>
+        )}
         <label className="field">
           Gateway key
           <input

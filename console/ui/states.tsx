@@ -29,6 +29,15 @@ export function Problem({ children }: { readonly children: ReactNode }): ReactNo
   ) : null;
 }
 
+/** Something that the reader should know, and that is not a failure. */
+export function Notice({ children }: { readonly children: ReactNode }): ReactNode {
+  return children ? (
+    <p className="notice" role="status">
+      {children}
+    </p>
+  ) : null;
+}
+
 export function Loading(): ReactNode {
   return <div className="loading" role="status" aria-label="Loading" />;
 }

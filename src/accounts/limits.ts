@@ -29,7 +29,7 @@ export function updateCommand({ owner, name }: NamedKey, change: string): string
   return commandLine(`keys update ${name}${owner === OWNER ? "" : ` --user ${owner}`} ${change}`);
 }
 
-function budgetsOfKey(key: NamedKey): Budget[] {
+export function budgetsOfKey(key: NamedKey): Budget[] {
   return budgetsOf(key, {
     name: `the key "${key.name}"`,
     spender: { owner: key.owner, key_name: key.name },

@@ -31,3 +31,7 @@ export interface NamedKey extends KeyAllowances {
 }
 
 export const NO_LIMITS: Allowances = { agents: [], requestsPerMinute: 0 };
+
+/** The form of a person's name, and of a named key's. */
+export const VALID_NAME = /^[a-z\d][\w.@+-]{0,63}$/;
+export const NAME_RULE = "A name is up to 64 letters, digits and . _ @ + - signs.";

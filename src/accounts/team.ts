@@ -5,6 +5,7 @@ import { OWNER } from "../core/ids.ts";
 import type { Keys } from "../store/keys.ts";
 import type { Users } from "../store/users.ts";
 import type { Account, Breakers, Principal } from "./account.ts";
+import type { Budget } from "./budget.ts";
 import type { Catalog } from "./catalog.ts";
 import { openCursorKey, sealCursorKey } from "./keys.ts";
 import { budgetsOfPrincipal, updateCommand } from "./limits.ts";
@@ -95,6 +96,11 @@ export class Team {
     };
   }
 
+  /** Those that hold for a person, whichever key they use. */
+  budgetsOf(person: Person): Budget[] {
+    return budgetsOfPrincipal(this.#options.owner.breakers, person, undefined);
+  }
+
   /** Counts a request for the model against the key's and the person's rate limits, and rejects if it is over one. */
   async admit({ person, namedKey }: Identity): Promise<void> {
     const { users, keys } = this.#options;
@@ -107,6 +113,7 @@ export class Team {
       await checkRate("You", person.requestsPerMinute, (minute) => users.countRequest(person.name, minute));
   }
 
+  /** Stores the key only once Cursor has accepted it, so that a mistake does not replace one that works. */
   async setCursorKey(person: Person, key: string): Promise<void> {
     const { users, secret } = this.#options;
     if (this.isOwner(person))
@@ -114,7 +121,13 @@ export class Team {
         "forbidden",
         `The owner's key is CURSOR_API_KEY, or comes from \`${commandLine("login")}\`.`,
       );
-    await users.update(person.name, { cursorKey: await sealCursorKey(secret, person.name, key) });
+    const cursorKey = await sealCursorKey(secret, person.name, key);
+    const backend = await this.#connect({ ...person, cursorKey });
+    await backend
+      .models()
+      .catch(notSaved)
+      .finally(() => backend.close());
+    await users.update(person.name, { cursorKey });
   }
 
   async close(): Promise<void> {
@@ -162,6 +175,20 @@ export class Team {
     this.#opened.delete(name);
     await opened?.route.then(({ backend }) => backend.close()).catch(() => {});
   }
+}
+
+function notSaved(caught: unknown): never {
+  if (!(caught instanceof CaretgateError)) throw caught;
+  // As `unauthenticated`, it would seem to be about the key that the request came with.
+  if (caught.code === "unauthenticated" || caught.code === "forbidden")
+    throw new CaretgateError(
+      "invalid_request",
+      "Cursor refused that key, so nothing was changed. Check that you copied all of it.",
+    );
+  throw new CaretgateError(
+    "unavailable",
+    "Cursor could not be asked about that key, so nothing was changed. Try again.",
+  );
 }
 
 function unexpired(key: NamedKey): NamedKey {

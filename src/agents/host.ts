@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { Cron } from "croner";
+import type { Budget } from "../accounts/budget.ts";
 import type { Backend } from "../core/backend.ts";
 import { digestOf } from "../core/digest.ts";
 import { invalidField, logIfBug, shuttingDown } from "../core/error.ts";
@@ -10,6 +11,7 @@ import type { Agent } from "./definitions/agent.ts";
 import type { Schedule } from "./definitions/define.ts";
 import { sharedSetUp } from "./execution/builtin-tools.ts";
 import { Dispatcher } from "./execution/dispatcher.ts";
+import { budgetsOfAgent } from "./execution/spending.ts";
 import type { HostOptions, Services } from "./services.ts";
 import { Journal } from "./sessions/journal.ts";
 import { FolderLocks } from "./sessions/locks.ts";
@@ -63,6 +65,13 @@ export class Host {
   sessionsOf(owner: string, keyName?: string): Sessions {
     const closing = this.#closing.signal;
     return sessionsOf({ owner, keyName, services: this.#services, dispatcher: this.#dispatcher, closing });
+  }
+
+  /** The budgets of the agents that this person may use, and that can be loaded. */
+  async budgetsFor(owner: string): Promise<Budget[]> {
+    const usable = (await this.sessionsOf(owner).agents()).filter(({ problem }) => !problem);
+    const { registry } = this.#services;
+    return (await Promise.all(usable.map(async ({ name }) => budgetsOfAgent(await registry.get(name), name)))).flat();
   }
 
   /**

@@ -1,5 +1,5 @@
 // What people and named keys have in common on the command line.
-import type { Allowances } from "../accounts/person.ts";
+import { type Allowances, NAME_RULE, VALID_NAME } from "../accounts/person.ts";
 import { dollars, type Kind, wholeNumber } from "../app/settings/values.ts";
 import { failure } from "../core/failure.ts";
 import { formatDollars } from "../core/price.ts";
@@ -16,7 +16,7 @@ export interface AllowanceFlags {
 export const LIMIT_HEADINGS = ["REQUESTS/MIN", "TOKENS/DAY", "$/DAY", "$/MONTH"];
 
 export function checkName(name: string): void {
-  if (!/^[a-z\d][\w.@+-]{0,63}$/.test(name)) throw failure("A name is up to 64 letters, digits and . _ @ + - signs.");
+  if (!VALID_NAME.test(name)) throw failure(NAME_RULE);
 }
 
 export function withFlags(now: Allowances, flags: AllowanceFlags): Allowances {

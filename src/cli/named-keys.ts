@@ -5,7 +5,6 @@ import { type KeyAllowances, type NamedKey, NO_LIMITS } from "../accounts/person
 import { commandLine } from "../core/advice.ts";
 import { failure } from "../core/failure.ts";
 import { OWNER } from "../core/ids.ts";
-import type { CostTotals } from "../core/ledger.ts";
 import type { Store } from "../store/store.ts";
 import { type AllowanceFlags, checkName, LIMIT_HEADINGS, limitCells, withFlags } from "./allowances.ts";
 import { columns } from "./output/columns.ts";
@@ -89,16 +88,8 @@ function apply(now: KeyAllowances, flags: KeyFlags): KeyAllowances {
   return { ...withFlags(now, flags), expiresAt: flags.expires === undefined ? now.expiresAt : expiryOf(flags.expires) };
 }
 
-async function spentIn(
-  period: "day" | "month",
-  { ledger }: Store,
-): Promise<(key: NamedKey) => Pick<CostTotals, "cost" | "unpricedTokens">> {
-  const rows = await ledger.usage.by(["key"], { since: periodAround(period, Date.now()).start });
-  return ({ owner, name }) => {
-    const { cost = 0, unpricedTokens = 0 } =
-      rows.find(({ key }) => key === (owner === OWNER ? name : `${owner}/${name}`)) ?? {};
-    return { cost, unpricedTokens };
-  };
+function spentIn(period: "day" | "month", { ledger }: Store): ReturnType<Store["ledger"]["usage"]["ofKeys"]> {
+  return ledger.usage.ofKeys({ since: periodAround(period, Date.now()).start });
 }
 
 /** `3m` is minutes, and a change to a key that has expired does not renew it. */

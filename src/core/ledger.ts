@@ -34,6 +34,9 @@ export interface LedgerEntry {
   readonly charged: number | null;
 }
 
+/** The outcomes that are not errors. Any other is an error's code. */
+export const ENDINGS = ["done", "calls", "stop", "length", "cancelled", "unfinished"] as const;
+
 /** The money in some entries, in US dollars. */
 export interface CostTotals {
   /** The value at list price of those that have one. Null if tokens were used and none has. */

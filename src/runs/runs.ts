@@ -23,6 +23,7 @@ export interface RunsOptions extends Pick<RunServices, "checkpoints" | "stallMs"
 export class Runs {
   readonly checkpoints: RunServices["checkpoints"];
   readonly sinks: UsageSinks;
+  readonly prices: Prices;
   readonly #options: RunsOptions;
   readonly #services: RunServices;
   readonly #lateBills = new Map<string, { readonly backend: Backend; readonly bills: LateBills }>();
@@ -32,6 +33,7 @@ export class Runs {
     const { checkpoints, stallMs, nodeId, sinks, log } = options;
     this.checkpoints = checkpoints;
     this.sinks = { ...sinks, budgets: new Budgets(sinks.ledger.spending, (message) => log?.warn(message)) };
+    this.prices = options.prices;
     this.#options = options;
     this.#services = {
       ...{ checkpoints, stallMs, nodeId, sinks: this.sinks },

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { sql } from "kysely";
 import type { Prices } from "../accounts/prices.ts";
-import { dayOf, type LedgerEntry } from "../core/ledger.ts";
+import { dayOf, ENDINGS, type LedgerEntry } from "../core/ledger.ts";
 import type { Price } from "../core/price.ts";
 import type { Commits } from "./database/commits.ts";
 import type { Engine } from "./database/engine.ts";
@@ -14,6 +14,19 @@ import { UsageReports } from "./usage.ts";
 type Row = Tables["requests"];
 type Cursor = Pick<LedgerEntry, "at" | "id">;
 
+/** Entries that have these fields, from `since` up to, and not including, `until`. */
+export interface EntryFilter extends Partial<LedgerEntry> {
+  readonly since?: number | undefined;
+  readonly until?: number | undefined;
+  /** Only those whose outcome is an error. */
+  readonly hasFailed?: boolean;
+}
+
+/** Outcomes that only upstream gives. */
+const UPSTREAM_OUTCOMES = [
+  ...["done", "calls", "stop", "length"],
+  ...["unauthenticated", "quota", "exhausted", "unavailable", "timeout", "conversation_lost", "upstream"],
+];
 const DAY_MS = 86_400_000;
 const KEPT_DAYS = 400;
 const PAGE_ROWS = 500;
@@ -85,24 +98,55 @@ export class Ledger {
   }
 
   /** Newest first, from just before an entry if one is given. */
-  async latest(filter: Partial<LedgerEntry>, limit: number, before?: Cursor): Promise<readonly LedgerEntry[]> {
+  async latest(filter: EntryFilter, limit: number, before?: Cursor): Promise<readonly LedgerEntry[]> {
     await this.#commits.beforeRead();
-    const matching = this.#db
+    const { since, until, hasFailed, ...fields } = filter;
+    let matching = this.#db
       .selectFrom("requests")
       .selectAll()
-      .where((where) => where.and(filter));
-    const earlier = before ? matching.where(sql<boolean>`(at, id) < (${before.at}, ${before.id})`) : matching;
-    return this.#engine.scan(earlier.orderBy("at", "desc").orderBy("id", "desc").limit(limit));
+      .where((where) => where.and(fields));
+    if (since !== undefined) matching = matching.where("at", ">=", since);
+    if (until !== undefined) matching = matching.where("at", "<", until);
+    if (hasFailed) matching = matching.where("outcome", "not in", ENDINGS);
+    if (before) matching = matching.where(sql<boolean>`(at, id) < (${before.at}, ${before.id})`);
+    return this.#engine.scan(matching.orderBy("at", "desc").orderBy("id", "desc").limit(limit));
   }
 
   /** Every entry that `latest` would give. Each page is read when it is asked for, and other work goes on between them. */
-  async *pages(filter: Partial<LedgerEntry>, before?: Cursor): AsyncGenerator<readonly LedgerEntry[]> {
+  async *pages(filter: EntryFilter, before?: Cursor): AsyncGenerator<readonly LedgerEntry[]> {
     let page = await this.latest(filter, PAGE_ROWS, before);
     while (page.length > 0) {
       yield page;
       await nextTurn();
       page = page.length < PAGE_ROWS ? [] : await this.latest(filter, PAGE_ROWS, page.at(-1));
     }
+  }
+
+  /** The owner's latest entry that upstream answered, refused or could not be reached for. */
+  async lastUpstream(owner: string): Promise<LedgerEntry | undefined> {
+    await this.#commits.beforeRead();
+    // The gateway gives these two as well, but before a run starts or after its output.
+    const isRefusedRun = sql<boolean>`outcome in ('forbidden', 'rate_limited') and way is not null and first_output_ms is null`;
+    return this.#db
+      .selectFrom("requests")
+      .selectAll()
+      .where("owner", "=", owner)
+      .where((where) => where.or([where("outcome", "in", UPSTREAM_OUTCOMES), isRefusedRun]))
+      .orderBy("at", "desc")
+      .limit(1)
+      .executeTakeFirst();
+  }
+
+  /** The different values in the owner's entries, in order. */
+  async valuesOf(owner: string): Promise<Record<"client" | "model" | "outcome" | "key" | "agent", string[]>> {
+    await this.#commits.beforeRead();
+    const entries = this.#db.selectFrom("requests").where("owner", "=", owner);
+    const rows = await this.#engine.scan(
+      entries.select(["client", "model", "outcome", "key_name as key", "agent"]).distinct(),
+    );
+    const of = (column: keyof (typeof rows)[number]): string[] =>
+      [...new Set(rows.flatMap((row) => row[column] ?? []))].sort();
+    return { client: of("client"), model: of("model"), outcome: of("outcome"), key: of("key"), agent: of("agent") };
   }
 
   /** Estimates the cost of the entries that have none, where their model now has a price. It takes a day at a time. */

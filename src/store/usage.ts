@@ -77,6 +77,18 @@ export class UsageReports {
     return (rows as UsageRow<By>[]).map(rounded);
   }
 
+  /** What each named key has cost. */
+  async ofKeys(
+    filter: UsageFilter,
+  ): Promise<(key: { owner: string; name: string }) => Pick<CostTotals, "cost" | "unpricedTokens">> {
+    const rows = await this.by(["key"], filter);
+    return ({ owner, name }) => {
+      const { cost = 0, unpricedTokens = 0 } =
+        rows.find(({ key }) => key === (owner === OWNER ? name : `${owner}/${name}`)) ?? {};
+      return { cost, unpricedTokens };
+    };
+  }
+
   /** What each of these hosted sessions has cost, subagents and compaction included. */
   async ofSessions(ids: readonly string[]): Promise<(id: string) => CostTotals> {
     await this.#commits.beforeRead();
@@ -91,6 +103,16 @@ export class UsageReports {
     const totals = new Map(rows.map(({ id, ...sums }) => [id, rounded(sums)]));
     return (id) => totals.get(id) ?? { cost: 0, unpricedTokens: 0, charged: null, unreportedTokens: 0 };
   }
+}
+
+/** The totals of several groups together, as the database would have given them. */
+export function sumOf(rows: readonly UsageTotals[]): UsageTotals {
+  const figures = Object.keys(TOTALS) as (keyof UsageTotals)[];
+  const sum = (figure: keyof UsageTotals): number => rows.reduce((total, row) => total + (row[figure] ?? 0), 0);
+  const sums = Object.fromEntries(figures.map((figure) => [figure, sum(figure)])) as Record<keyof UsageTotals, number>;
+  const isUnpriced = sums.unpricedTokens > 0 && sums.unpricedTokens === sums.inputTokens + sums.outputTokens;
+  const isUnreported = rows.every(({ charged }) => charged === null);
+  return rounded({ ...sums, cost: isUnpriced ? null : sums.cost, charged: isUnreported ? null : sums.charged });
 }
 
 function whole(expression: string): string {

@@ -41,12 +41,18 @@ export async function expectAccessible(page) {
  * Starts a gateway and a browser tab for one test. `files` are those of its agent, `helper`; with `null` it hosts none.
  * The test fails if the page throws, breaks its content security policy or asks anything of another origin.
  */
-export async function openConsole({ script = (run) => run.text("Hello."), files = {}, ...contextOptions } = {}) {
+export async function openConsole({
+  script = (run) => run.text("Hello."),
+  files = {},
+  env = {},
+  ...contextOptions
+} = {}) {
   const agents = files && tree({ "instructions.md": "Be brief.", ...files }, join(scratchDir(), "helper"));
   const gateway = await serveScript(script, {
     CARETGATE_SECRET: "a secret that is long enough to be accepted",
     CARETGATE_DATA_DIR: scratchDir(),
     CARETGATE_AGENTS: agents ? join(agents, "..") : undefined,
+    ...env,
   });
   const url = new URL(gateway.baseUrl).origin;
   const context = await browser.newContext({ baseURL: `${url}/console/`, ...contextOptions });

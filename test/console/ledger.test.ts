@@ -40,13 +40,14 @@ test("requests appear as they are made, explained, and can be filtered, exported
 
   await page.locator("tbody").getByRole("link").click();
   await soon(() => page.locator(".timeline .badge.way").allInnerTexts()).toEqual(["New", "Checkpoint"]);
+  await expectAccessible(page);
 });
 
 test("the overview charts the ledger, and has settings to copy", async () => {
   const { page, api, signIn, url } = await openConsole({ permissions: ["clipboard-read", "clipboard-write"] });
   await makeRequests(api);
   await signIn();
-  await page.getByRole("img", { name: "Live 0%, Checkpoint 33%, New 33%, Rebuilt 33%" }).waitFor();
+  await page.getByRole("img", { name: "Live 0%, Checkpoint 25%, New 25%, Rebuilt 25%, Not started 25%" }).waitFor();
   expect(await page.locator(".legend").innerText()).toContain("sim-plain");
   await expectAccessible(page);
 
@@ -62,7 +63,7 @@ test("no page is wider than a phone, and a chosen theme beats the system's", asy
   await makeRequests(api);
   const { id } = await api.start("helper", "x".repeat(300));
   await signIn();
-  const pages = { "": ".bars", requests: ".why", [`sessions/${id}`]: ".said", approvals: ".empty" };
+  const pages = { "": ".bars", requests: ".why", keys: ".fields", [`sessions/${id}`]: ".said", approvals: ".empty" };
   for (const [path, selector] of Object.entries(pages)) {
     await page.goto(`./#/${path}`);
     await page.locator(selector).first().waitFor();

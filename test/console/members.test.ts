@@ -11,7 +11,7 @@ test("a member enters their own Cursor key, and their command waits for an admin
   await page.getByText("Needed").waitFor();
   await page.getByLabel("Cursor API key").fill(gateway.env.CURSOR_API_KEY);
   await button("Save").click();
-  await page.getByText("Connected").waitFor();
+  await page.getByText(/It lists \d+ models/).waitFor();
   expect(await page.getByLabel("Cursor API key").inputValue()).toBe("");
 
   await page.getByRole("link", { name: "Sessions" }).click();

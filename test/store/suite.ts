@@ -229,6 +229,26 @@ export function storeSuite(newPlace) {
     expect(await ledger.latest({ owner: "a" }, 5, { at, id: "2" })).toMatchObject([{ id: "1", at }]);
   });
 
+  test("the ledger finds failures, times, its values and the last word from upstream", async () => {
+    const { ledger } = await open();
+    const entries = [
+      { outcome: "done", key_name: "k" },
+      { outcome: "forbidden" },
+      { outcome: "forbidden", way: null, client: "b" },
+      { outcome: "cancelled" },
+      { outcome: "quota", owner: "b", client: "theirs" },
+    ];
+    await Promise.all(entries.map((entry, at) => ledger.record({ ...ENTRY, id: String(at), at, ...entry })));
+    const ids = async (filter) => (await ledger.latest({ owner: "a", ...filter }, 9)).map(({ id }) => id).join("");
+    expect([await ids({ hasFailed: true }), await ids({ since: 1, until: 3 }), await ids({ way: null })]).toEqual([
+      "21",
+      "21",
+      "2",
+    ]);
+    expect(await ledger.lastUpstream("a")).toMatchObject({ id: "1" });
+    expect(await ledger.valuesOf("a")).toMatchObject({ client: ["b", "c"], key: ["k"], agent: [] });
+  });
+
   test("the ledger's pages hold every entry once, though many share a time", async () => {
     const { ledger } = await open();
     const ids = Array.from({ length: 620 }, (_, n) => String(9999 - n));

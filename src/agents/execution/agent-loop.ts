@@ -79,7 +79,7 @@ export class AgentLoop {
           policy: agent.policy,
           context: gate.context,
           keyName: turn.task.keyName,
-          budgets: budgetsOfAgent(agent, turn),
+          budgets: budgetsOfAgent(agent, turn.session.agent),
         });
         const outcome = await this.#runOnce(admission, overflows.at(-1));
         signal.throwIfAborted();

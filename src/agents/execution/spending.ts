@@ -9,13 +9,13 @@ export function principalOf({ session, task }: TakenTurn): Principal {
 }
 
 /** They are for all of the agent's sessions together, whoever started them. A subagent has those of its parent. */
-export function budgetsOfAgent({ limits }: Agent, { session }: TakenTurn): Budget[] {
+export function budgetsOfAgent({ limits }: Agent, name: string): Budget[] {
   const { dailyDollars, monthlyDollars } = limits;
   return budgetsOf(
     { dailyDollars, monthlyDollars },
     {
-      name: `the agent "${session.agent}"`,
-      spender: { agent: session.agent },
+      name: `the agent "${name}"`,
+      spender: { agent: name },
       remedy: (limit) => `change limits.${limit} in its agent.ts`,
     },
   );

@@ -1,17 +1,20 @@
 import type { ReactNode } from "react";
-import { compact, shortDate, sum, whole } from "../lib/format.ts";
-import type { Series } from "./series.ts";
+import { startOfDay } from "../lib/dates.ts";
+import { shortDate, sum } from "../lib/format.ts";
+import { Table } from "../ui/table.tsx";
+import type { Measure, Series } from "./series.ts";
 
 const GRID = [1, 0.75, 0.5, 0.25, 0];
 
 interface Props {
   readonly days: readonly string[];
   readonly series: readonly Series[];
+  readonly measure: Measure;
 }
 
-export function TokenChart({ days, series }: Props): ReactNode {
-  const top = roundedUp(Math.max(...days.map((day) => stacked(series, day))));
-  const share = (tokens: number): string => `${(100 * tokens) / top}%`;
+export function Chart({ days, series, measure }: Props): ReactNode {
+  const top = measure.unit * roundedUp(Math.max(...days.map((day) => stacked(series, day))) / measure.unit);
+  const share = (value: number): string => `${(100 * value) / top}%`;
   const across = (slots: number): string => `${(100 * slots) / days.length}%`;
 
   return (
@@ -19,17 +22,22 @@ export function TokenChart({ days, series }: Props): ReactNode {
       <div className="bars">
         <div className="scale" aria-hidden="true">
           {GRID.map((level) => (
-            <span key={level}>{compact(top * level)}</span>
+            <span key={level}>{measure.short(top * level)}</span>
           ))}
         </div>
-        <svg role="img" aria-label="Tokens by day and model, as stacked bars. The same figures follow as a table.">
+        <svg
+          role="img"
+          aria-label={`${measure.name} by day and model, as stacked bars. The same figures follow as a table.`}
+        >
           {GRID.map((level) => (
             <line key={level} x2="100%" y1={share(top * level)} y2={share(top * level)} />
           ))}
           {days.map((day, slot) => (
             <g key={day}>
               <title>
-                {[dayName(day), ...series.map((one) => `${one.name}: ${whole(stacked([one], day))}`)].join("\n")}
+                {[dayName(day), ...series.map((one) => `${one.name}: ${measure.exact(stacked([one], day))}`)].join(
+                  "\n",
+                )}
               </title>
               <rect className="slot" x={across(slot)} width={across(1)} height="100%" />
               {series.map((one, index) => (
@@ -55,43 +63,29 @@ export function TokenChart({ days, series }: Props): ReactNode {
         {series.map(({ name, colour, total }) => (
           <li key={name} className="row">
             <span className="swatch" style={{ background: colour }} />
-            {name} <span className="muted">{compact(total)}</span>
+            {name} <span className="muted">{measure.short(total)}</span>
           </li>
         ))}
       </ul>
-      <Figures days={days.filter((day) => stacked(series, day) > 0).reverse()} series={series} />
+      <Figures days={days.filter((day) => stacked(series, day) > 0).reverse()} series={series} measure={measure} />
     </>
   );
 }
 
-function Figures({ days, series }: Props): ReactNode {
+function Figures({ days, series, measure }: Props): ReactNode {
+  const figures = series.map((one) => ({
+    title: one.name,
+    isFigure: true,
+    cell: (day: string) => measure.exact(stacked([one], day)),
+  }));
   return (
-    <details className="small scrolls">
+    <details className="small">
       <summary className="muted">Show as a table</summary>
-      <table>
-        <thead>
-          <tr>
-            <th>Day</th>
-            {series.map(({ name }) => (
-              <th key={name} className="number">
-                {name}
-              </th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {days.map((day) => (
-            <tr key={day}>
-              <th scope="row">{dayName(day)}</th>
-              {series.map((one) => (
-                <td key={one.name} className="number">
-                  {whole(stacked([one], day))}
-                </td>
-              ))}
-            </tr>
-          ))}
-        </tbody>
-      </table>
+      <Table
+        label={`${measure.name} by day and model`}
+        rows={days}
+        columns={[{ title: "Day", cell: dayName }, ...figures]}
+      />
     </details>
   );
 }
@@ -101,12 +95,16 @@ function stacked(series: readonly Series[], day: string): number {
 }
 
 function dayName(day: string): string {
-  return shortDate(new Date(`${day}T00:00`));
+  return shortDate(startOfDay(day));
 }
 
 /** The least figure at or above `value` whose quarters are round. */
 function roundedUp(value: number): number {
   const quarter = Math.max(value / 4, 1);
   const unit = 10 ** Math.floor(Math.log10(quarter));
-  return 4 * unit * ([1, 1.5, 2, 3, 4, 5, 6, 8].find((step) => step * unit >= quarter) ?? 10);
+  return (
+    4 *
+    unit *
+    ([1, 1.5, 2, 3, 4, 5, 6, 8].find((step) => step * unit >= quarter && Number.isInteger(step * unit)) ?? 10)
+  );
 }
