@@ -72,7 +72,7 @@ describe("the catalog", () => {
     expect(chooseVariant(toModel(item), { parameters: {} })).toEqual({ optimize_for: "cost" });
   });
 
-  test("any thinking and effort, beside any part of a variant, give a whole variant with that part", () => {
+  test("any thinking and effort, beside any part of a variant, give a whole variant with that part", async () => {
     const variants = DEFAULT_CATALOG.flatMap((item) => (item.variants ?? []).map(({ params }) => ({ item, params })));
     const part = fc
       .constantFrom(...variants)
@@ -82,7 +82,7 @@ describe("the catalog", () => {
       effort: fc.constantFrom("none", "medium", "max", "ludicrous", undefined),
       contextTokens: fc.constantFrom(1e6, undefined),
     });
-    fc.assert(
+    await fc.assert(
       fc.property(part, request, ([item, params], request) => {
         const parameters = Object.fromEntries(params.map(({ id, value }) => [id, value]));
         const chosen = chooseVariant(toModel(item), { ...request, parameters });
@@ -131,13 +131,13 @@ describe("the catalog", () => {
 });
 
 describe("tool names", () => {
-  test("any names become safe and distinct, and safe ones stay", () => {
+  test("any names become safe and distinct, and safe ones stay", async () => {
     const name = fc.oneof(
       fc.string({ unit: "binary" }),
       fc.stringMatching(/^[a._]{1,3}$/),
       fc.stringMatching(/^a{60,70}$/),
     );
-    fc.assert(
+    await fc.assert(
       fc.property(fc.uniqueArray(name), (names) => {
         const sent = names.map(toolNamer(names.map(tool)));
         expect(new Set(sent).size).toBe(names.length);

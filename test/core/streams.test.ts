@@ -12,7 +12,7 @@ const piecesOf = (...atoms) =>
   fc.array(fc.string({ unit: fc.constantFrom(...atoms), maxLength: 4 }), { maxLength: 12 });
 
 describe("however a reply is split into deltas", () => {
-  test("<think> tags give the same reasoning and text", () => {
+  test("<think> tags give the same reasoning and text", async () => {
     const split = (pieces) => {
       const said = { text: "", reasoning: "" };
       const tags = new ThinkTags(({ type, text }) => {
@@ -22,7 +22,7 @@ describe("however a reply is split into deltas", () => {
       tags.flush();
       return said;
     };
-    fc.assert(
+    await fc.assert(
       fc.property(piecesOf("<think>", "</think>", "<", "\n", "a"), (pieces) => {
         const whole = pieces.join("");
         const [, reasoning = "", text = whole] = /^\s*<think>(.*?)(?:<\/think>\n*|$)(.*)$/s.exec(whole) ?? [];
@@ -33,8 +33,8 @@ describe("however a reply is split into deltas", () => {
     );
   });
 
-  test("a stop sequence cuts at its first occurrence", () => {
-    fc.assert(
+  test("a stop sequence cuts at its first occurrence", async () => {
+    await fc.assert(
       fc.property(piecesOf("a", "b", "é"), (pieces) => {
         const cutoff = new Cutoff(["aab"]);
         const shown = pieces.map((piece) => cutoff.push(piece)).join("") + cutoff.flush();
@@ -44,8 +44,8 @@ describe("however a reply is split into deltas", () => {
     );
   });
 
-  test("the token limit never splits a character", () => {
-    fc.assert(
+  test("the token limit never splits a character", async () => {
+    await fc.assert(
       fc.property(piecesOf("a", "é", "🌍"), (pieces) => {
         const cutoff = new Cutoff([], 3);
         const shown = pieces.map((piece) => cutoff.push(piece)).join("");
