@@ -20,11 +20,13 @@ interface Chain {
   readonly size: number;
 }
 
+const CHAINS_BYTES = Math.floor(getHeapStatistics().heap_size_limit / 8);
+
 /** Each connection's last response. One that is dropped for room is reported as not found, and clients send it all again. */
 const chains = new LRUCache<ResponsesSocket, Chain>({
-  maxSize: Math.floor(getHeapStatistics().heap_size_limit / 8),
+  maxSize: CHAINS_BYTES,
   // As much as one request could hold.
-  maxEntrySize: 64 * 1024 * 1024,
+  maxEntrySize: Math.min(64 * 1024 * 1024, CHAINS_BYTES),
   sizeCalculation: ({ size }) => size,
 });
 
