@@ -18,7 +18,7 @@ interface Group {
 interface Chain {
   readonly records: readonly object[];
   readonly characters: number;
-  readonly removals: number;
+  readonly group: Group;
 }
 
 /** A shorter value costs less in each record than in a row of its own. */
@@ -84,21 +84,25 @@ export class Responses {
     return record;
   }
 
-  async #chain(id: string, { id: group, removals }: Group): Promise<readonly object[] | undefined> {
-    this.#groups.touch(group);
-    const known = this.#chains.get(id);
-    if (known?.removals === removals) return known.records;
+  async #chain(id: string, group: Group): Promise<readonly object[] | undefined> {
+    this.#groups.touch(group.id);
+    const known = this.#known(id, group);
+    if (known) return known.records;
     const last = await this.#db.selectFrom("responses").selectAll().where("id", "=", id).executeTakeFirst();
     if (!last) return undefined;
-    const before = last.previous_id === null ? undefined : this.#chains.get(last.previous_id);
-    const earlier = before?.removals === removals ? before : undefined;
+    const earlier = last.previous_id === null ? undefined : this.#known(last.previous_id, group);
     const added = earlier ? [last.record] : await this.#wholeChain(id);
     if (!added) return undefined;
     const records = [...(earlier?.records ?? []), ...added.map((record) => JSON.parse(record))];
     const characters = added.reduce((sum, { length }) => sum + length, earlier?.characters ?? 0);
     if (last.previous_id !== null) this.#chains.delete(last.previous_id);
-    this.#chains.set(id, { records, characters, removals });
+    this.#chains.set(id, { records, characters, group });
     return records;
+  }
+
+  #known(id: string, { id: groupId, removals }: Group): Chain | undefined {
+    const chain = this.#chains.get(id);
+    return chain?.group.id === groupId && chain.group.removals === removals ? chain : undefined;
   }
 
   async #wholeChain(id: string): Promise<string[] | undefined> {

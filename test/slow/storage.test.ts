@@ -88,7 +88,6 @@ test("a chat is answered while another process has the write lock, and is record
 test("a large ledger is exported whole, is summed, and has an index for conversations", async () => {
   const other = otherProcess();
   fillLedger(other, 100_500);
-  other.exec("pragma wal_checkpoint(truncate)");
   const get = (path) => fetch(`${gate.url}/console/api/${path}`, { headers: { authorization: `Bearer ${KEY}` } });
   const lines = (await (await get("requests.csv")).text()).trimEnd().split("\n");
   expect([lines.length, new Set(lines).size]).toEqual([100_501, 100_501]);

@@ -158,6 +158,15 @@ export function storeSuite(newPlace) {
     expect(await archive.chain("r2")).toBeUndefined();
   });
 
+  test("a response that is deleted while the next is being made does not live on in that one's chain", async () => {
+    const archive = (await open()).archive("a");
+    await archive.put("r1", undefined, {});
+    await archive.chain("r1");
+    await archive.delete("r1");
+    await archive.put("r2", "r1", {});
+    expect(await archive.chain("r2")).toBeUndefined();
+  });
+
   test("a conversation that has been left twice is deleted, unless it was used in between", async () => {
     const checkpoints = (await open()).checkpoints("one");
     const key = (name) => ({ digest: name, system: name });

@@ -35,7 +35,8 @@ export class SqliteEngine implements Engine {
 
   async scan<Row>(query: Compilable<Row>): Promise<Row[]> {
     const compiled = query.compile();
-    if (this.#file.bytes <= SMALL_BYTES) return (await this.db.executeQuery(compiled)).rows;
+    const isSmall = this.#file.pragma("page_count") * this.#file.pageBytes <= SMALL_BYTES;
+    if (isSmall) return (await this.db.executeQuery(compiled)).rows;
     return (await this.#thread.run(compiled)) as Row[];
   }
 
