@@ -3,9 +3,11 @@ import type { Team } from "../accounts/team.ts";
 import { openRegistry, withDefaultRoots } from "../agents/definitions/registry.ts";
 import { Host } from "../agents/host.ts";
 import type { Log } from "../agents/services.ts";
+import { Channels } from "../channels/channels.ts";
 import { LocalNodes } from "../cluster/local-nodes.ts";
 import type { Cluster } from "../cluster/nodes.ts";
 import { failure } from "../core/failure.ts";
+import { OWNER } from "../core/ids.ts";
 import { loadPolicyFile } from "../policy/index.ts";
 import type { Runs } from "../runs/runs.ts";
 import { Shells } from "../sandbox/shells.ts";
@@ -16,6 +18,8 @@ import { openUpstream, runsOf, teamOf, type Upstream } from "./upstream.ts";
 
 export interface Hosting {
   readonly host: Host;
+  /** Only a gateway serves them. */
+  readonly channels: Channels;
   close(): Promise<void>;
 }
 
@@ -68,7 +72,13 @@ export async function openHost(settings: Settings, dir: string, parts: Parts): P
     }),
     log,
   });
-  return { host, close: () => host.close().then(() => (cluster ? undefined : nodes.close())) };
+  const channels = new Channels({ registry, sessions: host.sessionsOf(OWNER), store, nodes, log });
+  async function close(): Promise<void> {
+    await channels.close();
+    await host.close();
+    if (!cluster) await nodes.close();
+  }
+  return { host, channels, close };
 }
 
 /** Hosts agents without a server. */
@@ -93,8 +103,8 @@ export async function hostAlone(
     cluster = await joinCluster(settings, upstream.store);
     await upstream.store.ledger.priceUnpriced(upstream.prices).catch(sinks.onTrouble);
     const runs = runsOf(settings, upstream, team, { sinks, log });
-    const { host, close } = await openHost(settings, dir, { upstream, team, cluster, runs, log, openFolders });
-    return { host, close: () => close().then(closeRest) };
+    const { close, ...hosting } = await openHost(settings, dir, { upstream, team, cluster, runs, log, openFolders });
+    return { ...hosting, close: () => close().then(closeRest) };
   } catch (caught) {
     await closeRest();
     throw caught;

@@ -85,6 +85,7 @@ export async function startGateway(
       store,
       host,
       agentModels,
+      channels: hosting?.channels,
       cluster,
       metrics,
       traffic,
@@ -109,6 +110,7 @@ export async function startGateway(
     }
     await cluster?.advertise(settings.advertiseUrl ?? url);
     await host?.serve(OWNER);
+    await hosting?.channels.serve();
     const id = randomUUID();
     try {
       // It is withdrawn last, so whoever waits for that finds the port and the database free.

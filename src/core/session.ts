@@ -65,7 +65,13 @@ export type EventBody =
   | ({ readonly type: "turn.queued" } & TurnMessage)
   | ({ readonly type: "turn.started" } & TurnMessage)
   /** The workspace is being cloned, and set up. If that fails, so does the turn, and the next one tries again. */
-  | { readonly type: "checkout.started"; readonly url: string; readonly ref?: string | undefined }
+  | {
+      readonly type: "checkout.started";
+      readonly url: string;
+      readonly ref?: string | undefined;
+      /** The commit that its rules are read from, if that is not the one at `ref`. */
+      readonly base?: string | undefined;
+    }
   /** `commit` is where the session's branch begins. */
   | {
       readonly type: "checkout.ready";
@@ -131,6 +137,8 @@ export interface DirectCall {
 /** A message for the model or, with `call`, a description of a tool call that is made without one. */
 export interface Task extends TurnMessage {
   readonly call?: DirectCall | undefined;
+  /** The commits of a proposed change. The session's checkout moves to `head`, and has the rules of `base`. */
+  readonly revision?: { readonly head: string; readonly base: string } | undefined;
   /** The named key that it came with, whose allowances hold for its turn. */
   readonly keyName?: string | undefined;
   /** A call that needs an approval is denied. */

@@ -16,7 +16,8 @@ const LOAD_TIMEOUT_MS = 30_000;
 /** Node keeps a module for ever under its URL, so each importer marks its URLs with its own number. */
 const MARK = /\?caretgate=(\d+)$/;
 const BY_PATH = /^(\.|\/|file:)/;
-const LIBRARY = new URL(`../index${extname(import.meta.url)}`, import.meta.url).href;
+/** The package's own entry points, for a project that has not installed it. */
+const OWN = /^caretgate(\/channels)?$/;
 
 /** Each importer's `onFile`, by its number, for as long as someone holds that importer. */
 const listeners = new Map<number, WeakRef<(file: string) => void>>();
@@ -64,11 +65,12 @@ function hookImports(): void {
       const [mark, number] = MARK.exec(specifier) ?? MARK.exec(context.parentURL ?? "") ?? [];
       if (!mark) return next(specifier, context);
 
-      if (/^(caretgate|zod(\/.*)?)$/.test(specifier)) {
+      if (OWN.test(specifier) || /^zod(\/|$)/.test(specifier)) {
         try {
           return next(specifier, context);
         } catch {
-          return next(specifier === "caretgate" ? LIBRARY : specifier, { ...context, parentURL: import.meta.url });
+          const own = `${specifier.replace("caretgate", "..")}/index${extname(import.meta.url)}`;
+          return next(OWN.test(specifier) ? own : specifier, { ...context, parentURL: import.meta.url });
         }
       }
       const onFile = listeners.get(Number(number))?.deref();

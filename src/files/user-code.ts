@@ -40,7 +40,7 @@ export function guarded<Args extends unknown[], T>(
 }
 
 /** An error's class, code and stack frames. Its message and other fields can quote a prompt or a key. */
-function redacted(caught: unknown): Error {
+export function redacted(caught: unknown): Error {
   const { name = typeof caught, code = "" } = caught instanceof Error ? (caught as NodeJS.ErrnoException) : {};
   const error = new Error(`${name}${/^[A-Z_]+$/.test(code) ? ` ${code}` : ""} (its message is not logged)`);
   error.stack = [error.message, ...framesOf(caught)].join("\n");

@@ -1,6 +1,7 @@
 import type { FastifyBaseLogger } from "fastify";
 import type { Team } from "../accounts/team.ts";
 import type { Host } from "../agents/host.ts";
+import type { Channels } from "../channels/channels.ts";
 import type { AgentModels } from "../channels/models/agent-models.ts";
 import type { Cluster } from "../cluster/nodes.ts";
 import type { Dialects } from "../core/dialect.ts";
@@ -21,6 +22,7 @@ export interface ServerOptions {
   readonly host?: Host | undefined;
   /** Present with the host. */
   readonly agentModels?: AgentModels | undefined;
+  readonly channels?: Channels | undefined;
   readonly cluster?: Cluster | undefined;
   readonly metrics: Metrics;
   readonly traffic: Traffic;

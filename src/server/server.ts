@@ -12,6 +12,7 @@ import type { ServerOptions } from "./options.ts";
 import { noSuchRoute, urlMender } from "./paths.ts";
 import { acceptPeer, PEER_HEADER, peerRequestId } from "./peers.ts";
 import { recordRefusal } from "./refusals.ts";
+import { channelRoute } from "./routes/channels.ts";
 import { gatewayRoutes } from "./routes/gateway.ts";
 import { mcpRoute } from "./routes/mcp.ts";
 import { metricsRoute } from "./routes/metrics.ts";
@@ -92,6 +93,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   });
   sessionRoutes(app, options, auth);
   mcpRoute(app, options);
+  channelRoute(app, options);
   consoleRoutes(app, options, auth);
   await app.register(consoleFiles);
   return app;

@@ -13,6 +13,7 @@ import type { Database, Tables } from "./database/tables.ts";
 import { EventLog } from "./event-log.ts";
 import { type Claim, IdempotencyKeys } from "./idempotency.ts";
 import { type Image, Images } from "./images.ts";
+import { ReplyStore } from "./replies.ts";
 
 export type SessionRow = Tables["sessions"];
 type ApprovalRow = Selectable<Tables["approvals"]>;
@@ -74,6 +75,7 @@ export class SessionChange {
       .insertInto("turns")
       .values({ id, position, session_id: this.session.id, task: JSON.stringify(task) })
       .execute();
+    if (this.session.channel !== null) await new ReplyStore(this.#db).add(this.session, id, position);
   }
 
   async setQueued(id: string, isQueued: boolean): Promise<void> {

@@ -9,6 +9,7 @@ import { SqliteEngine } from "./database/sqlite/engine.ts";
 import type { Database } from "./database/tables.ts";
 import { Keys } from "./keys.ts";
 import { Ledger } from "./ledger.ts";
+import { ReplyStore } from "./replies.ts";
 import { Responses } from "./responses.ts";
 import { type Retention, RetentionGroups } from "./retention-groups.ts";
 import { SessionStore } from "./sessions.ts";
@@ -27,6 +28,7 @@ export interface StoreOptions extends Retention {
 export class Store {
   readonly ledger: Ledger;
   readonly sessions: SessionStore;
+  readonly replies: ReplyStore;
   readonly bookmarks: Bookmarks;
   readonly users: Users;
   readonly keys: Keys;
@@ -64,6 +66,7 @@ export class Store {
     this.ledger = new Ledger(engine, this.#commits);
     this.#responses = new Responses(db, this.#responseGroups);
     this.sessions = new SessionStore(db);
+    this.replies = new ReplyStore(db);
   }
 
   archive(owner: string): Archive {

@@ -9,8 +9,9 @@ import { Rig } from "./rig.ts";
 import { soak } from "./soak.ts";
 import { asleep, locked, uploads } from "./stalls.ts";
 import { cancels, garbage } from "./upstream.ts";
+import { webhooks } from "./webhooks.ts";
 
-const BRIEF_PARTS = { fuzz, oversized, garbage, cancels, readers, disk };
+const BRIEF_PARTS = { fuzz, oversized, garbage, cancels, readers, disk, webhooks };
 const STALLS = { locked, asleep, uploads };
 const PARTS = { soak, kills, ...BRIEF_PARTS, ...STALLS };
 /** For each backend. */

@@ -22,5 +22,11 @@ export async function restartable(script, files, more = {}) {
     target.url = new URL(next.baseUrl).origin;
     return stderr;
   }
-  return { api: sessionsClient(target), simulator, restart, env: { ...env, CURSOR_BACKEND_URL: simulator.url } };
+  return {
+    api: sessionsClient(target),
+    target,
+    simulator,
+    restart,
+    env: { ...env, CURSOR_BACKEND_URL: simulator.url },
+  };
 }

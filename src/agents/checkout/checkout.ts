@@ -12,6 +12,7 @@ import { committedDiff, workspaceDiff } from "./diff.ts";
 import { explained } from "./git.ts";
 import { judgingPushes, pushTool } from "./push.ts";
 import { branchOf, SessionRepository } from "./repository.ts";
+import { revisionNote } from "./revision.ts";
 
 /** What a session was asked to check out. It is stored with the session, and never changes. */
 export interface Origin {
@@ -26,7 +27,7 @@ export function originOf({ checkout }: Pick<SessionRow, "checkout">): Origin | u
   return checkout === null ? undefined : JSON.parse(checkout);
 }
 
-/** Makes the checkout if the session has none yet. Gives the agent, told of it and with the tool that pushes it. */
+/** Makes the checkout if the session has none yet, or has been told of a new head. Gives the agent, told of it and with the tool that pushes it. */
 export async function openCheckout(context: TurnContext, agent: Agent, signal: AbortSignal): Promise<Agent> {
   const { services, turn } = context;
   const { id, workspace } = turn.session;
@@ -39,11 +40,17 @@ export async function openCheckout(context: TurnContext, agent: Agent, signal: A
   }
   const { remote, setup } = checkout;
 
+  const last = await services.store.log.latest(id, "checkout.started");
+  const { revision } = turn.task;
+  const earlier = last?.type === "checkout.started" ? last : { ...origin, base: undefined };
+  const { ref, base } =
+    revision && revision.head !== earlier.ref ? { ref: revision.head, base: revision.base } : earlier;
   let start = await startOf(services, id);
-  if (!start) {
+  if (!start || ref !== earlier.ref) {
     const { toolTimeoutMs } = agent.limits;
-    await services.journal.record(turn, [{ type: "checkout.started", ...origin }]);
-    const request = { remote, ref: origin.ref, filesDir: agent.filesDir };
+    const earlierWork = start ? await diffOf(services, turn.session, { committed: false }, signal) : undefined;
+    await services.journal.record(turn, [{ type: "checkout.started", url: origin.url, ref, base }]);
+    const request = { remote, ref, base, earlierWork, filesDir: agent.filesDir };
     start = await within(toolTimeoutMs, `Cloning ${origin.url}`, signal, (signal) =>
       clone(new SessionRepository(workspace, signal), request, services.locks),
     );
@@ -56,7 +63,7 @@ export async function openCheckout(context: TurnContext, agent: Agent, signal: A
 
   const note = `# The checkout
 
-The workspace is a clone of ${origin.url}. Your branch is ${branchOf(id)}, which began at ${start}. Commit on that branch, and push it with the tool ${GIT_PUSH}: the shell has no credentials for the remote.`;
+The workspace is a clone of ${origin.url}. Your branch is ${branchOf(id)}, which began at ${start}. Commit on that branch, and push it with the tool ${GIT_PUSH}: the shell has no credentials for the remote.${base ? `\n\n${revisionNote(base)}` : ""}`;
   return {
     ...agent,
     instructions: `${agent.instructions}\n\n${note}`,
@@ -88,10 +95,11 @@ async function runSetup(shell: Shell, command: string, signal: AbortSignal): Pro
   throw new CaretgateError("conflict", `The checkout's setup failed with exit status ${exitCode}.\n${output}`.trim());
 }
 
-/** The commit at which the session's branch began, once its checkout is ready. */
+/** The commit at which the session's branch began, once its latest checkout is ready. */
 async function startOf({ store }: Services, sessionId: string): Promise<string | undefined> {
+  const started = await store.log.latest(sessionId, "checkout.started");
   const event = await store.log.latest(sessionId, "checkout.ready");
-  return event?.type === "checkout.ready" ? event.commit : undefined;
+  return event?.type === "checkout.ready" && event.seq > (started?.seq ?? 0) ? event.commit : undefined;
 }
 
 /** Unlike `withTimeout`, this ends the work, and waits until it has ended. */

@@ -1,5 +1,5 @@
 // Fills a session's workspace: from the remote to the mirror, from that to the session's repository, and from that to a clone.
-import { appendFile, copyFile, cp, mkdir, readdir, rename, rm } from "node:fs/promises";
+import { appendFile, copyFile, cp, mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
 import { CaretgateError } from "../../core/error.ts";
 import { removeFolder } from "../../sandbox/folders.ts";
@@ -8,24 +8,34 @@ import { explained, git } from "./git.ts";
 import { mirrorIn, updateMirror } from "./mirror.ts";
 import type { Remote } from "./remote.ts";
 import type { SessionRepository } from "./repository.ts";
+import { copyBaseRules, EARLIER_WORK } from "./revision.ts";
 
 export interface CloneRequest {
   readonly remote: Remote;
   /** Without one, the remote's default branch. */
   readonly ref: string | undefined;
+  /** The commit whose rules hold, in place of the workspace's. */
+  readonly base?: string | undefined;
+  /** A patch of what had changed in the workspace that this one replaces. */
+  readonly earlierWork?: Buffer | undefined;
   /** The agent's `files/`. */
   readonly filesDir: string | undefined;
 }
 
 const START = "refs/caretgate/start";
+const BASE = "refs/caretgate/base";
 
 /** Gives the commit at which the session's branch starts. Whatever an earlier attempt left is replaced. */
 export async function clone(repository: SessionRepository, request: CloneRequest, locks: FolderLocks): Promise<string> {
-  const { remote, ref } = request;
+  const { remote, ref, base } = request;
   await explained(`fetch ${remote.url}`, copyMirror(repository, remote, locks));
   const action = `check out ${ref ?? "the default branch"} of ${remote.url}`;
-  const commit = await explained(action, findStart(repository, request));
+  const commit = await explained(action, findCommit(repository, remote, ref, START));
   if (!commit) throw new CaretgateError("conflict", `Cannot ${action}: it is not a commit.`);
+  if (base) {
+    const rules = findCommit(repository, remote, base, BASE).then(() => copyBaseRules(repository, base));
+    await explained(`read the rules at ${base} of ${remote.url}`, rules);
+  }
   await explained(action, fillWorkspace(repository, request, commit));
   return commit;
 }
@@ -42,8 +52,13 @@ async function copyMirror({ dir, signal }: SessionRepository, remote: Remote, lo
   });
 }
 
-/** What the mirror lacks, such as a pull request's head, is fetched for this session alone. */
-async function findStart(repository: SessionRepository, { remote, ref }: CloneRequest): Promise<string | undefined> {
+/** What the mirror lacks, such as a pull request's head, is fetched for this session alone, `into` a ref. */
+async function findCommit(
+  repository: SessionRepository,
+  remote: Remote,
+  ref: string | undefined,
+  into: string,
+): Promise<string | undefined> {
   const name = ref === "HEAD" ? undefined : ref;
   const isExact = name && /^([\da-f]{7,64}|refs\/.+)$/i.test(name);
   // A whole hash comes first, as it does for Git, or a branch of that name could stand in for the commit.
@@ -53,8 +68,8 @@ async function findStart(repository: SessionRepository, { remote, ref }: CloneRe
     if (commit) return commit;
   }
   const fetch = ["fetch", "--quiet", "--no-tags", "--no-auto-gc", "--no-recurse-submodules"];
-  await repository.git([...fetch, "--", remote.url, `${name ?? "HEAD"}:${START}`], { remote });
-  return repository.commitOf(START);
+  await repository.git([...fetch, "--", remote.url, `${name ?? "HEAD"}:${into}`], { remote });
+  return repository.commitOf(into);
 }
 
 /** The clone is made out of the workspace, where a process of an earlier `setup` may still be at work. */
@@ -73,6 +88,7 @@ async function fillWorkspace(repository: SessionRepository, request: CloneReques
       await appendFile(join(gitDir, "info", "exclude"), excluded);
     }
     await run("checkout", "--quiet", "--force", "-B", branch, commit);
+    if (request.earlierWork?.length) await writeFile(join(cwd, EARLIER_WORK), request.earlierWork);
 
     // The index tells a diff which files are untouched, and no attribute may hide a text file from one.
     await copyFile(join(cwd, ".git", "index"), join(dir, "index"));

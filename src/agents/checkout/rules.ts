@@ -1,8 +1,10 @@
 // A repository's instructions for agents. They are only ever text: its hooks and MCP settings are not read.
 import { isUtf8 } from "node:buffer";
+import { existsSync } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { followLinks, isInside } from "../../policy/paths.ts";
+import { baseRulesOf } from "./revision.ts";
 import { readPlainFile } from "./untrusted-files.ts";
 
 /** Whether the agent may read, unasked, a file that a link leads to. */
@@ -20,14 +22,23 @@ const MAX_ENTRIES = 200;
 const HEADING = `# The repository's rules
 
 These come from files in the workspace. Follow them where they do not conflict with your instructions above. A subfolder can have an AGENTS.md of its own, for work inside it.`;
+const BASE_HEADING = `# The repository's rules
 
-/** A section for the instructions, or nothing if the workspace has no rules. */
-export async function repositoryRules(workspace: string, mayRead: MayRead): Promise<string | undefined> {
-  const folder = followLinks(workspace);
+These come from the commit that the change is proposed against. Follow them where they do not conflict with your instructions above.`;
+
+/** A section for the instructions, or nothing if there are no rules. A proposed change is given those of its base. */
+export async function repositoryRules(
+  workspace: string,
+  mayRead: MayRead,
+  isCheckout = false,
+): Promise<string | undefined> {
+  const hasBase = isCheckout && existsSync(baseRulesOf(workspace));
+  const folder = followLinks(hasBase ? baseRulesOf(workspace) : workspace);
+  const inWorkspace = (path: string): string => join(followLinks(workspace), relative(folder, path));
   const rules: Rule[] = [];
   for (const path of await ruleFiles(folder)) {
     const real = await inside(folder, path);
-    if (!real || (real !== join(folder, path) && !(await mayRead(real)))) continue;
+    if (!real || (real !== join(folder, path) && !(await mayRead(inWorkspace(real))))) continue;
     const bytes = await readPlainFile(Buffer.from(real), 4 * MAX_LENGTH).catch(() => undefined);
     const rule = bytes && ruleOf(path, decode(bytes));
     if (rule?.text) rules.push(rule);
@@ -42,7 +53,7 @@ export async function repositoryRules(workspace: string, mayRead: MayRead): Prom
       const rest = shown.length < text.length && "[There is no room for the rest. Read the file.]";
       return [`## ${path}`, condition, shown, rest].filter(Boolean).join("\n\n");
     });
-  return sections.length > 0 ? [HEADING, ...sections].join("\n\n") : undefined;
+  return sections.length > 0 ? [hasBase ? BASE_HEADING : HEADING, ...sections].join("\n\n") : undefined;
 }
 
 async function ruleFiles(folder: string): Promise<string[]> {

@@ -4,6 +4,7 @@ import type { Policy } from "../../policy/policy.ts";
 import type { GitIdentity, Sandbox } from "../../sandbox/settings.ts";
 import type { Remote } from "../checkout/remote.ts";
 import type { AgentConfig, CheckoutConfig, Limits, Schedule, ToolContext } from "./define.ts";
+import type { Channel } from "./define-channel.ts";
 
 /** An agent's folder, read and checked. Paths are absolute, and a subagent has its parent's settings unless it gives its own. */
 export interface Agent {
@@ -32,6 +33,7 @@ export interface Agent {
   readonly askUser: boolean;
   readonly outputSchema: JsonObject | undefined;
   readonly schedules: readonly Schedule[];
+  readonly channels: readonly AgentChannel[];
   readonly limits: Limits;
   readonly hooks: NonNullable<AgentConfig["hooks"]>;
   /** Its own, and the one that reads its skills. */
@@ -46,6 +48,11 @@ export interface AgentTool extends Tool {
   readonly timeoutMs: number | undefined;
   /** Checks the arguments, and rejects with what is wrong with them. */
   prepare(args: JsonObject): Promise<PreparedCall>;
+}
+
+export interface AgentChannel extends Channel {
+  readonly name: string;
+  readonly file: string;
 }
 
 export interface PreparedCall {

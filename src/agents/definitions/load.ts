@@ -7,7 +7,8 @@ import { guarded } from "../../files/user-code.ts";
 import type { JudgeOptions, ProtectedPaths, Signature } from "../../policy/index.ts";
 import { agentPolicy, BUILTIN_TOOLS, idleRules, loadPolicyFile, type PolicySource } from "../../policy/index.ts";
 import { expandHome } from "../../policy/paths.ts";
-import type { Agent, AgentTool } from "./agent.ts";
+import type { Agent, AgentChannel } from "./agent.ts";
+import { channelOf } from "./channels.ts";
 import { checkCheckout, checkoutOf } from "./checkout.ts";
 import { CONFIG, DEFAULT_LIMITS } from "./config.ts";
 import type { AgentConfig } from "./define.ts";
@@ -81,7 +82,7 @@ export async function loadAgent(
   const claim = (name: string, path: string): void => claimName(name, path, names);
   const mistakesBefore = reader.mistakes.length;
   const skills = (await part(PARTS.skills, (root) => readSkills(root, reader))) ?? [];
-  const tools = (await part(PARTS.tools, (root) => readTools(root, reader, claim))) ?? [];
+  const tools = (await part(PARTS.tools, (root) => readModules(root, "tool", reader, claim, toolOf))) ?? [];
   if (skills.length > 0) tools.push(skillTool(skills));
   const subagents: Agent[] = [];
   await part(PARTS.subagents, async (root) => {
@@ -118,6 +119,7 @@ export async function loadAgent(
     outputSchema: config.outputSchema as Agent["outputSchema"],
     schedules: config.schedules ?? [],
     askUser,
+    channels: (await part(PARTS.channels, (root) => readChannels(root, reader, parent))) ?? [],
     tools,
     subagents,
     policy: agentPolicy({
@@ -178,24 +180,37 @@ function settingsOf(config: AgentConfig, dir: string, parent: Settings | undefin
   };
 }
 
-async function readTools(
+/** Reads each module of a folder, under its file's name. */
+async function readModules<T>(
   root: string,
+  kind: "tool" | "channel",
   reader: FolderReader,
   claim: (name: string, path: string) => void,
-): Promise<AgentTool[]> {
-  const tools: AgentTool[] = [];
+  make: (name: string, exported: unknown, file: string) => T,
+): Promise<T[]> {
+  const made: T[] = [];
   for (const entry of reader.list(root)) {
     const file = join(root, entry);
     await reader.attempt(async () => {
-      if (/\.(c[jt]s|[jt]sx)$/i.test(entry)) throw failure(`${file}: a tool is an ES module in a .ts or .js file.`);
+      if (/\.(c[jt]s|[jt]sx)$/i.test(entry)) throw failure(`${file}: a ${kind} is an ES module in a .ts or .js file.`);
       if (!MODULE_EXTENSION.test(entry) || /\.(d|test|spec)\.\w+$/i.test(entry)) return;
       const name = entry.replace(MODULE_EXTENSION, "");
       if (!NAME.test(name)) throw failure(`${file}: rename this file. ${NAME_RULE}`);
       claim(name, file);
-      tools.push(toolOf(name, await reader.import(file), file));
+      made.push(make(name, await reader.import(file), file));
     });
   }
-  return tools;
+  return made;
+}
+
+function readChannels(root: string, reader: FolderReader, parent: Lineage | undefined): Promise<AgentChannel[]> {
+  if (parent) throw failure(`${root}: a subagent runs only when it is called, so it has no channels.`);
+  const files = new Map<string, string>();
+  const claim = (name: string, file: string): void => {
+    if (files.has(name)) throw failure(`${file}: has the same name as ${files.get(name)}. Rename it.`);
+    files.set(name, file);
+  };
+  return readModules(root, "channel", reader, claim, channelOf);
 }
 
 /** Rules match names in any letter case, so names must differ by more than that. */

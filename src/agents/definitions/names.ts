@@ -10,6 +10,7 @@ export const PARTS = {
   tools: /^tools$/i,
   skills: /^skills$/i,
   subagents: /^subagents$/i,
+  channels: /^channels$/i,
   files: /^files$/i,
 };
 
@@ -31,7 +32,7 @@ export function misnamed(dir: string, entry: string): string[] {
     ? "policy.yaml or policy.ts"
     : /^agent\.(ya?ml|json|toml|c[jt]s)$/.test(name)
       ? "agent.ts"
-      : ["policy.yaml", "policy.yml", "policy.ts", "agent.ts", "tools", "skills", "subagents"].find(
+      : ["policy.yaml", "policy.yml", "policy.ts", "agent.ts", "tools", "skills", "subagents", "channels"].find(
           (known) => distance(name, known) <= (known.length > 8 ? 2 : 1),
         );
   return meant ? [`${join(dir, entry)}: is not read. Did you mean ${meant}?`] : [];

@@ -21,7 +21,7 @@ const REPLACEMENTS: readonly (readonly [RegExp, string])[] = [
 ];
 const OTHERWISE = 'If that is as you mean it, begin its name with "_".';
 /** Those that are expected beside the parts: tests, and code that the agent's files import. */
-const EXPECTED = /^(channels|tests?|lib)$/i;
+const EXPECTED = /^(tests?|lib)$/i;
 
 /** A line for each, in the agent and in its subagents. */
 export function unreadFolders(agent: Agent): string[] {

@@ -29,7 +29,7 @@ const TITLE_LENGTH = 80;
 /** Starts a session, or continues the one that has the request's key. */
 export async function create(caller: Caller, request: NewSession): Promise<requests.StartedTurn> {
   const { services, owner } = caller;
-  const { agent: name, key, channel, workspace, ref, history, ...message } = request;
+  const { agent: name, key, channel, workspace, ref, history, revision, ...message } = request;
   const options = { key, channel, workspace, ref, history };
   const agent = await agentFor(services, caller, name);
   if (ref !== undefined && !agent.checkout) throw invalidField("ref", `the agent ${agent.name} has no checkout`);
@@ -37,7 +37,9 @@ export async function create(caller: Caller, request: NewSession): Promise<reque
     throw invalidField("ref", "cannot go with a workspace, which is used as it is");
   // Several channels may be told of one event, under one id.
   const scope = channel === undefined ? [owner] : [owner, agent.name, channel];
-  const submission = submissionOf(message, scope, { agent: agent.name, ...options });
+  const asked = submissionOf(message, scope, { agent: agent.name, ...options });
+  // The revision is no part of the claim, since a pull request can move between two deliveries of one event.
+  const submission = { ...asked, task: { ...asked.task, revision } };
   const address = key && { owner, agent: agent.name, key: storedKey(key, channel) };
 
   return once(caller, submission.claim, async () => {

@@ -76,11 +76,14 @@ const history = z.preprocess(
   z.array(pastMessage).max(MAX_HISTORY),
 );
 
+const commit = z.string().regex(/^([\da-f]{40}|[\da-f]{64})$/, "must be a commit's whole hash");
+
 export const newSession = z.strictObject({
   agent: name,
   ...task,
   key: key.optional().describe("A key that is known already continues its session."),
   channel: name.optional().describe("The channel that the session belongs to, which has keys of its own."),
+  revision: z.strictObject({ head: commit, base: commit }).optional().describe("For a channel's pull requests."),
   workspace: z.string().optional().describe("An absolute path inside one of the agent's workspaceRoots."),
   ref: ref.optional().describe("Where the agent's checkout starts: a branch, a tag, a commit or a full name."),
   history: history.optional().describe("Earlier messages, for a new session."),

@@ -54,11 +54,12 @@ async function examine(agent: Agent): Promise<string> {
   const { checkSandbox } = await import("../../agents/definitions/sandbox-check.ts");
   const { unreadFolders } = await import("../../agents/definitions/unread-folders.ts");
   for (const advice of [...unreadFolders(agent), ...(await checkSandbox(agent))]) console.error(advice);
+  for (const { file, disabled } of agent.channels) if (disabled) console.log(`${file}: is off, because ${disabled}.`);
   return summary(agent);
 }
 
-function summary({ name, model, tools, subagents }: Agent): string {
+function summary({ name, model, tools, subagents, channels }: Agent): string {
   const list = (label: string, items: readonly { readonly name: string }[]): string =>
     items.length > 0 ? `; ${label}: ${items.map((item) => item.name).join(", ")}` : "";
-  return `${name}: ok (model: ${model}${list("tools", tools)}${list("subagents", subagents)})`;
+  return `${name}: ok (model: ${model}${list("tools", tools)}${list("subagents", subagents)}${list("channels", channels)})`;
 }

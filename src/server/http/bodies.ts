@@ -5,6 +5,13 @@ import { parseJson } from "../../core/input/json.ts";
 import { BodyBudget, type Claim, LARGE_BYTES } from "./body-budget.ts";
 import { decompress } from "./encodings.ts";
 
+declare module "fastify" {
+  interface FastifyContextConfig {
+    /** Whether the route is given its body unparsed. */
+    keepsBytes?: boolean;
+  }
+}
+
 /**
  * The budget for large bodies, as a part of the heap. It is small, since handling a body takes several times its size.
  */
@@ -50,7 +57,8 @@ export function readBodies(
     const bytes = request.body as Buffer | undefined;
     const size = bytes?.length ?? 0;
     if (size >= LARGE_BYTES) claimOf(request, reply).growTo(size);
-    request.body = size === 0 ? undefined : parseJson(new TextDecoder().decode(bytes));
+    if (!request.routeOptions.config.keepsBytes)
+      request.body = size === 0 ? undefined : parseJson(new TextDecoder().decode(bytes));
     done();
   });
   return (bytes) => {

@@ -13,6 +13,7 @@ export const messageHeaders = z.object({ "idempotency-key": requests.idempotency
 /** The fields that are looked at here. `Sessions` checks the rest. */
 const envelope = z.looseObject({
   channel: z.never("only a channel itself can start one of its sessions").optional(),
+  revision: z.never("only a channel can name one").optional(),
   sender: requests.sender.optional(),
   wait: z.boolean().optional(),
 });

@@ -76,7 +76,7 @@ const ROUTES: readonly Route[] = [
     startsRuns: true,
     summary: "Start a session, or continue the one with this key",
     headers: messageHeaders,
-    body: requests.newSession.omit({ channel: true }),
+    body: requests.newSession.omit({ channel: true, revision: true }),
     response: turn,
     handle: (sessions, _, reply) => takeMessage(sessions, reply, (body: requests.NewSession) => sessions.create(body)),
   },

@@ -6,6 +6,7 @@ import { approvals } from "./migrations/008-approvals.ts";
 import { checkouts } from "./migrations/009-checkouts.ts";
 import { storage } from "./migrations/010-storage.ts";
 import { messages } from "./migrations/011-messages.ts";
+import { channels } from "./migrations/012-channels.ts";
 import { agentModels } from "./migrations/013-agent-models.ts";
 import type { Database } from "./tables.ts";
 
@@ -203,6 +204,7 @@ const MIGRATIONS: Readonly<Record<string, Migration>> = {
   "009-checkouts": checkouts,
   "010-storage": storage,
   "011-messages": messages,
+  "012-channels": channels,
   "013-agent-models": agentModels,
 };
 

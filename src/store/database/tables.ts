@@ -101,6 +101,20 @@ export interface Tables {
   };
   /** Where each chat that uses an agent as its model has got to. */
   bookmarks: { session_id: string; digest: string; request_id: string; updated_at: number; progress: string };
+  /**
+   * The turns that a channel has yet to answer. `position` is the event that queued one, `seq` the last that has been
+   * sent, and `node` the one that sends them. `state` is the channel's own JSON.
+   */
+  replies: {
+    turn_id: string;
+    session_id: string;
+    position: number;
+    seq: number;
+    state: string | null;
+    node: string | null;
+    failures: Generated<number>;
+    retry_at: Generated<number>;
+  };
   /** The queue for locks on folders. A holder is a turn, or other work under an id of its own. */
   tickets: { holder: string; folder: string; node: string; number: number };
   /** One row, with the number of the last ticket. */

@@ -1,0 +1,13 @@
+import { defineAgent } from "caretgate";
+
+// For a private repository: https://x-access-token:TOKEN@github.com/OWNER/NAME.git
+const url = process.env.REVIEWER_REPOSITORY;
+
+export default defineAgent({
+  description: "Reviews pull requests, and answers questions about them.",
+  checkout: url ? { url } : undefined,
+  // Nobody watches it work, so what the policy does not allow is denied.
+  unattended: true,
+  retentionDays: 30,
+  limits: { dailyDollars: 20 },
+});
