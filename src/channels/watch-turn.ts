@@ -2,13 +2,15 @@
 import type { StartedTurn } from "../agents/sessions/requests.ts";
 import type { Sessions } from "../agents/sessions/sessions.ts";
 import { CaretgateError } from "../core/error.ts";
-import type { SessionEvent, SettledEvent } from "../core/session.ts";
+import type { Question, SessionEvent, SettledEvent } from "../core/session.ts";
 
 /** The turn, or one that it is queued behind, can go no further without a person. */
 export interface Pause {
   readonly type: "paused";
   /** The tools whose calls need an approval. */
   readonly tools: readonly string[];
+  /** The one that the next message answers. */
+  readonly question: Question | undefined;
 }
 
 interface Watching {
@@ -16,6 +18,8 @@ interface Watching {
   readonly signal: AbortSignal;
   onEvent(event: SessionEvent): unknown;
 }
+
+const WAITS: ReadonlySet<SessionEvent["type"]> = new Set(["approval.requested", "question.asked"]);
 
 /** Passes on the session's events until the turn settles or pauses. Rejects with the signal's reason if that aborts. */
 export async function watchTurn(
@@ -36,7 +40,7 @@ export async function watchTurn(
   for await (const event of sessions.follow(id, { after, signal })) {
     await onEvent(event);
     if (event.type === "turn.settled" && event.turnId === turnId) return event;
-    const mayWait = event.seq === lookAt || (event.seq > lookAt && event.type === "approval.requested");
+    const mayWait = event.seq === lookAt || (event.seq > lookAt && WAITS.has(event.type));
     const pause = mayWait ? await look(event.seq) : undefined;
     if (pause) return pause;
   }
@@ -46,13 +50,24 @@ export async function watchTurn(
 
 async function pauseOf(sessions: Sessions, id: string): Promise<Pause | undefined> {
   const tools = (await sessions.approvals()).filter(({ sessionId }) => sessionId === id).map(({ tool }) => tool);
-  return tools.length > 0 ? { type: "paused", tools: [...new Set(tools)] } : undefined;
+  const question = (await sessions.questions()).find(({ sessionId }) => sessionId === id);
+  return tools.length > 0 || question ? { type: "paused", tools: [...new Set(tools)], question } : undefined;
 }
 
-/** Says what a person has to do, and where. `origin` is the gateway's, as the client reaches it. */
-export function describePause({ tools }: Pause, sessionId: string, origin: string, next: string): string {
+/** Says what a person has to do. `origin` is the gateway's, as the client reaches it, and `next` follows a decision. */
+export function describePause({ tools, question }: Pause, sessionId: string, origin: string, next: string): string {
+  const calls = tools.map((tool) => `\`${tool}\``).join(" and ");
   const link = `${origin}/console/#/sessions/${sessionId}`;
-  return `I need an approval to call ${tools.map((tool) => `\`${tool}\``).join(" and ")}. Allow or deny it at <${link}>, and then ${next}.`;
+  return [
+    calls && `I need an approval to call ${calls}. Allow or deny it at <${link}>, and then ${next}.`,
+    question && describeQuestion(question),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+export function describeQuestion({ question, options = [] }: Question): string {
+  return [question, ...options.map((option) => `- ${option}`)].join("\n");
 }
 
 export function errorOf({ error }: SettledEvent): CaretgateError | undefined {

@@ -15,6 +15,7 @@ import { tree } from "../support/tree.ts";
 const sim = await startSimulator();
 const HOME = tree({
   "agents/coder/instructions.md": "Write code.",
+  "agents/coder/agent.ts": "export default { askUser: true };",
   "agents/coder/tools/shout.ts": toolFile('console.log("not JSON"); return "shouted";'),
 });
 const env = { HOME, CURSOR_BACKEND_URL: sim.url, CURSOR_API_KEY: "cursor-key" };
@@ -91,6 +92,17 @@ test("a cancel ends the turn, at a permission request or straight after the prom
     await editor.agent.notify("session/cancel", { sessionId });
     expect(await prompting).toEqual({ stopReason: "cancelled" });
   }
+});
+
+test("a question ends the editor's turn, and the next prompt is its answer", async () => {
+  const session = await editor.open(tree({}));
+  sim.script = async (run) => {
+    const [{ text }] = await run.call([{ name: "ask_user", args: { question: "Where?" } }]);
+    await run.text(` Going: ${text}`);
+  };
+  expect(await editor.prompt(session, "Go")).toEqual({ stopReason: "end_turn" });
+  await editor.prompt(session, "There");
+  await until(() => expect(editor.textOf("agent_message_chunk")).toMatch(/^Where\? Going: .*There/s));
 });
 
 test("what cannot be done is an error that says why", async () => {

@@ -13,7 +13,7 @@ import { connect } from "../support/socket.ts";
 const hosted = await useAgents({
   agents: {
     "scribe/instructions.md": "Take notes.",
-    "scribe/agent.ts": 'export default { model: "sim-plain" };',
+    "scribe/agent.ts": 'export default { model: "sim-plain", askUser: true };',
     "scribe/tools/note.ts": toolFile(NOTE),
     "scribe/tools/publish.ts": toolFile(NOTE, "needsApproval: true,"),
   },
@@ -132,6 +132,19 @@ test("a retry joins the turn that is under way, and nothing runs twice", async (
   expect([text, await sessionIds(), await notesOf(id), sim.runs.length]).toEqual(["Half done.", [id], "once\n", 1]);
 });
 
+test("a chat that began alike does not take over one whose reply is being written", async () => {
+  const first = await chat([said("say one")]);
+  const release = holdAfterNote();
+  const other = chat([said("say one")]);
+  await until(() => expect(sim.runs).toHaveLength(2));
+  const past = [said("say one"), first.echo];
+  expect((await chat([...past, said("say two")])).id).toBe(first.id);
+  const edited = await chat([...past, said("say else")]);
+  release();
+  expect((await other).content).toBe("Half done.");
+  expect((await other).id).not.toBe(edited.id);
+});
+
 test("two copies of a request at once share a turn", async () => {
   const [one, two] = await Promise.all([chat([said("say one")]), chat([said("say one")])]);
   expect([two.id, two.content, sim.runs.length]).toEqual([one.id, one.content, 1]);
@@ -183,6 +196,17 @@ test("an approval ends the reply with a link, and the next message picks up the 
   const done = await chat([...history, early.echo, said("done")]);
   expect(done).toMatchObject({ id: asked.id, content: "Published.\n\nYou said well.\n\nYou said done." });
   expect(await notesOf(asked.id)).toBe("news\n");
+});
+
+test("a question ends the reply, and the next message is its answer", async () => {
+  sim.script = async (run) => {
+    const [{ text }] = await run.call([{ name: "ask_user", args: { question: "Where?", options: ["Here", "There"] } }]);
+    await run.text(`Going: ${text}`);
+  };
+  const asked = await chat([said("Go")]);
+  expect(asked.content).toBe("Where?\n- Here\n- There");
+  expect((await chat([said("Go"), asked.echo, said("There")])).content).toMatch(/^Going: .*There/s);
+  expect(sim.runs).toHaveLength(1);
 });
 
 test("a request for a title goes to the agent's model, without tools or a session", async () => {

@@ -80,6 +80,11 @@ test("a named key gets only its agents, and an approval waits for a person", asy
   expect((await scribe({ session })).content[0].text).toBe("Published.");
 });
 
+test("a named key that was granted no agent has no tools", async () => {
+  const { stdout } = await caretgate(["keys", "add", "bare", "--data-dir", dataDir]);
+  expect((await (await connect(/cg-\S+/.exec(stdout)[0])).client.listTools()).tools).toEqual([]);
+});
+
 test("a bad call, a failed turn and a wrong key each say why", async () => {
   const { scribe } = await connect();
   const errorOf = async (args) => {

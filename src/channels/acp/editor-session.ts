@@ -3,9 +3,9 @@ import type { StartedTurn } from "../../agents/sessions/requests.ts";
 import type { Sessions } from "../../agents/sessions/sessions.ts";
 import { CaretgateError } from "../../core/error.ts";
 import type { SessionEvent } from "../../core/session.ts";
-import { errorOf } from "../watch-turn.ts";
+import { describeQuestion, errorOf } from "../watch-turn.ts";
 import { askPermission } from "./permission.ts";
-import { chunk, messageOf, updateOf } from "./updates.ts";
+import { chunk, messageOf, pastUpdateOf, updateOf } from "./updates.ts";
 
 export interface Place {
   readonly agent: string;
@@ -13,6 +13,13 @@ export interface Place {
   readonly key: string;
   readonly workspace: string;
 }
+
+/** The events after which a question may be all that a turn waits for. */
+const MAY_LEAVE_QUESTION: ReadonlySet<SessionEvent["type"]> = new Set([
+  "question.asked",
+  "question.answered",
+  "approval.resolved",
+]);
 
 /** One of an editor's threads. */
 export class EditorSession {
@@ -36,7 +43,7 @@ export class EditorSession {
     const id = await this.#stored;
     for (let page = id ? await this.#sessions.events(id) : []; id && page.length > 0; ) {
       for (const event of page) {
-        await this.#show(event.type === "turn.started" ? chunk("user_message_chunk", event.message) : updateOf(event));
+        await this.#show(pastUpdateOf(event));
         this.#lastSeq = event.seq;
       }
       page = await this.#sessions.events(id, this.#lastSeq);
@@ -74,12 +81,23 @@ export class EditorSession {
         // If the decision comes too late, the events that follow say so.
         this.#ask(event, AbortSignal.any([over, resolved.signal])).catch(() => {});
       }
-      if (event.type === "approval.resolved") asking.get(event.approvalId)?.abort();
+      if (event.type === "approval.resolved") {
+        asking.get(event.approvalId)?.abort();
+        asking.delete(event.approvalId);
+      }
+      if (MAY_LEAVE_QUESTION.has(event.type) && asking.size === 0 && (await this.#showQuestion(id))) return "end_turn";
       if (event.type !== "turn.settled") continue;
       if (event.error) throw errorOf(event);
       return event.outcome === "cancelled" ? "cancelled" : "end_turn";
     }
     throw new CaretgateError("not_found", "The session was deleted during the turn.");
+  }
+
+  /** A question ends the editor's turn, so that its next prompt can be the answer. Says whether one is open. */
+  async #showQuestion(id: string): Promise<boolean> {
+    const open = (await this.#sessions.questions()).find(({ sessionId }) => sessionId === id);
+    if (open) await this.#show(chunk("agent_message_chunk", describeQuestion(open)));
+    return open !== undefined;
   }
 
   async #ask(event: Extract<SessionEvent, { type: "approval.requested" }>, signal: AbortSignal): Promise<void> {

@@ -1,5 +1,5 @@
-import { readFile, stat } from "node:fs/promises";
 import type { AgentContext, PermissionOption, ToolCallContent } from "@agentclientprotocol/sdk";
+import { readTarget, shownWrite } from "../../agents/execution/target-file.ts";
 import type { Decision, SessionEvent } from "../../core/session.ts";
 import { toolCallOf } from "./updates.ts";
 
@@ -15,8 +15,6 @@ const CHOICES: readonly (PermissionOption & { readonly decision: Decision })[] =
   },
   { optionId: "deny", name: "Deny", kind: "reject_once", decision: { decision: "deny" } },
 ];
-
-const MAX_DIFF_BYTES = 1_000_000;
 
 /** Asks the editor's user about a call. Anything but a choice to allow it denies it. */
 export async function askPermission(
@@ -46,11 +44,9 @@ async function detailsOf({ tool, args: { path, content }, reason, links = [] }: 
   ];
   const details = notes.map((text): ToolCallContent => ({ type: "content", content: { type: "text", text } }));
   if (tool !== "write" || typeof path !== "string" || typeof content !== "string") return details;
-  const found = await stat(path).catch(() => undefined);
-  if (!found) return [...details, { type: "diff", path, oldText: null, newText: content }];
-  const isText = found.isFile() && found.size <= MAX_DIFF_BYTES;
-  const oldText = isText ? await readFile(path, "utf8").catch(() => undefined) : undefined;
-  if (oldText === undefined) return details;
-  // The model writes LF and no BOM, and the file gets its own back afterwards.
-  return [...details, { type: "diff", path, oldText: oldText.replace(/^\uFEFF|\r(?=\n)/g, ""), newText: content }];
+  const file = await readTarget(path);
+  if (file.type === "absent") return [...details, { type: "diff", path, oldText: null, newText: content }];
+  if (file.type !== "text") return details;
+  const { before, after } = shownWrite(file, content);
+  return [...details, { type: "diff", path, oldText: before, newText: after }];
 }

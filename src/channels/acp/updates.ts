@@ -6,6 +6,7 @@ import type { NewMessage } from "../../agents/sessions/requests.ts";
 import { invalidField } from "../../core/error.ts";
 import type { SessionEvent } from "../../core/session.ts";
 import { inlineImage, type JsonObject } from "../../core/transcript.ts";
+import { describeQuestion } from "../watch-turn.ts";
 
 /** Cursor's built-in tools. No tool of an agent's own can have one of these names. */
 const KINDS: ReadonlyMap<string, ToolKind> = new Map([
@@ -60,6 +61,15 @@ export function updateOf(event: SessionEvent): SessionUpdate | undefined {
       return activity ? chunk("agent_thought_chunk", `${activity}\n\n`) : undefined;
     }
   }
+}
+
+/** For a session that is being loaded, whose editor has seen neither side of the talk. */
+export function pastUpdateOf(event: SessionEvent): SessionUpdate | undefined {
+  if (event.type === "turn.started") return chunk("user_message_chunk", event.message);
+  if (event.type === "question.asked") return chunk("agent_message_chunk", describeQuestion(event));
+  return event.type === "question.answered" && event.answer
+    ? chunk("user_message_chunk", event.answer)
+    : updateOf(event);
 }
 
 export function chunk(

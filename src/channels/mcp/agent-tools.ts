@@ -18,7 +18,10 @@ export interface McpCaller {
 }
 
 const inputSchema = z.object({
-  message: z.string().optional().describe("What to ask or tell the agent. Leave it out to wait for a session's turn."),
+  message: z
+    .string()
+    .optional()
+    .describe("What to ask the agent, or the answer to its question. Leave it out to wait for a session's turn."),
   session: z.string().optional().describe("From an earlier result, to go on with that conversation."),
 });
 

@@ -31,8 +31,11 @@ export async function serveMcp(exchange: Exchange, caller: McpCaller, version: s
   const name = client && method === "tools/call" ? nameOf(id) : undefined;
   if (name) calls.set(name, () => cancelled.abort());
   const signal = AbortSignal.any([caller.signal, cancelled.signal]);
-  // A stream has keep-alives, which a long call needs on its way through a proxy.
-  const handler = createMcpHandler(() => agentTools({ ...caller, signal }, version), { responseMode: "sse" });
+  // A stream has keep-alives, which a long call needs on its way through a proxy. There is nothing to subscribe to.
+  const handler = createMcpHandler(() => agentTools({ ...caller, signal }, version), {
+    responseMode: "sse",
+    maxSubscriptions: 0,
+  });
   try {
     await toNodeHandler(handler)(request, response, body);
   } finally {

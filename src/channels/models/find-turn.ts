@@ -29,13 +29,27 @@ export async function findTurn(bookmarks: Bookmarks, request: ChatRequest): Prom
   for (;;) {
     const found = await bookmarks.find(chat.candidates);
     const retried = found.find((bookmark) => chat.repeats(bookmark) && bookmark.progress.reply?.ending !== "answered");
-    const followed = found.find((bookmark) => chat.lengthAt(bookmark) !== undefined);
+    const followed = await followedAmong(found, request);
     let placed: Placed | undefined;
     if (retried && (await isCurrent(request, retried))) placed = await retry(bookmarks, request, retried);
     else if (followed && (await isCurrent(request, followed))) placed = await followUp(bookmarks, request, followed);
     else placed = await begin(bookmarks, request);
     if (placed) return placed;
   }
+}
+
+/** Chats may begin alike. A whole reply tells them apart best, and one that is still being written is another chat's. */
+async function followedAmong(
+  found: readonly Bookmark[],
+  { chat, sessions }: ChatRequest,
+): Promise<Bookmark | undefined> {
+  const fitting = found.filter((bookmark) => chat.lengthAt(bookmark) !== undefined);
+  const replied = fitting.filter(({ progress }) => progress.reply);
+  const best = replied.find(({ progress }) => progress.reply?.ending !== "broken") ?? replied[0];
+  if (best || !fitting[0]) return best;
+  // No reply is recorded by a node that dies.
+  const { status } = await sessions.get(fitting[0].sessionId);
+  return status === "idle" || status === "waiting" ? fitting[0] : undefined;
 }
 
 async function isCurrent({ chat, sessions }: ChatRequest, { sessionId, updatedAt }: Bookmark): Promise<boolean> {
