@@ -50,6 +50,19 @@ export function storeSuite(newPlace) {
     expect(await (await open(place)).archive("a").chain("r3")).toEqual([{ text: "one\0" }, { text: "three" }]);
   });
 
+  test("a bookmark is moved by one request at a time, and goes with its session", async () => {
+    const { sessions, bookmarks } = await open();
+    await sessions.create(SESSION, async () => {});
+    const first = { sessionId: "s", digest: "one", requestId: "r1", updatedAt: Date.now(), progress: { asked: "\0" } };
+    await bookmarks.add(first);
+    const rivals = ["r2", "r3"].map((requestId) => ({ ...first, digest: "two", requestId }));
+    const moved = await Promise.all(rivals.map((to) => bookmarks.move("r1", to)));
+    expect(moved.toSorted()).toEqual([false, true]);
+    expect(await bookmarks.find(["one", "two"])).toEqual([rivals[moved.indexOf(true)]]);
+    await sessions.delete("s");
+    expect(await bookmarks.find(["two"])).toEqual([]);
+  });
+
   test("another owner can neither read nor delete a response", async () => {
     const store = await open();
     await store.archive("a").put("r1", undefined, {});

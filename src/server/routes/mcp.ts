@@ -1,4 +1,4 @@
-import type { FastifyInstance, FastifyReply } from "fastify";
+import type { FastifyContextConfig, FastifyInstance, FastifyReply } from "fastify";
 import { CaretgateError } from "../../core/error.ts";
 import { originOf } from "../http/caller.ts";
 import { whenClientLeaves } from "../http/event-stream.ts";
@@ -6,13 +6,14 @@ import type { ServerOptions } from "../options.ts";
 
 /** Serves the agents over MCP's Streamable HTTP. */
 export function mcpRoute(app: FastifyInstance, options: ServerOptions): void {
-  const config = { takesNamedKeys: true };
+  const configOf = (summary: string): FastifyContextConfig => ({ takesNamedKeys: true, operation: { summary } });
+  const config = configOf("Call the agents as MCP tools, over Streamable HTTP");
   app.post("/mcp", { config }, (_request, reply) => options.traffic.track(serve(options, reply)));
   // By this status, clients know that there is no stream to listen on and no session to end.
   app.route({
     method: ["GET", "DELETE"],
     url: "/mcp",
-    config,
+    config: configOf("Always 405: the MCP server takes only POST"),
     handler: (_request, reply) => reply.code(405).header("allow", "POST").send(),
   });
 }
