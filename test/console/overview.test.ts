@@ -89,6 +89,10 @@ test("the state of Cursor is how the last request to it went", async () => {
   await ask(api, "no-such-model");
   await soon(cursor).toContain("Allowance spent");
 
+  gateway.simulator.refuseNext({ status: 401, times: 20 });
+  await ask(api, "auto");
+  await soon(cursor).toContain("Key refused");
+
   await gateway.simulator.close();
   await ask(api, "auto");
   await soon(cursor).toContain("Unreachable");

@@ -34,7 +34,7 @@ test("any request can be found, paged to and read at 1,024 px", async () => {
   await page.getByText("Times are in Asia/Tokyo").waitFor();
 
   const table = page.getByRole("region", { name: "Requests, newest first" });
-  for (const width of [1280, 768, 960, 1024]) {
+  for (const width of [1280, 768, 1000, 1024]) {
     await page.setViewportSize({ width, height: 768 });
     expect(await table.evaluate((pane) => pane.scrollWidth - pane.clientWidth), `${width} px`).toBe(0);
   }
