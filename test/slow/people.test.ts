@@ -115,14 +115,14 @@ test("on every route, a second user gets nothing by the first user's ids", async
   const follow = { headers: { accept: "text/event-stream" } };
   expect((await second.api.request("GET", `/v1/sessions/${session.id}/events`, undefined, follow)).status).toBe(404);
   for (const path of ["/v1/sessions", "/v1/approvals"]) expect(Object.values(await second.api.get(path))).toEqual([[]]);
-  // Their ledger holds only their own message and calls, which were refused above.
+  // Their ledger holds only their own message and call, which were refused above.
   const ledger = async (report) => Object.values(await second.api.get(`/console/api/${report}`));
-  expect(await ledger("requests")).toMatchObject([Array(3).fill({ outcome: "not_found", conversation: null })]);
-  expect(await ledger("usage")).toMatchObject([[{ requests: 3, inputTokens: 0 }]]);
+  expect(await ledger("requests")).toMatchObject([Array(2).fill({ outcome: "not_found", conversation: null })]);
+  expect(await ledger("usage")).toMatchObject([[{ requests: 2, inputTokens: 0 }]]);
   const csv = await second.api.request("GET", "/console/api/requests.csv");
   expect([csv.status, await csv.text()]).toEqual([
     200,
-    expect.stringMatching(/^at,id,client,.*\n(.*not_found.*\n){3}$/),
+    expect.stringMatching(/^at,id,client,.*\n(.*not_found.*\n){2}$/),
   ]);
   expect((await second.api.get("/console/api/status")).runs).toEqual({ open: 0, parked: 0 });
   expect((await first.api.get("/console/api/status")).runs).toEqual({ open: 2, parked: 2 });
