@@ -97,7 +97,7 @@ describe("the catalog", () => {
   test("a shared alias means the highest version in any order, for a member's models too", async () => {
     const models = ["x-4-9-20260101", "x-4-10", "x-4-10-mini", "x-4"].map((id) => model(id, {}, ["x"]));
     for (const listed of [models, models.toReversed()]) {
-      const catalog = catalogOf(listed, { allowed: ["X"] });
+      const catalog = catalogOf(listed).limitedTo(["X"]);
       expect(await catalog.list()).toMatchObject([{ id: "x-4-10", aliases: ["x"] }]);
       expect((await catalog.choose("x")).model.id).toBe("x-4-10");
       await expect(catalog.choose("x-4-20250101")).rejects.toMatchObject({ code: "forbidden" });
