@@ -291,7 +291,7 @@ export function storeSuite(newPlace) {
     ).rejects.toThrow("No");
     await Promise.all([1, 2, 3].map(() => sessions.change("s", append)));
     expect(await Array.fromAsync(sessions.log.scan("s", {}))).toMatchObject([1, 2, 3, 4].map((seq) => ({ seq, text })));
-    expect(await sessions.find({ owner: "a" })).toMatchObject([{ last_seq: 4, turns: 0, approvals: 0 }]);
+    expect(await sessions.find({ owner: "a" })).toMatchObject([{ last_seq: 4, status: "idle" }]);
   });
 
   test("a firing is claimed once, and a user's requests are counted by the minute", async () => {
