@@ -37,9 +37,11 @@ export async function webhooks(rig, { seed, seconds }) {
     `import { webhookChannel } from "caretgate/channels"; export default webhookChannel(${JSON.stringify(options)});`,
   );
 
+  let restarted = Promise.resolve();
   /** Sends until it is acknowledged, as a service would. */
   const deliver = (id, payload) =>
     eventually(async () => {
+      await restarted;
       const [body, now] = [JSON.stringify(payload), new Date()];
       const headers = {
         "webhook-id": id,
@@ -52,26 +54,25 @@ export async function webhooks(rig, { seed, seconds }) {
     });
 
   const sent = [];
-  let isOver = false;
+  const total = Math.max(24, seconds / 2);
+  const halfway = Promise.withResolvers<void>();
   async function sender(n) {
     const own = randomFor(seed, "sender", n);
-    for (let count = 0; !isOver; count++) {
+    for (let count = 0; count < total / SENDERS; count++) {
       const key = `hook${n}x${Math.floor(count / 3)}`;
       const tag = `${key}-${count}`;
       const payload = { message: task(tag, 1), key, metadata: { tag } };
       const [turn, ...repeats] = await Promise.all(times(1 + own.below(3), () => deliver(tag, payload)));
       for (const repeat of repeats) assert.deepEqual(repeat, turn);
       sent.push({ ...turn, key, tag, payload });
-      await sleep(own.below(2000));
+      if (sent.length >= total / 2) halfway.resolve();
+      await sleep(own.below(1000));
     }
   }
   async function killHalfway() {
-    const half = Math.max(2000, seconds * 50);
-    await sleep(half);
-    await rig.kill();
-    await start();
-    await sleep(half);
-    isOver = true;
+    await halfway.promise;
+    restarted = rig.kill().then(start);
+    await restarted;
   }
 
   const start = () => rig.start({ hosts: true, env: { CARETGATE_STALL_TIMEOUT: "5s" } });
