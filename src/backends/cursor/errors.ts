@@ -81,7 +81,7 @@ export function cursorError(failure: Failure, secret: string): CaretgateError {
     case "unauthenticated":
       return new CaretgateError(
         kind,
-        `Cursor refused your Cursor API key (${words}). Set CURSOR_API_KEY to a valid key, or unset it and run "${commandLine("login")}".`,
+        `Cursor refused your Cursor API key (${words}). Set CURSOR_API_KEY to a valid key, or unset it and run "${commandLine("login")}". A member of a team enters a new one in the console instead.`,
       );
     case "overflow":
       return new CaretgateError(kind, `${OVERFLOW_WORDING}: ${words}`);
