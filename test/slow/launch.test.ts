@@ -44,7 +44,10 @@ afterAll(async () => {
   await gateway;
 });
 const { origin, port } = new URL((await listening(gateway)).baseUrl);
-const key = readFileSync(join(HOME, ".caretgate/api-key"), "utf8").trim();
+const ownersKey = readFileSync(join(HOME, ".caretgate/api-key"), "utf8").trim();
+const key = (await given(["codex"])).env.CARETGATE_API_KEY;
+const statusWith = async (key, path) => (await fetch(origin + path, { headers: { "x-api-key": key } })).status;
+const run = (...args) => execa(process.execPath, [BIN, ...args], isolated({ HOME }));
 
 function launch(args, env = {}) {
   return execa(process.execPath, [BIN, "launch", "--port", port, ...args], {
@@ -148,7 +151,7 @@ test.concurrent("another program on the port is not sent the key, and a free por
   const args = ["codex", "--port", String(stranger.address().port)];
   expect((await launch(args)).stderr).toContain("does not answer as a Caretgate");
   expect(requests).toHaveLength(1);
-  expect(JSON.stringify(requests)).not.toContain(key);
+  for (const secret of [key, ownersKey]) expect(JSON.stringify(requests)).not.toContain(secret);
 
   await once(stranger.close(), "close");
   expect((await launch(args)).stderr).toContain("No Cursor credential");
@@ -161,8 +164,9 @@ test("Claude Code's picker has each model once, and its Default entry cannot cla
   expect(options.filter(({ label }) => label.startsWith("Opus 4.6"))).toEqual([
     { model: "claude-opus-4-6", label: "Opus 4.6 (simulated)", description: "200k context, effort low to max" },
   ]);
+  expect(options.filter(({ label }) => label.startsWith("Haiku"))).toHaveLength(1);
   expect(env).toMatchObject({
-    ANTHROPIC_DEFAULT_HAIKU_MODEL: "haiku",
+    ANTHROPIC_DEFAULT_HAIKU_MODEL: "claude-haiku-4-5",
     ANTHROPIC_DEFAULT_OPUS_MODEL: "sim-plain",
     CLAUDE_CODE_DISABLE_1M_CONTEXT: "1",
   });
@@ -178,6 +182,62 @@ test.for([
   const { stderr } = await launch([client], { ...folders, SAVES_IN: file, SAVES: JSON.stringify(["mine", picked]) });
   expect(readFileSync(file, "utf8")).toBe(text.replace("mine", left));
   expect(stderr.includes("To keep a choice, launch with --model.")).toBe(left === "mine");
+});
+
+test("of two sessions that overlap, the later does not take the earlier's choice for the user's own", async () => {
+  const file = join(tree({ "settings.json": '{ "model": "mine" }' }), "settings.json");
+  const session = async (picked) => {
+    const child = launch(["claude", "--", "wait"], { CLAUDE_CONFIG_DIR: dirname(file) });
+    await printed(child, /\n/);
+    return { pick: () => writeFileSync(file, `{ "model": "${picked}" }`), end: () => child.kill() && child };
+  };
+  const first = await session("sim-plain");
+  first.pick();
+  const second = await session("sim-effort");
+  await first.end();
+  second.pick();
+  await second.end();
+  expect(readFileSync(file, "utf8")).toBe('{ "model": "mine" }');
+});
+
+test("the picker's default does not lose a model of the user's own that Cursor also has", async () => {
+  const text = '{ "model": "claude-opus-4-6" }';
+  const file = join(tree({ "settings.json": text }), "settings.json");
+  await launch(["claude"], { CLAUDE_CONFIG_DIR: dirname(file), SAVES_IN: file, SAVES: JSON.stringify([text, "{}"]) });
+  expect(JSON.parse(readFileSync(file, "utf8"))).toEqual(JSON.parse(text));
+});
+
+test("a client that is connected while it is launched stays connected", async () => {
+  const folder = tree({ "settings.json": '{ "model": "mine" }' });
+  const env = { CLAUDE_CONFIG_DIR: folder };
+  const child = launch(["claude", "--", "wait"], env);
+  await printed(child, /\n/);
+  await execa(process.execPath, [BIN, "connect", "claude", "--port", port], isolated({ HOME, ...env }));
+  child.kill();
+  await child;
+  const { model } = JSON.parse(readFileSync(join(folder, "settings.json"), "utf8"));
+  await run("disconnect", "claude");
+  expect(model).toBe("auto");
+});
+
+test("a client gets a key that cannot approve, even when the owner's is in the shell", async () => {
+  const { env } = await given(["claude"], { CARETGATE_API_KEY: ownersKey });
+  expect(env.ANTHROPIC_AUTH_TOKEN).toBe(key);
+  expect(JSON.stringify(env)).not.toContain(ownersKey);
+  expect([await statusWith(key, "/v1/models"), await statusWith(key, "/metrics")]).toEqual([200, 403]);
+});
+
+test("a named key in the shell is the one that the client gets, so that its limits hold", async () => {
+  const [named] = new RegExp(`${key.slice(0, 3)}\\S{${key.length - 3}}`).exec(
+    (await run("keys", "add", "mine")).stdout,
+  );
+  expect((await given(["claude"], { CARETGATE_API_KEY: named })).env.ANTHROPIC_AUTH_TOKEN).toBe(named);
+});
+
+test("a gateway on another database cannot know a named key, so launch says that it gives the owner's", async () => {
+  const { stdout, stderr } = await launch(["claude", "--data-dir", tree({ "api-key": ownersKey })]);
+  expect(JSON.parse(stdout).env.ANTHROPIC_AUTH_TOKEN).toBe(ownersKey);
+  expect(stderr).toContain("claude gets the owner's key");
 });
 
 test("Gemini CLI is lent its settings, and only the user's own change to them lasts", async () => {
@@ -222,6 +282,5 @@ test("exec gives a program each vendor's variables, a key that cannot approve, a
     GEMINI_API_KEY: own,
   });
   expect(Object.values(env)).not.toContain("secret");
-  const status = async (path) => (await fetch(origin + path, { headers: { "x-api-key": own } })).status;
-  expect([await status("/v1/models"), await status("/metrics")]).toEqual([200, 403]);
+  expect([await statusWith(own, "/v1/models"), await statusWith(own, "/metrics")]).toEqual([200, 403]);
 });

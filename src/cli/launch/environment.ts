@@ -1,9 +1,13 @@
-import type { Client, Setup } from "./client.ts";
+import type { GatewayKey } from "../../app/gateway-key.ts";
+import { type Client, KEY_VARIABLE, type Setup } from "./client.ts";
 
-/** The inherited variables that the client must not see. */
-export function withheld({ conflicts }: Pick<Client, "conflicts">): string[] {
-  return Object.keys(process.env).filter(
-    (name) => /^(CURSOR_API_KEY|CARETGATE_(SECRET|DATABASE_URL))$/i.test(name) || conflicts?.test(name),
+const SECRETS = /^(CURSOR_API_KEY|CARETGATE_(SECRET|DATABASE_URL))$/i;
+
+/** The inherited variables that the client must not see. The gateway's key is one, unless it is the client's `key`. */
+export function withheld({ conflicts }: Pick<Client, "conflicts">, key?: GatewayKey): string[] {
+  const isKeyInherited = key !== undefined && !key.file;
+  return Object.keys(process.env).filter((name) =>
+    name.toUpperCase() === KEY_VARIABLE ? !isKeyInherited : SECRETS.test(name) || conflicts?.test(name),
   );
 }
 

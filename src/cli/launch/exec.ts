@@ -1,7 +1,6 @@
-import { gatewayKey } from "../../app/gateway-key.ts";
-import { issueClientKey } from "../connect/issue-key.ts";
 import { claude } from "./claude.ts";
 import { variables, withheld } from "./environment.ts";
+import { keyForProgram } from "./program-key.ts";
 import { requireProgram, runProgram } from "./run.ts";
 import { targetAt, type Whereabouts } from "./target.ts";
 import { withGateway } from "./with-gateway.ts";
@@ -19,10 +18,9 @@ export async function execProgram(
   settings: Whereabouts,
 ): Promise<number> {
   await requireProgram(command);
-  const owners = gatewayKey(settings.dataDir);
-  const key = owners.file ? await issueClientKey(settings, "exec") : owners;
 
   return withGateway(settings, async (url) => {
+    const key = await keyForProgram({ url, isRunning: true }, settings);
     // A wrong key or model is told here, and not in the program's words.
     await targetAt(url, key, { model }, settings);
     const env = {
@@ -37,6 +35,6 @@ export async function execProgram(
       GEMINI_API_KEY: key.value,
       GEMINI_MODEL: model,
     };
-    return runProgram(command, args, variables(env, url), withheld({ conflicts: CONFLICTS }));
+    return runProgram(command, args, variables(env, url), withheld({ conflicts: CONFLICTS }, key));
   });
 }

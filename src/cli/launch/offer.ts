@@ -15,6 +15,8 @@ export type Description = Pick<Model, "displayName" | "parameters"> & { readonly
 export interface ModelSource {
   /** Each model's id, and each alias that the user has defined. */
   names(): Promise<string[]>;
+  /** The model that a name stands for, if it is one of Cursor's aliases. */
+  idOf(alias: string): Promise<string | undefined>;
   /** Rejects if the name, or its `[parameters]`, cannot be used. */
   describe(name: string): Promise<Description>;
 }
@@ -22,8 +24,8 @@ export interface ModelSource {
 /** Offers each model, and again for each context that is larger than the one which its bare name gets. */
 export async function targetOf(url: string, source: ModelSource, wanted: Wanted): Promise<Target> {
   const offer = async (name: string): Promise<OfferedModel> => offered(name, await source.describe(name));
-  const model = await offer(wanted.model);
-  const smallModel = wanted.smallModel === undefined ? model : await offer(wanted.smallModel);
+  const model = await offer(await withId(wanted.model, source));
+  const smallModel = wanted.smallModel === undefined ? model : await offer(await withId(wanted.smallModel, source));
 
   const withContexts = async (name: string): Promise<OfferedModel[]> => {
     const bare = await source.describe(name);
@@ -37,11 +39,22 @@ export async function targetOf(url: string, source: ModelSource, wanted: Wanted)
   const names = (await source.names())
     // A hosted agent runs its own tools, so it cannot be a coding client's model.
     .filter((name) => !name.startsWith("agent/"))
-    // To Claude Code, `default` is a word of its own.
-    .map((name) => (name === "default" ? "auto" : name));
+    .map(nameOf);
   const all = [model, smallModel, ...(await Promise.all(names.map(withContexts))).flat()];
   const models = [...new Map(all.map((one) => [one.name, one])).values()];
   return { url, model, smallModel, models: withDistinctLabels(models) };
+}
+
+/** An alias would be in the picker beside its model, and Claude Code gives `haiku` and `opus` meanings of its own. */
+async function withId(name: string, source: ModelSource): Promise<string> {
+  const alias = name.replace(/\[.*/, "");
+  const id = await source.idOf(alias.toLowerCase());
+  return id === undefined ? name : nameOf(id) + name.slice(alias.length);
+}
+
+/** To Claude Code, `default` is a word of its own. */
+function nameOf(id: string): string {
+  return id === "default" ? "auto" : id;
 }
 
 function offered(name: string, model: Description): OfferedModel {

@@ -23,7 +23,7 @@ export function pasteable(
   const script: Script = {
     folder,
     files: Object.entries(setup.files).map(([path, json]) => [path, JSON.stringify(json, null, 2)]),
-    unset: withheld(client),
+    unset: withheld(client, key),
     env: [
       ...env.map(([name, value]) => [name, shell.quote(value)] as const),
       [client.keyVariable, `"${keyExpansion(key, shell)}"`],

@@ -62,12 +62,21 @@ export async function isGatewayAt(url: string): Promise<boolean> {
   throw failure(`${url} does not answer as a Caretgate. Check --host and --port, or use --port 0 to start a new one.`);
 }
 
+export async function acceptsKey(url: string, key: GatewayKey): Promise<boolean> {
+  return !asksForKey(await bodyAt(`${url}/v1/models`, key));
+}
+
+/** Gives nothing unless there is an answer in JSON. */
+function bodyAt(url: string, key: GatewayKey): Promise<unknown> {
+  return fetchDirectly(url, { headers: { authorization: `Bearer ${key.value}` } })
+    .then((response) => response.json())
+    .catch(() => undefined);
+}
+
 /** Asks the gateway, which checks the wanted names and their `[parameters]`. */
 export function targetAt(url: string, key: GatewayKey, wanted: Wanted, settings: Settings): Promise<Target> {
   const get = async <T>(path: string, schema: z.ZodType<T>): Promise<T> => {
-    const body = await fetchDirectly(url + path, { headers: { authorization: `Bearer ${key.value}` } })
-      .then((response) => response.json())
-      .catch(() => undefined);
+    const body = await bodyAt(url + path, key);
     if (asksForKey(body)) {
       throw failure(
         `The gateway at ${url} refuses the key in ${key.file ?? "CARETGATE_API_KEY"}. ` +
@@ -82,6 +91,11 @@ export function targetAt(url: string, key: GatewayKey, wanted: Wanted, settings:
     async names() {
       const { data } = await get("/v1/models", listing);
       return data.filter(({ id, alias_of }) => !alias_of || isOwnAlias(id, settings)).map(({ id }) => id);
+    },
+    async idOf(alias) {
+      if (isOwnAlias(alias, settings)) return undefined;
+      const { data } = await get("/v1/models", listing);
+      return data.find(({ id }) => id.toLowerCase() === alias)?.alias_of ?? undefined;
     },
     async describe(name) {
       const model = await get(`/v1/models/${encodeURIComponent(name)}`, entry);
@@ -104,6 +118,10 @@ export async function targetFromCatalog(url: string, wanted: Wanted, settings: S
       // As in the gateway's listing, an alias that cannot run is left out.
       const outcomes = await Promise.allSettled(names.map((name) => catalog.describe(name)));
       return names.filter((_, index) => outcomes[index]?.status === "fulfilled");
+    },
+    async idOf(alias) {
+      if (isOwnAlias(alias, settings)) return undefined;
+      return (await catalog.list()).find(({ aliases }) => aliases.some((name) => name.toLowerCase() === alias))?.id;
     },
     describe: (name) => catalog.describe(name),
   };
