@@ -36,7 +36,8 @@ export function Proposal(call: ProposedCall): ReactNode {
 function FileChange({ id, tool, args, after }: ProposedCall & { readonly after: string }): ReactNode {
   const { data, error } = useResource<FileBefore>(`/console/api/approvals/${id}/before`, 5000);
   const { content: _, ...besideContent } = args;
-  if (error) {
+  // An approval that has closed is not found any more, and its card stays as it was.
+  if (error && !data) {
     return (
       <>
         <Problem>The change cannot be shown as a diff. {error.message}</Problem>

@@ -1,70 +1,95 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useMemo } from "react";
 import type { SessionInfo } from "../../src/agents/sessions/requests.ts";
-import { request } from "../lib/api.ts";
-import { compact } from "../lib/format.ts";
+import { request, requestJson } from "../lib/api.ts";
+import { counted, partlyKnown } from "../lib/format.ts";
+import { useParam } from "../lib/route.ts";
 import { useAction } from "../lib/use-action.ts";
+import { Choice } from "../ui/choice.tsx";
 import { Icon } from "../ui/icon.tsx";
-import { Problem } from "../ui/states.tsx";
-import { Composer } from "./composer.tsx";
-import { EntryView } from "./entry.tsx";
-import { usePinned } from "./use-pinned.ts";
+import { Notice, Problem } from "../ui/states.tsx";
+import { addressOf } from "./address.ts";
+import { Changes } from "./changes.tsx";
+import { Composer, focusComposer } from "./composer.tsx";
+import { Draft } from "./draft.ts";
+import { Messages } from "./messages.tsx";
+import { openAsks } from "./transcript.ts";
 import { useTranscript } from "./use-transcript.ts";
 
-export function Chat({ session: { id, agent, workspace } }: { readonly session: SessionInfo }): ReactNode {
-  const { entries, queued, isRunning, tokens, isDisconnected } = useTranscript(id);
+const VIEWS = [
+  { value: "chat", label: "Chat" },
+  { value: "changes", label: "Changes" },
+] as const;
+
+export function Chat({ session }: { readonly session: SessionInfo }): ReactNode {
+  const { id, title, agent, channel, workspace, checkout, stalled } = session;
+  const transcript = useTranscript(id);
+  const draft = useMemo(() => new Draft(id), [id]);
+  const view = useParam("view", VIEWS, "chat");
   const { error, run } = useAction();
-  const pane = usePinned();
   const path = `/v1/sessions/${id}`;
-  const isWaiting = entries.some((entry) => entry.type === "tool.started" && entry.pending.length > 0);
-  const activity = isWaiting ? "Waiting for an approval" : "Working";
+  const isBusy = transcript.isRunning || transcript.queued.length > 0;
+  const isAsked = openAsks(transcript).some((ask) => "question" in ask);
+  const isUsed = session.cost !== null || session.unpricedTokens > 0;
 
   async function remove(): Promise<void> {
-    if (!confirm("Delete this session, with its history and any private workspace?")) return;
+    if (!confirm(`Delete "${title}", with its history and any private workspace?`)) return;
     await request("DELETE", path);
-    location.hash = "/sessions";
+    location.hash = addressOf();
+  }
+
+  async function interrupt(): Promise<void> {
+    // The part of the log that has been read may not show them all.
+    const { queuedMessages } = await requestJson<SessionInfo>("GET", path);
+    if (queuedMessages && !confirm(`Interrupt this turn, and cancel ${counted(queuedMessages, "queued message")} too?`))
+      return;
+    await request("POST", `${path}/interrupt`);
+    focusComposer();
   }
 
   return (
     <section className="chat" aria-label="Chat">
       <header className="row">
-        <a className="button quiet back" href="#/sessions" aria-label="All sessions">
+        <a className="button quiet back" href={addressOf()} aria-label="All sessions">
           <Icon name="back" />
         </a>
         <div className="grows">
-          <h2>{agent}</h2>
+          <h2>{title}</h2>
           <p className="muted small clipped" title={workspace}>
-            {tokens > 0 && `${compact(tokens)} tokens · `}
-            {workspace}
+            {[
+              agent,
+              channel && `via ${channel}`,
+              isUsed && `Cost: ${partlyKnown(session)}`,
+              checkout?.branch ?? workspace,
+            ]
+              .filter(Boolean)
+              .join(" · ")}
           </p>
         </div>
+        {checkout && <Choice label="View" {...view} />}
         <button type="button" className="button quiet" onClick={() => run(remove)}>
           Delete
         </button>
       </header>
-      <div className="pane" ref={pane}>
-        <div className="entries" role="log" aria-label="Messages">
-          {entries.map((entry) => (
-            <EntryView key={entry.seq} entry={entry} workspace={workspace} />
-          ))}
-          {(isRunning || isDisconnected) && (
-            <p className="activity pulses">{isDisconnected ? "Reconnecting" : activity}</p>
-          )}
-          {queued.map(({ seq, message }) => (
-            <p key={seq} className="said queued">
-              <span className="badge">Queued</span> {message}
-            </p>
-          ))}
-        </div>
-      </div>
+      {checkout && view.value === "changes" ? (
+        <Changes session={session} />
+      ) : (
+        <Messages session={session} transcript={transcript} />
+      )}
       <footer className="stack">
+        <Notice>
+          {stalled &&
+            `The agent ${agent} has been removed, so nothing runs. Put it back to go on, or interrupt the turn.`}
+        </Notice>
         <Problem>{error?.message}</Problem>
         <Composer
-          draftId={id}
-          action={isRunning ? "Queue" : "Send"}
-          onSend={(message) => request("POST", `${path}/messages`, { body: { message, ifBusy: "queue" } })}
+          draft={draft}
+          action={isAsked ? "Reply" : isBusy ? "Queue" : "Send"}
+          onSend={({ text, idempotencyKey }) =>
+            request("POST", `${path}/messages`, { body: { message: text, idempotencyKey, ifBusy: "queue" } })
+          }
         >
-          {isRunning && (
-            <button type="button" className="button" onClick={() => run(() => request("POST", `${path}/interrupt`))}>
+          {isBusy && (
+            <button type="button" className="button" onClick={() => run(interrupt)}>
               Interrupt
             </button>
           )}

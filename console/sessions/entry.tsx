@@ -1,35 +1,29 @@
 import { memo, type ReactNode } from "react";
 import { Problem } from "../ui/states.tsx";
 import { Markdown } from "./markdown.tsx";
-import { ToolCall } from "./tool-call.tsx";
+import { Said } from "./said.tsx";
+import { type CallSetting, ToolCall } from "./tool-call.tsx";
 import type { Entry } from "./transcript.ts";
 
-interface Props {
+interface Props extends CallSetting {
   readonly entry: Entry;
-  readonly workspace: string;
 }
 
-export const EntryView = memo(({ entry, workspace }: Props): ReactNode => {
-  if (!entry.subagent) return body(entry, workspace);
+export const EntryView = memo(({ entry, ...setting }: Props): ReactNode => {
+  if (!entry.subagent) return body(entry, setting);
   return (
     <div className="subagent">
       <span className="muted small">Subagent {entry.subagent}</span>
-      {body(entry, workspace)}
+      {body(entry, setting)}
     </div>
   );
 });
 
-function body(entry: Entry, workspace: string): ReactNode {
+function body(entry: Entry, setting: CallSetting): ReactNode {
   switch (entry.type) {
     case "history.imported":
       return entry.messages.map(({ role, text }, index) =>
-        role === "user" ? (
-          <p key={index} className="said">
-            {text}
-          </p>
-        ) : (
-          <Markdown key={index} text={text} />
-        ),
+        role === "user" ? <Said key={index} message={text} /> : <Markdown key={index} text={text} />,
       );
     case "history.compacted":
       return <p className="divider">The model now sees a shortened history</p>;
@@ -40,7 +34,7 @@ function body(entry: Entry, workspace: string): ReactNode {
     case "answer.rejected":
       return <p className="divider">The model is asked for another answer, because {entry.problem}</p>;
     case "turn.started":
-      return <p className="said">{entry.message}</p>;
+      return <Said {...entry} />;
     case "text":
       return <Markdown text={entry.text} />;
     case "reasoning":
@@ -51,7 +45,7 @@ function body(entry: Entry, workspace: string): ReactNode {
         </details>
       );
     case "tool.started":
-      return <ToolCall call={entry} workspace={workspace} />;
+      return <ToolCall call={entry} {...setting} />;
     case "turn.settled":
       if (entry.outcome === "cancelled") return <p className="divider">Interrupted</p>;
       return entry.error && <Problem>The turn failed. {entry.error.message}</Problem>;

@@ -5,8 +5,11 @@ import { useResource } from "../lib/queries.ts";
 import { Stored, useStored } from "../lib/stored.ts";
 import { Page } from "../ui/page.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
+import { addressOf } from "./address.ts";
 import { Composer } from "./composer.tsx";
+import { Draft, type Outgoing } from "./draft.ts";
 
+const draft = new Draft("new");
 const chosenAgent = new Stored(sessionStorage, "agent");
 const chosenWorkspace = new Stored(sessionStorage, "workspace");
 
@@ -35,11 +38,20 @@ function Form({ agents }: { readonly agents: readonly AgentInfo[] }): ReactNode 
   const usable = agents.filter(({ problem }) => !problem);
   const agent = (usable.find(({ name }) => name === chosen) ?? usable[0])?.name;
 
-  async function start(message: string): Promise<void> {
-    const body = { agent, message, workspace: workspace.trim() || undefined };
+  async function start({ text: message, idempotencyKey }: Outgoing): Promise<void> {
+    // The same message for another agent is another request.
+    const body = {
+      agent,
+      message,
+      idempotencyKey: `${idempotencyKey}-${agent}`,
+      workspace: workspace.trim() || undefined,
+    };
     const { id } = await requestJson<StartedTurn>("POST", "/v1/sessions", { body });
     chosenWorkspace.set("");
-    location.hash = `/sessions/${id}`;
+    // What has been typed meanwhile is the next message of this session.
+    new Draft(id).write(draft.state.text);
+    draft.write("");
+    location.hash = addressOf(id, { q: "", page: "" });
   }
 
   return (
@@ -67,7 +79,7 @@ function Form({ agents }: { readonly agents: readonly AgentInfo[] }): ReactNode 
           onChange={({ target }) => chosenWorkspace.set(target.value)}
         />
       </label>
-      {agent && <Composer draftId="new" action="Start" onSend={start} />}
+      {agent && <Composer draft={draft} action="Start" onSend={start} />}
     </>
   );
 }

@@ -3,6 +3,7 @@ import type { SessionInfo } from "../../src/agents/sessions/requests.ts";
 import { isNotFound, useResource } from "../lib/queries.ts";
 import { Icon } from "../ui/icon.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
+import { addressOf } from "./address.ts";
 import { Chat } from "./chat.tsx";
 import { NewSession } from "./new-session.tsx";
 import { SessionList } from "./session-list.tsx";
@@ -11,14 +12,14 @@ import { SessionList } from "./session-list.tsx";
 export function Sessions({ id }: { readonly id: string | undefined }): ReactNode {
   return (
     <div className={id ? "sessions chosen" : "sessions"}>
-      <aside>
+      <aside aria-label="Sessions">
         <header className="row">
           <h1 className="grows">Sessions</h1>
-          <a className="button" href="#/sessions/new">
+          <a className="button" href={addressOf("new")}>
             <Icon name="plus" /> New
           </a>
         </header>
-        <SessionList current={id} />
+        <SessionList />
       </aside>
       <div className="detail">{id && id !== "new" ? <Session key={id} id={id} /> : <NewSession />}</div>
     </div>
@@ -26,7 +27,7 @@ export function Sessions({ id }: { readonly id: string | undefined }): ReactNode
 }
 
 function Session({ id }: { readonly id: string }): ReactNode {
-  const query = useResource<SessionInfo>(`/v1/sessions/${id}`, 5000);
+  const query = useResource<SessionInfo>(`/v1/sessions/${id}`, 2000);
   if (isNotFound(query.error)) {
     return (
       <Empty icon="sessions" title="No such session">

@@ -1,12 +1,15 @@
 // Folds a session's events into what the chat shows.
 import type { SessionEvent } from "../../src/core/session.ts";
+import type { Ask } from "../approvals/ask.tsx";
 
 type EventOf<Type> = Extract<SessionEvent, { readonly type: Type }>;
 
 export type Call = EventOf<"tool.started"> & {
   /** A built-in call can ask more than once: to read a file, and then to write it. */
-  readonly pending: readonly EventOf<"approval.requested">[];
+  readonly pending: readonly Ask[];
   readonly decision?: EventOf<"approval.resolved">;
+  /** How it ended, if the call is a question. */
+  readonly answer?: EventOf<"question.answered">;
   readonly result?: EventOf<"tool.finished">;
 };
 
@@ -29,15 +32,21 @@ export interface Transcript {
   /** Messages whose turns have not started. */
   readonly queued: readonly EventOf<"turn.queued">[];
   readonly isRunning: boolean;
-  readonly tokens: number;
+  /** The approvals and questions that any of the events name. */
+  readonly askIds: ReadonlySet<string>;
 }
 
-export const EMPTY: Transcript = { entries: [], queued: [], isRunning: false, tokens: 0 };
+export const EMPTY: Transcript = { entries: [], queued: [], isRunning: false, askIds: new Set() };
+
+export function openAsks({ entries }: Transcript): readonly Ask[] {
+  return entries.flatMap((entry) => (entry.type === "tool.started" ? entry.pending : []));
+}
 
 /** Entries that the events leave alone keep their identity, and so are not drawn again. */
 export function extended(transcript: Transcript, events: readonly SessionEvent[]): Transcript {
   const entries = [...transcript.entries];
-  let { queued, isRunning, tokens } = transcript;
+  const askIds = new Set(transcript.askIds);
+  let { queued, isRunning } = transcript;
 
   function amend(matches: (call: Call) => boolean, change: (call: Call) => Partial<Call>): boolean {
     const index = entries.findLastIndex((entry) => entry.type === "tool.started" && matches(entry));
@@ -46,7 +55,27 @@ export function extended(transcript: Transcript, events: readonly SessionEvent[]
     return index >= 0;
   }
 
+  /** `call` stands in for a start that lies before the events that have been read. */
+  function open(ask: Ask, call: EventOf<"tool.started">): void {
+    askIds.add(ask.id);
+    const isKnown = amend(
+      ({ callId }) => callId === call.callId,
+      ({ pending }) => ({ pending: [...pending, ask] }),
+    );
+    if (!isKnown) entries.push({ ...call, pending: [ask] });
+  }
+
+  function close(id: string, ending: Partial<Call>): void {
+    askIds.add(id);
+    amend(
+      ({ pending }) => pending.some((ask) => ask.id === id),
+      ({ pending }) => ({ pending: pending.filter((ask) => ask.id !== id), ...ending }),
+    );
+  }
+
   for (const event of events) {
+    // The turn's start may not have been read.
+    if (event.turnId && event.type !== "turn.queued") isRunning = event.type !== "turn.settled";
     switch (event.type) {
       case "history.imported":
       case "history.compacted":
@@ -61,7 +90,6 @@ export function extended(transcript: Transcript, events: readonly SessionEvent[]
       case "turn.started":
       case "turn.settled":
         queued = queued.filter(({ turnId }) => turnId !== event.turnId);
-        isRunning = event.type === "turn.started";
         entries.push(event);
         break;
       case "text":
@@ -80,33 +108,25 @@ export function extended(transcript: Transcript, events: readonly SessionEvent[]
           () => ({ result: event }),
         );
         break;
-      case "approval.requested": {
-        const isKnown = amend(
-          ({ callId }) => callId === event.callId,
-          ({ pending }) => ({ pending: [...pending, event] }),
-        );
-        if (!isKnown) entries.push({ ...event, type: "tool.started", pending: [event] });
+      case "approval.requested":
+        open({ ...event, id: event.approvalId }, { ...event, type: "tool.started" });
+        break;
+      case "question.asked": {
+        const args = { question: event.question };
+        open({ ...event, id: event.questionId }, { ...event, type: "tool.started", tool: "ask_user", args });
         break;
       }
       case "approval.resolved":
-        amend(
-          ({ pending }) => pending.some(({ approvalId }) => approvalId === event.approvalId),
-          ({ pending }) => ({
-            pending: pending.filter(({ approvalId }) => approvalId !== event.approvalId),
-            decision: event,
-          }),
-        );
+        close(event.approvalId, { decision: event });
+        break;
+      case "question.answered":
+        close(event.questionId, { answer: event });
         break;
       case "usage":
-        tokens += event.usage.input + event.usage.output;
-        break;
-      // A question and its answer show as their call and its result.
-      case "question.asked":
-      case "question.answered":
         break;
       default:
         event satisfies never;
     }
   }
-  return { entries, queued, isRunning, tokens };
+  return { entries, queued, isRunning, askIds };
 }

@@ -23,8 +23,7 @@ export function Navigation({ current, waiting }: { readonly current: PageName; r
             aria-current={name === current ? "page" : undefined}
             aria-label={isCounted ? `${title}, ${waiting} waiting` : undefined}
           >
-            <Icon name={name} /> {title}
-            {isCounted && <span className="count">{waiting}</span>}
+            <Icon name={name} /> {title} {isCounted && <span className="count">{waiting}</span>}
           </a>
         );
       })}

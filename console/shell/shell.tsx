@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import type { Status } from "../../src/server/console/api.ts";
 import { Approvals } from "../approvals/approvals.tsx";
-import { type Pending, PendingApprovals } from "../approvals/pending.ts";
+import { PendingAsks, usePending } from "../approvals/pending.ts";
 import { Keys } from "../keys/keys.tsx";
 import { useResource } from "../lib/queries.ts";
 import { useRoute } from "../lib/route.ts";
@@ -19,14 +19,14 @@ export function Shell(): ReactNode {
   const { page, id, params } = useRoute();
   const { name, title } = PAGES.find(({ name }) => name === page) ?? PAGES[0];
   const status = useResource<Status>("/console/api/status", 3000);
-  const pending = useResource<Pending>(status.data?.hostsAgents ? "/v1/approvals" : undefined, 1500);
-  const waiting = pending.data?.approvals.length ?? 0;
+  const pending = usePending(status.data?.hostsAgents);
+  const waiting = pending.data?.length ?? 0;
 
   function content(status: Status): ReactNode {
     if (name === "overview") return <Overview status={status} />;
     if (name === "requests") return <Requests params={params} />;
     if (name === "keys") return <Keys status={status} />;
-    if (status.hostsAgents) return name === "sessions" ? <Sessions id={id} /> : <Approvals user={status.user.name} />;
+    if (status.hostsAgents) return name === "sessions" ? <Sessions id={id} /> : <Approvals />;
     return (
       <Page title={title}>
         <Empty icon={name} title="This gateway hosts no agents">
@@ -48,9 +48,9 @@ export function Shell(): ReactNode {
         <StaleNotice />
         <main key={name}>
           <Boundary fallback={<Problem>This page could not be drawn. Try reloading it.</Problem>}>
-            <PendingApprovals value={pending}>
+            <PendingAsks value={pending}>
               <Loaded query={status}>{content}</Loaded>
-            </PendingApprovals>
+            </PendingAsks>
           </Boundary>
         </main>
       </div>

@@ -81,7 +81,14 @@ export type EventBody =
     }
   | { readonly type: "text" | "reasoning"; readonly text: string }
   | { readonly type: "tool.started"; readonly callId: string; readonly tool: string; readonly args: JsonObject }
-  | { readonly type: "tool.finished"; readonly callId: string; readonly output: string; readonly isError: boolean }
+  | {
+      readonly type: "tool.finished";
+      readonly callId: string;
+      readonly output: string;
+      readonly isError: boolean;
+      /** What a built-in write changed in a file that was there before, as the hunks of a unified diff. */
+      readonly diff?: string;
+    }
   | ({ readonly type: "approval.requested"; readonly approvalId: string } & CallToApprove)
   | ({ readonly type: "approval.resolved"; readonly approvalId: string } & Decision)
   | ({ readonly type: "question.asked"; readonly questionId: string; readonly callId: string } & Question)

@@ -74,6 +74,18 @@ export class SessionStore {
       .execute();
   }
 
+  /** How many turns of each of these sessions have not settled. One that has none is left out. */
+  async countTurns(ids: readonly string[]): Promise<ReadonlyMap<string, number>> {
+    if (ids.length === 0) return new Map();
+    const rows = await this.#db
+      .selectFrom("turns")
+      .select(({ fn }) => ["session_id", fn.countAll().as("count")])
+      .where("session_id", "in", ids)
+      .groupBy("session_id")
+      .execute();
+    return new Map(rows.map(({ session_id, count }) => [session_id, Number(count)]));
+  }
+
   /** The sessions that have a turn to run or to finish, longest waiting first. */
   withWork(): Promise<Pick<SessionRow, "id" | "agent" | "runner">[]> {
     return this.#db
@@ -112,18 +124,23 @@ export class SessionStore {
   async pendingApprovals(filter: {
     readonly owner?: string;
     readonly kind?: Approval["kind"];
-  }): Promise<(Approval & Pick<SessionRow, "agent" | "owner">)[]> {
+  }): Promise<(Approval & Pick<SessionRow, "agent" | "owner"> & { sessionTitle: string })[]> {
     const rows = await this.#db
       .selectFrom("approvals")
       .innerJoin("sessions", "sessions.id", "session_id")
       .selectAll("approvals")
-      .select(["agent", "owner"])
+      .select(["agent", "owner", "title"])
       .where((where) => where.and({ ...filter, is_spent: 0 }))
       .where("decision", "is", null)
       .where("expires_at", ">", Date.now())
       .orderBy("approvals.created_at")
       .execute();
-    return rows.map((row) => ({ ...toApproval(row), agent: row.agent, owner: row.owner }));
+    return rows.map((row) => ({
+      ...toApproval(row),
+      agent: row.agent,
+      owner: row.owner,
+      sessionTitle: JSON.parse(row.title),
+    }));
   }
 
   /** Deletes an agent's sessions that have had no turn since a time, and gives them. */

@@ -23,6 +23,8 @@ afterAll(() => browser.close());
 
 export const soon = (read) => expect.poll(read, { timeout: TIMEOUT_MS });
 
+export const isFocused = (locator) => locator.evaluate((element) => element === element.ownerDocument.activeElement);
+
 /** Fails with each rule of axe that the page now breaks, in the light theme or the dark, and where. */
 export async function expectAccessible(page) {
   // Evaluated, since the content security policy refuses a script tag.

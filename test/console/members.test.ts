@@ -23,7 +23,7 @@ test("a member enters their own Cursor key, and their command waits for an admin
   await button("Sign out").click();
   await page.getByLabel("Gateway key").waitFor();
   await signIn("#/approvals");
-  await soon(() => page.getByRole("region", { name: "Approval" }).innerText()).toContain("member's helper asked");
+  await soon(() => page.getByRole("article", { name: "Approval" }).innerText()).toContain("member's helper asked");
   await button("Allow").click();
   await page.getByText("Nothing is waiting for you").waitFor();
 });

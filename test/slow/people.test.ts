@@ -173,8 +173,11 @@ test("only an admin allows a member's built-in tool call, and sees no other appr
   const [shell, note] = [await member.api.start("plain", "Shell"), await member.api.start("careful")];
   const [builtin, own] = [await member.api.approval(shell), await member.api.approval(note)];
   expect([builtin.canAllow, own.canAllow]).toEqual([false, true]);
+  expect(builtin.sessionTitle).toBe("Shell");
   await expect(member.api.decide(builtin, "allow")).rejects.toThrow(/403.*admin/);
-  expect((await owner.get("/v1/approvals")).approvals).toEqual([{ ...builtin, canAllow: true }]);
+  expect((await owner.get("/v1/approvals")).approvals).toEqual([
+    { ...builtin, sessionTitle: undefined, canAllow: true },
+  ]);
   await expect(owner.decide(own, "allow")).rejects.toThrow("404");
   await owner.decide(builtin, "allow");
   await member.api.settled(shell);

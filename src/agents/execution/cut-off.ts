@@ -2,6 +2,7 @@
 // does the work itself where it can, and otherwise asks the model for the same call again.
 import { mkdir, unlink, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
+import { NOT_RUN } from "../../core/call-outcome.ts";
 import { type Message, textOf, textPart } from "../../core/transcript.ts";
 import { isInside, locate } from "../../policy/paths.ts";
 import type { ToolUse } from "../../policy/policy.ts";
@@ -10,8 +11,6 @@ import { shellOf } from "../sessions/shell.ts";
 import type { TurnContext } from "./context.ts";
 import type { ToolOutput } from "./run-tool.ts";
 import { bytesToWrite, readTarget } from "./target-file.ts";
-
-export const NOT_RUN = "This call has not run, because the connection was lost first.";
 
 /** How much of the end of each of a command's two outputs the model is given. */
 const MAX_OUTPUT_BYTES = 40_000;

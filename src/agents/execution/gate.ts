@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { changes } from "../../cluster/nodes.ts";
+import { UNATTENDED } from "../../core/call-outcome.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { type Approval, provenanceOf, type Question } from "../../core/session.ts";
 import { denial } from "../../policy/enforce.ts";
@@ -50,7 +51,6 @@ export class TurnDenied extends CaretgateError {
   }
 }
 
-const UNATTENDED = "This call was denied: it needs an approval, and nobody is there to give one.";
 const CHANGED = "Something changed after this call was first shown, so it is asked again.";
 
 /** Decides whether each tool call of one turn may run, asking a person where the policy says to. */

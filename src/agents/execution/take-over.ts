@@ -1,7 +1,8 @@
 // Goes on with a turn that waited, for a person or a slot, on a node that has since gone.
+
+import { OUTCOME_UNKNOWN, SUBAGENT_CUT_OFF } from "../../core/call-outcome.ts";
 import type { Approval } from "../../core/session.ts";
 import { openCalls, outlineOf } from "../sessions/history.ts";
-import { OUTCOME_UNKNOWN } from "../sessions/transitions.ts";
 import { AgentLoop } from "./agent-loop.ts";
 import type { Actor, TurnContext } from "./context.ts";
 import type { ToolOutput } from "./run-tool.ts";
@@ -48,7 +49,7 @@ function actorOf(top: Actor, subagent: string | undefined): Actor | undefined {
 /** A subagent does not outlast its node, so its parent is told what became of the calls that it waited for. */
 function reportOn(resumed: readonly Resumed[]): string {
   return [
-    "The subagent was cut off while it waited for an approval. If its work is unfinished, give it a new task for the rest.",
+    SUBAGENT_CUT_OFF,
     ...resumed.map(
       ({ approval: { tool, args }, result }) =>
         `Its call: ${tool} ${JSON.stringify(args).slice(0, QUOTED_ARGUMENTS)}\nResult: ${result.output}`,

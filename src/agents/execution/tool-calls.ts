@@ -1,17 +1,18 @@
 import type { Answer, BuiltinEvent } from "../../core/backend.ts";
+import { NOT_RUN, OUTCOME_UNKNOWN } from "../../core/call-outcome.ts";
 import { newId } from "../../core/ids.ts";
 import { type Approval, provenanceOf } from "../../core/session.ts";
 import { type Tool, type ToolCall, textOf, textPart } from "../../core/transcript.ts";
 import type { Run } from "../../runs/run.ts";
 import type { Agent } from "../definitions/agent.ts";
-import { OUTCOME_UNKNOWN } from "../sessions/transitions.ts";
 import type { ActorLog } from "./actor-log.ts";
 import { askUserTool, question } from "./ask-user.ts";
 import type { Actor, TurnContext } from "./context.ts";
-import { NOT_RUN, standInFor } from "./cut-off.ts";
+import { standInFor } from "./cut-off.ts";
 import { type Asker, type GatedCall, type Ruling, TurnDenied } from "./gate.ts";
 import { runAsTool, runTool, type ToolOutput } from "./run-tool.ts";
 import { principalOf } from "./spending.ts";
+import { diffOfWrite } from "./write-diff.ts";
 
 export interface CallHandlers {
   /** Runs a subagent on a task. */
@@ -30,7 +31,12 @@ interface Builtin {
   judged?: { readonly call: GatedCall; readonly ruling: Ruling };
   /** Upstream has given it up without hearing its verdict. */
   isUnanswered?: boolean;
+  /** What its write changes, if it has been permitted one. */
+  diff?: string | undefined;
 }
+
+/** A result as it is logged. The model is given only the output. */
+type Logged = ToolOutput & { readonly diff?: string | undefined };
 
 const MAX_LOGGED_OUTPUT = 100_000;
 
@@ -182,6 +188,7 @@ export class ToolCalls {
     await this.#log.flush();
     const call: GatedCall = { callId: builtin.callId, tool, args, kind: "builtin" };
     const ruling = await this.#judge(call);
+    if (ruling.type === "permitted") builtin.diff ??= await this.#diffOf(call);
     if (ruling.type === "permitted" && !isCutOff()) await this.#context.gate.spend(ruling);
     builtin.questions--;
     builtin.judged = { call, ruling };
@@ -214,7 +221,7 @@ export class ToolCalls {
     await this.#finish(callId, judged ? await this.#withoutRun(judged.call, judged.ruling) : errorResult(NOT_RUN));
   }
 
-  async #withoutRun(call: GatedCall, ruling: Ruling): Promise<ToolOutput> {
+  async #withoutRun(call: GatedCall, ruling: Ruling): Promise<Logged> {
     if (ruling.type === "refused") return errorResult(ruling.output);
     const { gate } = this.#context;
     const { agent, signal } = this.#actor;
@@ -223,12 +230,17 @@ export class ToolCalls {
       gate.keep(ruling);
       return errorResult(NOT_RUN);
     }
+    const diff = await this.#diffOf(call);
     await gate.spend(ruling);
     signal.throwIfAborted();
-    return runAsTool(agent.limits.toolTimeoutMs, signal, standIn);
+    return { ...(await runAsTool(agent.limits.toolTimeoutMs, signal, standIn)), diff };
   }
 
-  async #finish(callId: string, result: ToolOutput): Promise<ToolOutput> {
+  #diffOf(call: GatedCall): Promise<string | undefined> {
+    return diffOfWrite(call, this.#context.turn.session.workspace);
+  }
+
+  async #finish(callId: string, result: Logged): Promise<ToolOutput> {
     this.#actor.signal.throwIfAborted();
     this.#logFinish(callId, result);
     await this.#log.flush();
@@ -247,15 +259,15 @@ export class ToolCalls {
     this.#log.add({ type: "tool.started", callId, tool, args });
   }
 
-  #logFinish(callId: string, result: ToolOutput): void {
+  #logFinish(callId: string, { diff, ...result }: Logged): void {
     this.finished++;
-    this.#log.add({ type: "tool.finished", callId, ...result });
+    this.#log.add({ type: "tool.finished", callId, ...result, ...(diff !== undefined && !result.isError && { diff }) });
   }
 
   #finishBuiltin(id: string, result: ToolOutput): void {
     const builtin = this.#builtins.get(id);
     this.#builtins.delete(id);
-    if (builtin) this.#logFinish(builtin.callId, result);
+    if (builtin) this.#logFinish(builtin.callId, { ...result, diff: builtin.diff });
   }
 
   #waitFor<T>(kind: "approvals" | "subagents", wait: Promise<T>): Promise<T> {

@@ -13,7 +13,8 @@ export async function approvalsOf({ services, owner }: Caller): Promise<requests
   return (await store.pendingApprovals({ kind: "approval", ...(!isAdmin && { owner }) })).flatMap((approval) => {
     const needsAdmin = approval.isUnconfined && members.has(approval.owner);
     if (approval.owner !== owner && !needsAdmin) return [];
-    return requests.approvalInfo.parse({ ...approval, canAllow: isAdmin || !needsAdmin });
+    const sessionTitle = approval.owner === owner ? approval.sessionTitle : undefined;
+    return requests.approvalInfo.parse({ ...approval, sessionTitle, canAllow: isAdmin || !needsAdmin });
   });
 }
 

@@ -7,6 +7,7 @@ import type { SessionSummary } from "../../store/sessions.ts";
 import { originOf } from "../checkout/checkout.ts";
 import { branchOf } from "../checkout/repository.ts";
 import { GIT_PUSH } from "../definitions/names.ts";
+import type { Services } from "../services.ts";
 import { mayUse } from "./access.ts";
 import type { Caller } from "./caller.ts";
 import * as requests from "./requests.ts";
@@ -46,9 +47,13 @@ export async function describeSessions(
   sessions: readonly SessionSummary[],
 ): Promise<requests.SessionInfo[]> {
   const totalsOf = await services.runs.sinks.ledger.usage.ofSessions(sessions.map(({ id }) => id));
+  const busy = sessions.filter(({ status }) => status !== "idle");
+  const turns = await services.store.countTurns(busy.map(({ id }) => id));
+  const stalled = await stalledAmong(services, busy);
   return sessions.map((session) => {
     const { id, agent, key, channel, workspace, status } = session;
     const origin = originOf(session);
+    const queuedMessages = (turns.get(id) ?? 0) - 1;
     return {
       id,
       agent,
@@ -58,10 +63,23 @@ export async function describeSessions(
       workspace,
       checkout: origin && { ...origin, branch: branchOf(id) },
       status,
+      ...(queuedMessages > 0 && { queuedMessages }),
+      ...(stalled.includes(id) && { stalled: true as const }),
       lastSeq: session.last_seq,
       createdAt: session.created_at,
       updatedAt: session.updated_at,
       ...totalsOf(id),
     };
   });
+}
+
+/** The ids of the sessions that no live node runs, and that this one cannot take up. */
+async function stalledAmong({ registry, nodes }: Services, busy: readonly SessionSummary[]): Promise<string[]> {
+  const hosted = busy.length > 0 ? await registry.names() : [];
+  const stalled: string[] = [];
+  for (const { id, agent, runner } of busy) {
+    if (hosted.includes(agent) || runner === nodes.id) continue;
+    if (runner === null || !(await nodes.isAlive(runner))) stalled.push(id);
+  }
+  return stalled;
 }

@@ -162,6 +162,8 @@ export const sessionInfo = z.object({
     .describe(
       "One that is waiting needs an approval or an answer, and one that is queued needs a slot among the open runs, or its borrowed folder.",
     ),
+  queuedMessages: z.number().optional().describe("How many messages wait behind its current turn, if any do."),
+  stalled: z.literal(true).optional().describe("It has a turn that nothing runs, because its agent has been removed."),
   cost: z.number().nullable().describe("Its value at list price, in US dollars. Null if none of its use has a price."),
   unpricedTokens: z.number().describe("The tokens that cost leaves out."),
   charged: z.number().nullable().describe("What Cursor says that it charged, in US dollars. Null if it has not said."),
@@ -174,6 +176,7 @@ export const sessionInfo = z.object({
 export const approvalInfo = z.object({
   id: z.string(),
   sessionId: z.string(),
+  sessionTitle: z.string().optional().describe("Left out if the session is someone else's."),
   agent: z.string(),
   subagent: z.string().optional(),
   tool: z.string(),
@@ -192,6 +195,7 @@ export const approvalInfo = z.object({
 export const questionInfo = z.object({
   id: z.string(),
   sessionId: z.string(),
+  sessionTitle: z.string(),
   turnId: z.string(),
   agent: z.string(),
   subagent: z.string().optional(),

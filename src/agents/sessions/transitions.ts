@@ -1,5 +1,6 @@
 // The steps of which the journal's transactions are made.
 import { isDeepStrictEqual } from "node:util";
+import { OUTCOME_UNKNOWN, TURN_ENDED_FIRST } from "../../core/call-outcome.ts";
 import { CaretgateError } from "../../core/error.ts";
 import { newId } from "../../core/ids.ts";
 import type {
@@ -29,7 +30,6 @@ export interface Submission {
   readonly newTurn?: boolean | undefined;
 }
 
-export const OUTCOME_UNKNOWN = "This call was cut off. It may or may not have run, and has not been run again.";
 const IMPORT_PART_LENGTH = 1_000_000;
 
 export function isUndecided({ state }: Approval): boolean {
@@ -125,7 +125,7 @@ export async function settle(
     neverRan.add(approval.callId);
   }
   for (const { callId, subagent } of openCalls(events)) {
-    const output = neverRan.has(callId) ? "This call was not run: the turn ended first." : OUTCOME_UNKNOWN;
+    const output = neverRan.has(callId) ? TURN_ENDED_FIRST : OUTCOME_UNKNOWN;
     change.append({ type: "tool.finished", turnId, subagent, callId, output, isError: true });
   }
   const details =

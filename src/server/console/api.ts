@@ -1,6 +1,8 @@
 // What the console's routes answer. The browser application imports these types.
+
 import type { NamedKey } from "../../accounts/person.ts";
 import type { CostTotals, DailyUsage, LedgerEntry, UsageRow, UsageTotals } from "../../core/ledger.ts";
+import type { SessionEvent } from "../../core/session.ts";
 
 export interface SignedIn {
   readonly token: string;
@@ -92,6 +94,11 @@ export type RequestRow = Omit<LedgerEntry, "owner"> & {
 export interface RequestList {
   /** Newest first. For the next page, pass the last one's `at` and `id` as `before=AT.ID`. */
   readonly requests: readonly RequestRow[];
+}
+
+/** How an approval or a question ended. It has no event while that is still open. */
+export interface Closing {
+  readonly event?: Extract<SessionEvent, { type: "approval.resolved" | "question.answered" }>;
 }
 
 export interface FileBefore {
