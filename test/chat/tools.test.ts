@@ -2,6 +2,7 @@ import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { tool as aiTool, stepCountIs, streamText } from "ai";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
+import { Batch } from "../../src/core/turn/batch.ts";
 import { chatWith, result, TOOLS, tool, user } from "../support/chat.ts";
 import { KEY, occurrences, PNG, PNG_URL, until, useGateway } from "../support/gateway.ts";
 
@@ -163,18 +164,16 @@ describe("a tool loop", () => {
   });
 
   test("a stop sequence after a call does not drop the call", async () => {
-    // Nothing outside shows that the gateway holds a call, but that is when it sets the deadline for the answer.
-    const parkMs = 54_321;
-    await gate.restart({ timing: { parkMs } });
+    // Nothing outside shows that the gateway holds a call. With timers stopped, it holds it until the count comes.
     vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
     onTestFinished(() => vi.useRealTimers());
     const held = Promise.withResolvers();
-    const frozen = setTimeout;
-    const timers = vi.spyOn(globalThis, "setTimeout").mockImplementation((callback, ms, ...args) => {
-      if (ms === parkMs) held.resolve();
-      return frozen(callback, ms, ...args);
+    const { add } = Batch.prototype;
+    const adding = vi.spyOn(Batch.prototype, "add").mockImplementation(function (call) {
+      held.resolve();
+      add.call(this, call);
     });
-    onTestFinished(() => timers.mockRestore());
+    onTestFinished(() => adding.mockRestore());
     sim.script = async (run) => {
       const answered = run.startCall(lookup("a"));
       await held.promise;
