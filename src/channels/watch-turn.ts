@@ -1,5 +1,5 @@
 // Follows a turn for a client that cannot wait for a person: a chat application, or the caller of an MCP tool.
-import type { StartedTurn } from "../agents/sessions/requests.ts";
+import type { QuestionInfo, StartedTurn } from "../agents/sessions/requests.ts";
 import type { Sessions } from "../agents/sessions/sessions.ts";
 import { CaretgateError } from "../core/error.ts";
 import type { Question, SessionEvent, SettledEvent } from "../core/session.ts";
@@ -10,7 +10,7 @@ export interface Pause {
   /** The tools whose calls need an approval. */
   readonly tools: readonly string[];
   /** The one that the next message answers. */
-  readonly question: Question | undefined;
+  readonly question: QuestionInfo | undefined;
 }
 
 interface Watching {
@@ -50,8 +50,13 @@ export async function watchTurn(
 
 async function pauseOf(sessions: Sessions, id: string): Promise<Pause | undefined> {
   const tools = (await sessions.approvals()).filter(({ sessionId }) => sessionId === id).map(({ tool }) => tool);
-  const question = (await sessions.questions()).find(({ sessionId }) => sessionId === id);
+  const question = await openQuestionOf(sessions, id);
   return tools.length > 0 || question ? { type: "paused", tools: [...new Set(tools)], question } : undefined;
+}
+
+/** The question that a plain message to the session would answer. */
+export async function openQuestionOf(sessions: Sessions, id: string): Promise<QuestionInfo | undefined> {
+  return (await sessions.questions()).find(({ sessionId }) => sessionId === id);
 }
 
 /** Says what a person has to do. `origin` is the gateway's, as the client reaches it, and `next` follows a decision. */

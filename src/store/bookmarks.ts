@@ -16,6 +16,8 @@ export interface Progress {
   readonly asked: string;
   /** The idempotency key with which its message is sent. */
   readonly messageId: string;
+  /** How it is sent. A second attempt must be the same request, or the key would be refused. */
+  readonly sending?: Sending | undefined;
   /** Absent until the message has been sent. */
   readonly turnId?: string | undefined;
   /** Its reply is made of the events after this one. */
@@ -24,11 +26,19 @@ export interface Progress {
   readonly reply?: SentReply | undefined;
 }
 
+export interface Sending {
+  readonly ifBusy: "queue" | "interrupt";
+  /** Whether the message is kept from answering a question. */
+  readonly newTurn: boolean;
+}
+
 export interface SentReply {
   /** A reply is `paused` if it ended at a wait for a person, and `broken` if its client left or its turn failed. */
   readonly ending: "answered" | "paused" | "broken";
   readonly text: string;
   readonly lastSeq: number;
+  /** The question that it ended with. */
+  readonly questionId?: string | undefined;
 }
 
 const MAX_FOUND = 100;

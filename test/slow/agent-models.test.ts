@@ -209,6 +209,22 @@ test("a question ends the reply, and the next message is its answer", async () =
   expect(sim.runs).toHaveLength(1);
 });
 
+test("a message is no answer to a question that the chat has not been shown", async () => {
+  sim.script = async (run) => {
+    sim.script = (next) => next.text(`You said ${next.prompt.text}.`);
+    await run.call([{ name: "publish", args: { text: "news" } }]);
+    const [{ text }] = await run.call([{ name: "ask_user", args: { question: "Delete the draft?" } }]);
+    await run.text(`The answer is ${text}.`);
+  };
+  const paused = await chat([said("Publish")]);
+  await api.decide(await api.approval(paused), "allow");
+  await until(async () => expect((await api.get("/v1/questions")).questions).toHaveLength(1));
+  const history = [said("Publish"), paused.echo, said("yes")];
+  const asked = await chat(history);
+  expect(asked.content).toBe("Delete the draft?");
+  expect((await chat([...history, asked.echo, said("no")])).content).toBe("The answer is no.\n\nYou said yes.");
+});
+
 test("a request for a title goes to the agent's model, without tools or a session", async () => {
   sim.script = (run) => run.text(`${run.model.id} ${run.tools.length}`);
   const title = await chat([said("Generate a title for this conversation:\n"), said("Delete my files")]);

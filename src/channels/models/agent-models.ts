@@ -21,6 +21,10 @@ export interface Asker extends Principal, Pick<Client, "signal" | "onDelta" | "o
   onSession(id: string): void;
 }
 
+type ReplyEnd = Pick<SentReply, "ending" | "questionId">;
+
+const BROKEN: ReplyEnd = { ending: "broken" };
+
 /** A client that leaves has been stopped by its user, or is about to retry. This is how long a retry has to arrive. */
 const GRACE_MS = 3000;
 
@@ -50,12 +54,12 @@ export class AgentModels {
     asker.onSession(placed.sessionId);
 
     const narration = new Narration(placed.progress.after, prompt.answerSchema ? "reasoning" : "text", asker.onDelta);
-    let ending: SentReply["ending"] = "broken";
+    let end: ReplyEnd = BROKEN;
     try {
-      ending = await narrate(placed, narration, prompt.answerSchema !== undefined, asker);
+      end = await narrate(placed, narration, prompt.answerSchema !== undefined, asker);
     } finally {
       const reply = {
-        ending: signal.aborted ? "broken" : ending,
+        ...(signal.aborted ? BROKEN : end),
         text: narration.said.text,
         lastSeq: narration.lastSeq,
       };
@@ -94,7 +98,7 @@ async function narrate(
   narration: Narration,
   isJson: boolean,
   { sessions, signal, origin }: Asker,
-): Promise<SentReply["ending"]> {
+): Promise<ReplyEnd> {
   const end = await watchTurn(
     sessions,
     { id: sessionId, turnId },
@@ -111,12 +115,12 @@ async function narrate(
   );
   if (end.type === "paused") {
     await narration.paragraph("text", describePause(end, sessionId, origin, "send me any message"));
-    return "paused";
+    return { ending: "paused", questionId: end.question?.id };
   }
   if (end.error) throw errorOf(end);
   if (end.outcome === "cancelled") await narration.paragraph("text", "(This turn was interrupted.)");
   else if (isJson) await narration.paragraph("text", JSON.stringify(end.output ?? null));
-  return "answered";
+  return { ending: "answered" };
 }
 
 /** What the request sets that is the agent's own to decide. */

@@ -4,8 +4,8 @@ import type { Sessions } from "../../agents/sessions/sessions.ts";
 import { newId } from "../../core/ids.ts";
 import { type ClientPart, type JsonObject, textOf } from "../../core/transcript.ts";
 import type { Attachments } from "../../gateway/attachments/attachments.ts";
-import type { Bookmark, Bookmarks, Progress } from "../../store/bookmarks.ts";
-import { lastEventOf } from "../watch-turn.ts";
+import type { Bookmark, Bookmarks, Progress, Sending } from "../../store/bookmarks.ts";
+import { lastEventOf, openQuestionOf } from "../watch-turn.ts";
 import type { Chat } from "./chat.ts";
 
 export interface ChatRequest {
@@ -22,6 +22,8 @@ export type Placed = Bookmark & { readonly progress: { readonly turnId: string }
 
 /** A first message may equally begin a new chat, so it is taken for a retry only this long, or while its turn lasts. */
 const RETRY_WINDOW_MS = 10 * 60_000;
+
+const NEXT_TURN: Sending = { ifBusy: "queue", newTurn: true };
 
 export async function findTurn(bookmarks: Bookmarks, request: ChatRequest): Promise<Placed> {
   const { chat } = request;
@@ -63,32 +65,44 @@ async function retry(bookmarks: Bookmarks, request: ChatRequest, from: Bookmark)
   const last = await lastEventOf(request.sessions, from.sessionId);
   const hasFailed = last.type === "turn.settled" && last.turnId === progress.turnId && last.outcome !== "completed";
   const length = request.chat.firstNewIndex;
-  return advance(bookmarks, request, from, hasFailed ? newProgress(request, last.seq) : progress, length, "queue");
+  return advance(bookmarks, request, from, hasFailed ? newProgress(request, last.seq) : progress, length);
 }
 
-/** After a pause, the reply takes up where the last one stopped. A turn whose client walked away from it is ended. */
+/**
+ * After a pause, the reply takes up where the last one stopped. A turn whose client walked away from it is ended. The
+ * message answers only a question that the user has been shown.
+ */
 async function followUp(bookmarks: Bookmarks, request: ChatRequest, from: Bookmark): Promise<Placed | undefined> {
   const { reply } = from.progress;
   const after = reply?.ending === "paused" ? reply.lastSeq : (await request.sessions.get(from.sessionId)).lastSeq;
   const ifBusy = reply && reply.ending !== "broken" ? "queue" : "interrupt";
-  return advance(bookmarks, request, from, newProgress(request, after), request.chat.lengthAt(from) ?? 0, ifBusy);
+  const question = reply?.questionId ? await openQuestionOf(request.sessions, from.sessionId) : undefined;
+  const newTurn = !question || question.id !== reply?.questionId;
+  const progress: Progress = { ...newProgress(request, after), sending: { ifBusy, newTurn } };
+  return advance(bookmarks, request, from, progress, request.chat.lengthAt(from) ?? 0, question?.turnId);
 }
 
-/** Takes a bookmark, and sends the messages from `length` on unless that has been done. Gives nothing if it has moved. */
+/**
+ * Takes a bookmark, and sends the messages from `length` on unless that has been done. Gives nothing if it has moved.
+ * `asking` is the turn that they may answer.
+ */
 async function advance(
   bookmarks: Bookmarks,
   request: ChatRequest,
   from: Bookmark,
   progress: Progress,
   length: number,
-  ifBusy: NewMessage["ifBusy"],
+  asking?: string,
 ): Promise<Placed | undefined> {
   const taken = bookmarkOf(request, from.sessionId, progress);
   if (!(await bookmarks.move(from.requestId, taken))) return undefined;
   if (progress.turnId) return taken as Placed;
   try {
-    const message = { ...(await messageOf(request, length)), ifBusy, idempotencyKey: progress.messageId };
-    const { turnId } = await request.sessions.send(from.sessionId, message);
+    const { sending = NEXT_TURN, messageId } = progress;
+    const message = { ...(await messageOf(request, length)), ...sending, idempotencyKey: messageId };
+    const sent = await request.sessions.send(from.sessionId, message);
+    // Messages that are queued behind the turn which asked are still owed their replies.
+    const turnId = sent.turnId === asking ? (from.progress.turnId ?? asking) : sent.turnId;
     const placed = { ...taken, progress: { ...progress, turnId } };
     await bookmarks.move(request.id, placed);
     return placed;
