@@ -105,6 +105,16 @@ test("a question ends the editor's turn, and the next prompt is its answer", asy
   await until(() => expect(editor.textOf("agent_message_chunk")).toMatch(/^Where\? Going: .*There/s));
 });
 
+test("a new thread can stop one that keeps its folder while it waits for a person", async () => {
+  const cwd = tree({});
+  sim.script = (run) => run.call([{ name: "ask_user", args: { question: "Where?" } }]);
+  await editor.prompt(await editor.open(cwd), "Left open");
+  sim.script = (run) => run.text("Free.");
+  editor.choose = () => "allow_once";
+  expect(await editor.prompt(await editor.open(cwd), "Next")).toEqual({ stopReason: "end_turn" });
+  expect(editor.asked).toMatchObject([{ title: expect.stringContaining('"Left open" waits') }]);
+});
+
 test("what cannot be done is an error that says why", async () => {
   await expect(editor.open("relative")).rejects.toThrow("cwd: must be the absolute path of a folder");
   await expect(editor.prompt("unknown", "Hi")).rejects.toThrow(/not found/);

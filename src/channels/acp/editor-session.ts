@@ -3,9 +3,12 @@ import type { StartedTurn } from "../../agents/sessions/requests.ts";
 import type { Sessions } from "../../agents/sessions/sessions.ts";
 import { CaretgateError } from "../../core/error.ts";
 import type { SessionEvent } from "../../core/session.ts";
-import { describeQuestion, errorOf } from "../watch-turn.ts";
-import { askPermission } from "./permission.ts";
+import { isInside } from "../../policy/paths.ts";
+import { describeQuestion, errorOf, openQuestionOf } from "../watch-turn.ts";
+import { askPermission, askToStop } from "./permission.ts";
 import { chunk, messageOf, pastUpdateOf, updateOf } from "./updates.ts";
+
+export const KEY_PREFIX = "acp_";
 
 export interface Place {
   readonly agent: string;
@@ -75,6 +78,8 @@ export class EditorSession {
       if (event.turnId !== turnId) continue;
       this.#lastSeq = Math.max(this.#lastSeq, event.seq);
       await this.#show(updateOf(event));
+      // The turn goes on by itself if the other thread does.
+      if (event.type === "turn.started") this.#offerToFreeFolder(id, over).catch(() => {});
       if (event.type === "approval.requested") {
         const resolved = new AbortController();
         asking.set(event.approvalId, resolved);
@@ -93,9 +98,19 @@ export class EditorSession {
     throw new CaretgateError("not_found", "The session was deleted during the turn.");
   }
 
+  /** A thread that waits for a person keeps its folder, even if its editor has since been killed. */
+  async #offerToFreeFolder(id: string, signal: AbortSignal): Promise<void> {
+    const own = await this.#sessions.get(id);
+    for (const other of await this.#sessions.list({ status: "waiting", text: KEY_PREFIX })) {
+      const overlaps = isInside(other.workspace, own.workspace) || isInside(own.workspace, other.workspace);
+      if (other.id === id || !other.key?.startsWith(KEY_PREFIX) || !overlaps) continue;
+      if (await askToStop(this.#client, this.#place.key, other, signal)) await this.#sessions.interrupt(other.id);
+    }
+  }
+
   /** A question ends the editor's turn, so that its next prompt can be the answer. Says whether one is open. */
   async #showQuestion(id: string): Promise<boolean> {
-    const open = (await this.#sessions.questions()).find(({ sessionId }) => sessionId === id);
+    const open = await openQuestionOf(this.#sessions, id);
     if (open) await this.#show(chunk("agent_message_chunk", describeQuestion(open)));
     return open !== undefined;
   }

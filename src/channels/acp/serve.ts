@@ -5,7 +5,7 @@ import { isFolder } from "../../agents/definitions/registry.ts";
 import type { Sessions } from "../../agents/sessions/sessions.ts";
 import { CaretgateError, explainWithoutLog, invalidField } from "../../core/error.ts";
 import { isId, newId } from "../../core/ids.ts";
-import { EditorSession } from "./editor-session.ts";
+import { EditorSession, KEY_PREFIX } from "./editor-session.ts";
 
 export interface AcpOptions {
   readonly sessions: Sessions;
@@ -15,7 +15,6 @@ export interface AcpOptions {
   onFolder(path: string): void;
 }
 
-const KEY_PREFIX = "acp_";
 const INVALID_PARAMS = -32602;
 const INTERNAL_ERROR = -32603;
 
