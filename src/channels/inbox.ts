@@ -38,11 +38,12 @@ export function inboxOf(
     send: (message) =>
       logged(async () => {
         const { id, sender } = parseBody(MESSAGE, message);
-        const { key, metadata, revision, newTurn } = message;
+        const { key, text, title = text, metadata, revision, newTurn } = message;
         const turn = await sessions.create({
           agent,
           channel,
           key,
+          title,
           message: quoted(message, channel),
           sender: { authenticator: channel, ...sender },
           metadata,

@@ -104,9 +104,8 @@ export class TurnReply {
       const error = logIfBug(log, errorOf(caught), what);
       const wait = waitAfter(this.#failures, error);
       const willRetry = (error.retryable || error.code === "internal") && Date.now() < event.at + GIVE_UP_MS;
-      log.warn(
-        `${what} ${error.message} ${willRetry ? `It tries again in ${Math.ceil(wait / 1000)} s.` : "It has given up."}`,
-      );
+      const cause = error.code === "internal" ? "Its handler threw an error." : error.message;
+      log.warn(`${what} ${cause} ${willRetry ? `It tries again in ${Math.ceil(wait / 1000)} s.` : "It has given up."}`);
       if (willRetry) {
         await store.replies.save(turn_id, nodes.id, { failures: this.#failures + 1, retry_at: Date.now() + wait });
         return false;

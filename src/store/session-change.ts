@@ -75,7 +75,8 @@ export class SessionChange {
       .insertInto("turns")
       .values({ id, position, session_id: this.session.id, task: JSON.stringify(task) })
       .execute();
-    if (this.session.channel !== null) await new ReplyStore(this.#db).add(this.session, id, position);
+    // A direct call of a tool has nothing to say to the channel's thread.
+    if (this.session.channel !== null && !task.call) await new ReplyStore(this.#db).add(this.session, id, position);
   }
 
   async setQueued(id: string, isQueued: boolean): Promise<void> {

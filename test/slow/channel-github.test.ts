@@ -34,6 +34,7 @@ test("a mention is answered by comment, once, and a thread is one session", asyn
   });
   expect(sim.runs[0].shown).toContain("> @Reviewer, is this right?\n> From admin, through github:");
   expect(sim.runs[0].shown).toContain("Spelling error in the README file");
+  expect((await api.session(first)).title).toBe("Spelling error in the README file");
 
   expect((await send(github.comment(number, "And now, @reviewer?", "writer"))).id).toBe(first.id);
   await replied(number, ["Looks fine.", "Looks fine."]);

@@ -1,12 +1,13 @@
 // The webhook channel, and what every channel shares: its route, its files and its replies.
+import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeEach, expect, test } from "vitest";
-import { useAgents } from "../support/agents.ts";
+import { NOTE, toolFile, useAgents } from "../support/agents.ts";
 import { channelFile, SECRET, sendWebhook, soon, startFront, webhookSignature } from "../support/channels.ts";
 import { caretgate, ROOT } from "../support/command.ts";
 import { tree } from "../support/tree.ts";
 
-const [{ sim, api, agent, url }, receiver] = await Promise.all([useAgents(), startFront()]);
+const [{ sim, api, agent, url, dir }, receiver] = await Promise.all([useAgents(), startFront()]);
 afterAll(() => receiver.close());
 beforeEach(() => {
   receiver.reset();
@@ -32,7 +33,7 @@ test("a signed message runs once, and its outcome is posted back with a signatur
     type: "turn.settled",
     data: { sessionId: turn.id, turnId: turn.turnId, key: "ticket-1", metadata: { ticket: 1 }, answer: "Done." },
   });
-  expect(await api.session(turn)).toMatchObject({ channel: "webhook", key: "ticket-1" });
+  expect(await api.session(turn)).toMatchObject({ channel: "webhook", key: "ticket-1", title: "Triage this" });
   expect(sim.runs).toHaveLength(1);
   expect((await sendWebhook(address, body)).status).toBe(400);
 });
@@ -97,6 +98,23 @@ test("a channel of one's own keeps its state through a handler's failure", async
   expect([(await post({})).status, (await post({ "x-token": "t" })).status]).toEqual([401, 202]);
   await received(1);
   expect(receiver.requests[0].body).toBe("started Done.");
+});
+
+test("a tool that is called directly in a channel's session is not reported to its thread", async () => {
+  const channel = channelFile("webhook", { secret: SECRET, replyUrl: receiver.url });
+  const address = `${url}/channels/${agent({ ...channel, "tools/note.ts": toolFile(NOTE) })}/webhook`;
+  const send = async () => (await sendWebhook(address, { message: "Go", key: "one" })).json();
+  const first = await send();
+  await received(1);
+  await api.post(`/v1/sessions/${first.id}/tools/note`, { text: "aside" });
+  const second = await send();
+  await received(2);
+  expect(receiver.requests.map(({ body }) => JSON.parse(body).data.turnId)).toEqual([first.turnId, second.turnId]);
+});
+
+test.for(["reviewer", "slack-helper"])("the example %s completes a turn with the default settings", async (name) => {
+  cpSync(join(ROOT, "examples/agents", name), join(dir, name), { recursive: true });
+  expect(await api.start(name, "Hello", { wait: true })).toMatchObject({ answer: "Done." });
 });
 
 test("check names each mistake in a channel, and passes the examples without their secrets", async () => {

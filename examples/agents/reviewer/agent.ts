@@ -9,5 +9,6 @@ export default defineAgent({
   // Nobody watches it work, so what the policy does not allow is denied.
   unattended: true,
   retentionDays: 30,
-  limits: { dailyDollars: 20 },
+  // A budget in dollars needs a model with a price, which the default, "auto", lacks.
+  limits: { maxTurnTokens: 5_000_000 },
 });

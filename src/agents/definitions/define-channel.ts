@@ -48,6 +48,8 @@ export interface ChannelMessage {
   readonly key?: string | undefined;
   readonly sender: ChannelSender;
   readonly text: string;
+  /** What a new session is listed as. By default, the start of the text. */
+  readonly title?: string | undefined;
   /** Background that others may have written, such as an issue's description. */
   readonly context?: string | undefined;
   readonly metadata?: JsonObject | undefined;

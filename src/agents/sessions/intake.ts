@@ -22,15 +22,15 @@ import { borrow, findWorkspace } from "./workspaces.ts";
 type NewMessage = z.output<typeof requests.newMessage>;
 type NewSession = z.output<typeof requests.newSession>;
 /** What a request says of its session, and not of its turn. */
-type SessionOptions = Pick<NewSession, "key" | "channel" | "workspace" | "ref" | "history">;
+type SessionOptions = Pick<NewSession, "key" | "channel" | "title" | "workspace" | "ref" | "history">;
 
 const TITLE_LENGTH = 80;
 
 /** Starts a session, or continues the one that has the request's key. */
 export async function create(caller: Caller, request: NewSession): Promise<requests.StartedTurn> {
   const { services, owner } = caller;
-  const { agent: name, key, channel, workspace, ref, history, revision, ...message } = request;
-  const options = { key, channel, workspace, ref, history };
+  const { agent: name, key, channel, title, workspace, ref, history, revision, ...message } = request;
+  const options = { key, channel, title, workspace, ref, history };
   const agent = await agentFor(services, caller, name);
   if (ref !== undefined && !agent.checkout) throw invalidField("ref", `the agent ${agent.name} has no checkout`);
   if (ref !== undefined && workspace !== undefined)
@@ -88,7 +88,7 @@ export async function open(
   caller: Caller,
   agent: Agent,
   submission: Submission,
-  { key, channel, workspace, ref, history = [] }: SessionOptions = {},
+  { key, channel, title, workspace, ref, history = [] }: SessionOptions = {},
 ): Promise<requests.StartedTurn | undefined> {
   const { journal, workspacesDir } = caller.services;
   const id = newId("ses_");
@@ -100,7 +100,7 @@ export async function open(
     agent: agent.name,
     key: key === undefined ? null : storedKey(key, channel),
     channel: channel === undefined ? null : JSON.stringify(channel),
-    title: JSON.stringify(submission.task.message.trim().slice(0, TITLE_LENGTH).toWellFormed()),
+    title: JSON.stringify((title?.trim() || submission.task.message.trim()).slice(0, TITLE_LENGTH).toWellFormed()),
     workspace: path,
     is_private: isPrivate ? 1 : 0,
     checkout: checkout ? JSON.stringify({ url: checkout.remote.url, ref: ref ?? checkout.ref }) : null,

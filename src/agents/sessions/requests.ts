@@ -84,6 +84,7 @@ export const newSession = z.strictObject({
   key: key.optional().describe("A key that is known already continues its session."),
   channel: name.optional().describe("The channel that the session belongs to, which has keys of its own."),
   revision: z.strictObject({ head: commit, base: commit }).optional().describe("For a channel's pull requests."),
+  title: z.string().optional().describe("For a new session, in place of the start of its message."),
   workspace: z.string().optional().describe("An absolute path inside one of the agent's workspaceRoots."),
   ref: ref.optional().describe("Where the agent's checkout starts: a branch, a tag, a commit or a full name."),
   history: history.optional().describe("Earlier messages, for a new session."),

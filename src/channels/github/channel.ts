@@ -55,7 +55,7 @@ export function githubChannel(options: GithubOptions): Channel {
         const trigger = triggerOf(request.headers.get("x-github-event") ?? "", parseJson(jsonIn(body)), settings);
         if (typeof trigger === "string") return ignored(trigger);
 
-        const { id, repository, number, sender, text, context, url } = trigger;
+        const { id, repository, number, sender, title, text, context, url } = trigger;
         const signal = AbortSignal.timeout(LOOK_UP_MS);
         if (!(await mayWrite(api, trigger, signal))) return ignored(`${sender} has no write access to ${repository}.`);
         const revision = trigger.isPullRequest ? await revisionOf(api, trigger, signal) : undefined;
@@ -63,6 +63,7 @@ export function githubChannel(options: GithubOptions): Channel {
           id,
           key: threadKey(repository, number),
           sender: { id: sender, type: "user" },
+          title,
           text,
           context,
           metadata: { repository, number, url },

@@ -13,6 +13,7 @@ export interface Trigger {
   /** Otherwise the pull request has been opened or changed. */
   readonly isComment: boolean;
   readonly sender: string;
+  readonly title: string;
   readonly text: string;
   readonly context: string;
   readonly url: string;
@@ -89,6 +90,7 @@ export function triggerOf(
     isPullRequest,
     isComment: !change,
     sender: event.sender.login,
+    title,
     text,
     context: context.filter(Boolean).join("\n\n"),
     url: (said ?? where).html_url,
