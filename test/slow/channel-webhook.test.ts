@@ -1,5 +1,5 @@
 // The webhook channel, and what every channel shares: its route, its files and its replies.
-import { cpSync } from "node:fs";
+import { cpSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { NOTE, toolFile, useAgents } from "../support/agents.ts";
@@ -112,9 +112,20 @@ test("a tool that is called directly in a channel's session is not reported to i
   expect(receiver.requests.map(({ body }) => JSON.parse(body).data.turnId)).toEqual([first.turnId, second.turnId]);
 });
 
-test.for(["reviewer", "slack-helper"])("the example %s completes a turn with the default settings", async (name) => {
-  cpSync(join(ROOT, "examples/agents", name), join(dir, name), { recursive: true });
-  expect(await api.start(name, "Hello", { wait: true })).toMatchObject({ answer: "Done." });
+test("the examples complete a turn as they are, and the reviewer's Git obeys no folder of a pull request", async () => {
+  cpSync(join(ROOT, "examples/agents"), dir, { recursive: true });
+  const turns = await Promise.all(["reviewer", "slack-helper"].map((name) => api.start(name, "Hi", { wait: true })));
+  expect(turns).toMatchObject([{ answer: "Done." }, { answer: "Done." }]);
+
+  const config = "[core]\nrepositoryformatversion = 0\nbare = false\nworktree = .\nfsmonitor = touch ran\n";
+  const files = { HEAD: "ref: refs/heads/main\n", "objects/keep": "", "refs/keep": "", config };
+  const folder = tree(files, join((await api.session(turns[0])).workspace, "nested"));
+  sim.script = async (run) => {
+    const { text } = await run.builtin("shell", { command: "git diff", workingDirectory: folder });
+    await run.text(text);
+  };
+  expect((await api.send(turns[0], "Review", { wait: true })).answer).toMatch(/not a git repository/i);
+  expect(existsSync(join(folder, "ran"))).toBe(false);
 });
 
 test("check names each mistake in a channel, and passes the examples without their secrets", async () => {
