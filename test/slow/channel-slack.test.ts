@@ -81,6 +81,13 @@ test("nothing starts without a fresh signature, or from bots, edits or people wh
   expect(sim.runs).toHaveLength(1);
 });
 
+test("the sender of a message that is refused is told so", async () => {
+  const tooLong = await slack.mention("hello");
+  tooLong.event.text = "x".repeat(1_000_001);
+  expect((await open()(tooLong)).status).toBe(200);
+  await soon(() => expect(whispers()).toEqual([slack.ids.asker]));
+});
+
 test("a reply grows as it is written, goes on in a second message, obeys a rate limit and notifies nobody", async () => {
   const seen = Promise.withResolvers<void>();
   const long = "word ".repeat(700).trim();

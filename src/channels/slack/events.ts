@@ -2,6 +2,7 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { z } from "zod";
 import type { Inbox } from "../../agents/definitions/define-channel.ts";
+import { hasCode } from "../../core/failure.ts";
 import type { SlackApi } from "./api.ts";
 import { threadKey } from "./thread.ts";
 
@@ -11,6 +12,8 @@ export interface Access {
 }
 
 const MAX_AGE_SECONDS = 300;
+/** The sender is told of these. After any other failure, Slack delivers the event again. */
+const REFUSALS = ["rate_limited", "invalid_request"];
 
 const MESSAGE = z.object({
   type: z.literal("event_callback"),
@@ -77,7 +80,7 @@ export async function handlePayload(payload: unknown, inbox: Inbox, api: SlackAp
       ? (user_team ?? team ?? message.team_id) === message.team_id
       : access.users.includes(user);
   if (!mayAsk) return tell(user, channel, thread_ts, "You are not among the people who may use this agent.");
-  await inbox.send({
+  const sending = inbox.send({
     // A mention in a direct message comes as two events.
     id: `${channel} ${ts}`,
     key: threadKey(channel, thread_ts ?? ts),
@@ -85,6 +88,11 @@ export async function handlePayload(payload: unknown, inbox: Inbox, api: SlackAp
     text: unescaped(text.replaceAll(`<@${self}>`, "").trim() || text),
     context: files.length > 0 ? "The message came with files, which you cannot see." : undefined,
     metadata: { team: message.team_id, channel, ts },
+  });
+  await sending.catch((caught: unknown) => {
+    const code = REFUSALS.find((refusal) => hasCode(caught, refusal));
+    if (!code) throw caught;
+    tell(user, channel, thread_ts, `I could not take that message (${code}).`);
   });
 }
 
