@@ -161,6 +161,7 @@ export interface Decoded {
 export interface Archive {
   /** If false, storage is switched off and `put` does nothing. */
   readonly accepts: boolean;
+  /** The record without its `input`, a list that only `chain` gives back, and whose start records may share. */
   get(id: string): Promise<object | undefined>;
   /** The record and all that it follows from, oldest first, or nothing if any of them is gone. They must not be changed. */
   chain(id: string): Promise<readonly object[] | undefined>;

@@ -5,6 +5,7 @@ import type { Archive } from "../core/dialect.ts";
 import { digestOf } from "../core/digest.ts";
 import { type Prepared, prepare } from "./database/prepared.ts";
 import type { Database, Tables } from "./database/tables.ts";
+import { joinInputs, RecentInputs, type WithInput } from "./resent-input.ts";
 import type { RetentionGroups } from "./retention-groups.ts";
 
 type Row = Tables["responses"];
@@ -16,7 +17,7 @@ interface Group {
 
 /** A record and all that it follows from, oldest first. It is whole for as long as its group has had no more `removals`. */
 interface Chain {
-  readonly records: readonly object[];
+  readonly records: readonly WithInput[];
   readonly characters: number;
   readonly group: Group;
 }
@@ -33,6 +34,7 @@ export class Responses {
   readonly #db: Database;
   readonly #groups: RetentionGroups;
   readonly #group: Prepared<{ id: string; owner: string; horizon: number }, Group>;
+  readonly #inputs = new RecentInputs();
   /** By their last record's id, so that a loop reads and parses each record once. */
   readonly #chains = new LRUCache<string, Chain>({
     max: 1000,
@@ -75,7 +77,7 @@ export class Responses {
   async #get(id: string): Promise<object | undefined> {
     const row = await this.#db.selectFrom("responses").selectAll().where("id", "=", id).executeTakeFirst();
     if (!row) return undefined;
-    const record = JSON.parse(row.record);
+    const { input: _, isResent: __, ...record } = JSON.parse(row.record);
     for (const [name, digest] of digestsIn(row)) {
       const blob = await this.#blob(this.#db, row.thread_id, digest).select("data").executeTakeFirst();
       if (!blob) return undefined;
@@ -93,7 +95,9 @@ export class Responses {
     const earlier = last.previous_id === null ? undefined : this.#known(last.previous_id, group);
     const added = earlier ? [last.record] : await this.#wholeChain(id);
     if (!added) return undefined;
-    const records = [...(earlier?.records ?? []), ...added.map((record) => JSON.parse(record))];
+    const records: WithInput[] = [...(earlier?.records ?? []), ...added.map((record) => JSON.parse(record))];
+    const lastResent = records.findLastIndex(({ isResent }) => isResent);
+    if (lastResent > 0) records.unshift(joinInputs(records.splice(0, lastResent + 1)));
     const characters = added.reduce((sum, { length }) => sum + length, earlier?.characters ?? 0);
     if (last.previous_id !== null) this.#chains.delete(last.previous_id);
     this.#chains.set(id, { records, characters, group });
@@ -117,8 +121,11 @@ export class Responses {
     return rows[0]?.previous_id === null ? rows.map(({ record }) => record) : undefined;
   }
 
-  async #put(owner: string, id: string, previousId: string | undefined, own: object, repeated = {}): Promise<void> {
-    const thread_id = (previousId && (await this.#groupOf(owner, previousId))?.id) || id;
+  async #put(owner: string, id: string, previousId: string | undefined, own: WithInput, repeated = {}): Promise<void> {
+    const { input = [] } = own;
+    const { base, remember } = (previousId ? undefined : this.#inputs.match(owner, input)) ?? {};
+    const earlierId = previousId ?? base?.id;
+    const { id: thread_id, removals } = (earlierId && (await this.#groupOf(owner, earlierId))) || { id, removals: 0 };
     const fields: Record<string, unknown> = { ...own };
     const blobs: { name: string; digest: string; text: string }[] = [];
     for (const [name, value] of Object.entries(repeated)) {
@@ -126,14 +133,14 @@ export class Responses {
       if (text.length < MIN_SHARED_CHARACTERS) fields[name] = value;
       else blobs.push({ name, digest: digestOf(text), text });
     }
-    const record = JSON.stringify(fields);
     const shared = blobs.length > 0 ? JSON.stringify(blobs.map(({ name, digest }) => [name, digest])) : null;
-    await this.#groups.write(thread_id, owner, bytesOf({ record, shared }), async (db) => {
-      await db
-        .insertInto("responses")
-        .values({ id, thread_id, previous_id: previousId ?? null, record, shared })
-        .execute();
-      let added = 0;
+    await this.#groups.write(thread_id, owner, 0, async (db) => {
+      // Asked under the group's lock, since the base or part of its input may just have been deleted.
+      const isResent = base && (await this.#groupOf(owner, base.id, db))?.removals === base.removals;
+      const record = JSON.stringify(isResent ? { ...fields, input: input.slice(base.length), isResent } : fields);
+      const previous_id = isResent ? base.id : (previousId ?? null);
+      await db.insertInto("responses").values({ id, thread_id, previous_id, record, shared }).execute();
+      let added = bytesOf({ record, shared });
       for (const { digest, text } of blobs) {
         if (await this.#blob(db, thread_id, digest).select("id").executeTakeFirst()) continue;
         const data = Buffer.from(text);
@@ -142,6 +149,7 @@ export class Responses {
       }
       return added;
     });
+    remember?.({ id, removals });
   }
 
   /** A value that it shared goes with the last response that has it. */
@@ -149,7 +157,7 @@ export class Responses {
     await this.#groups.remove(group, async (db) => {
       const row = await db.deleteFrom("responses").where("id", "=", id).returningAll().executeTakeFirst();
       if (!row) return 0;
-      let freed = bytesOf(row);
+      let freed = bytesOf(row) - (await handDownInput(db, row));
       for (const [, digest] of digestsIn(row)) {
         const users = db.selectFrom("responses").select("id").where("thread_id", "=", group);
         const blob = await db
@@ -169,10 +177,28 @@ export class Responses {
     return db.selectFrom("blobs").where("thread_id", "=", group).where("id", "=", digest);
   }
 
-  async #groupOf(owner: string, id: string): Promise<Group | undefined> {
+  async #groupOf(owner: string, id: string, db?: Database): Promise<Group | undefined> {
     // PostgreSQL cannot even compare text that has a NUL in it.
-    return id.includes("\0") ? undefined : (await this.#group({ id, owner, horizon: this.#groups.horizon }))[0];
+    return id.includes("\0") ? undefined : (await this.#group({ id, owner, horizon: this.#groups.horizon }, db))[0];
   }
+}
+
+/** Gives a deleted record's input to those whose requests sent it again. Says how many bytes that has added. */
+async function handDownInput(db: Database, { id, thread_id, previous_id, record }: Row): Promise<number> {
+  const next = await db
+    .selectFrom("responses")
+    .select(["id", "record"])
+    .where((where) => where.and({ thread_id, previous_id: id }))
+    .execute();
+  let added = 0;
+  for (const row of next) {
+    const heir: WithInput = JSON.parse(row.record);
+    if (!heir.isResent) continue;
+    const joined = JSON.stringify(joinInputs([JSON.parse(record), heir]));
+    await db.updateTable("responses").set({ previous_id, record: joined }).where("id", "=", row.id).execute();
+    added += Buffer.byteLength(joined) - Buffer.byteLength(row.record);
+  }
+  return added;
 }
 
 function digestsIn({ shared }: Row): [name: string, digest: string][] {

@@ -158,6 +158,43 @@ export function storeSuite(newPlace) {
     expect(await storedBytes(store)).toBe(0);
   });
 
+  test("a history that is sent whole each time is stored once, and outlives the responses that it repeats", async () => {
+    const place = await newPlace();
+    const store = await open(place);
+    const archive = store.archive("a");
+    const history = Array.from({ length: 8 }, (_, n) => `${n}\0`.padEnd(10_000, "x"));
+    const record = (n) => ({ input: history.slice(0, n), n });
+    for (let n = 1; n <= 8; n++) await archive.put(`r${n}`, undefined, record(n));
+    const fork = { input: [...history.slice(0, 3), "fork"] };
+    await archive.put("fork", undefined, fork);
+    await archive.put("next", "r8", { input: ["next"] });
+    expect(await storedBytes(store)).toBeLessThan(81_000);
+    expect(await archive.get("r5")).toEqual({ n: 5 });
+    for (const n of [1, 2, 3]) expect(await archive.chain(`r${n}`)).toEqual([record(n)]);
+
+    for (const id of ["r3", "r1", "r7"]) await archive.delete(id);
+    const reopened = (await open(place)).archive("a");
+    expect(await Promise.all(["r2", "r3", "fork", "next"].map((id) => reopened.chain(id)))).toEqual([
+      [record(2)],
+      undefined,
+      [fork],
+      [record(8), { input: ["next"] }],
+    ]);
+    for (const id of ["r2", "r4", "r5", "r6", "r8", "fork", "next"]) await archive.delete(id);
+    expect(await store.db.selectFrom("threads").select("bytes").execute()).toEqual([{ bytes: 0 }]);
+  });
+
+  test("a history does not rest on another owner's, or on a response that is being deleted", async () => {
+    const store = await open();
+    const archive = store.archive("a");
+    await archive.put("r1", undefined, { input: [1] });
+    await store.archive("b").put("theirs", undefined, { input: [1, 2] });
+    await Promise.all([archive.delete("r1"), archive.put("r2", undefined, { input: [1, 2] })]);
+    expect(await archive.chain("r2")).toEqual([{ input: [1, 2] }]);
+    await store.db.deleteFrom("threads").where("owner", "=", "a").execute();
+    expect(await store.archive("b").chain("theirs")).toEqual([{ input: [1, 2] }]);
+  });
+
   test("a loop parses each record once, and still notices that another node has deleted one", async () => {
     const place = await newPlace();
     const archive = (await open(place)).archive("a");
