@@ -10,7 +10,9 @@ export function locateAgent(given: string, flags: Flags): { settings: Settings; 
   const loaded = loadSettings(flags);
   // What the log would say at this level, the user is shown already.
   const settings = loaded.logLevel === "info" ? { ...loaded, logLevel: "warn" as const } : loaded;
-  const isFolder = !settings.agents && existsSync(join(given, "instructions.md"));
+  // Where a folder of agents is set, a bare word is a name in it, and only a path is a folder.
+  const mayBeFolder = !settings.agents || basename(given) !== given;
+  const isFolder = mayBeFolder && existsSync(join(given, "instructions.md"));
   return isFolder
     ? { settings, dir: dirname(resolve(given)), agent: basename(resolve(given)) }
     : { settings, dir: settings.agents ?? resolve("agents"), agent: given };
