@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import type { FilterValues, RequestRow } from "../../src/server/console/api.ts";
 import { useResource } from "../lib/queries.ts";
 import { WAYS } from "../lib/ways.ts";
+import { type FieldProps, Select } from "../ui/select.tsx";
 import { ENDING_LABELS } from "./labels.tsx";
 
 export const FILTER_NAMES = ["client", "model", "key", "agent", "way", "outcome", "from", "to"] as const;
@@ -35,38 +36,11 @@ export function Filters({ filter, requests, onChange }: Props): ReactNode {
       <Select label="Model" values={valuesOf("model")} {...field("model")} />
       <Select label="Key" values={valuesOf("key")} {...field("key")} />
       <Select label="Agent" values={valuesOf("agent")} {...field("agent")} />
-      <Select label="Way" values={[]} labels={WAY_LABELS} {...field("way")} />
+      <Select label="Way" labels={WAY_LABELS} {...field("way")} />
       <Select label="Outcome" values={valuesOf("outcome")} labels={OUTCOME_LABELS} {...field("outcome")} />
       <DateField label="From" {...field("from")} />
       <DateField label="To" {...field("to")} />
     </search>
-  );
-}
-
-interface FieldProps {
-  readonly label: string;
-  readonly value: string;
-  readonly onChange: (value: string) => void;
-}
-
-interface SelectProps extends FieldProps {
-  readonly values: readonly string[];
-  /** Values that are always offered, with their labels. */
-  readonly labels?: ReadonlyMap<string, string>;
-}
-
-function Select({ label, value, values, labels, onChange }: SelectProps): ReactNode {
-  return (
-    <label className="field">
-      {label}
-      <select value={value} onChange={({ target }) => onChange(target.value)}>
-        {[...new Set(["", ...(labels?.keys() ?? []), ...values, value])].map((option) => (
-          <option key={option} value={option}>
-            {labels?.get(option) ?? (option || "All")}
-          </option>
-        ))}
-      </select>
-    </label>
   );
 }
 

@@ -5,7 +5,6 @@ import { useResource } from "../lib/queries.ts";
 import { Stored, useStored } from "../lib/stored.ts";
 import { Page } from "../ui/page.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
-import { addressOf } from "./address.ts";
 import { Composer } from "./composer.tsx";
 import { Draft, type Outgoing } from "./draft.ts";
 
@@ -51,7 +50,7 @@ function Form({ agents }: { readonly agents: readonly AgentInfo[] }): ReactNode 
     // What has been typed meanwhile is the next message of this session.
     new Draft(id).write(draft.state.text);
     draft.write("");
-    location.hash = addressOf(id, { q: "", page: "" });
+    location.hash = `#/sessions/${id}`;
   }
 
   return (

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { formatDollars } from "../../src/core/price.ts";
@@ -116,6 +116,18 @@ test("sessions that begin alike are told apart, found, and named when they are d
   const list = page.getByRole("navigation", { name: "Your sessions" });
   await soon(() => list.locator("strong").count()).toBe(50);
   expect(await list.getByText("Older").count()).toBe(0);
+  expect(new Set(await list.getByRole("link").allInnerTexts()).size).toBe(50);
+
+  const filter = (name) => page.getByRole("combobox", { name });
+  await filter("State").selectOption("Waiting");
+  await list.getByText("No session matches").waitFor();
+  await page.goto("./#/sessions?agent=other&status=idle");
+  await page.reload();
+  await list.getByText("No session matches").waitFor();
+  await filter("Agent").selectOption("helper");
+  await soon(() => list.locator("strong").count()).toBe(50);
+  expect(await filter("State").inputValue()).toBe("idle");
+  await filter("State").selectOption("All");
 
   const session = await api.start("helper", title(2));
   await list.getByText("Older").click();
@@ -157,7 +169,7 @@ test("a session shows its channel, its senders, its cost and what has changed in
   onTestFinished(() => server.close());
   const { page, api, signIn, log } = await openConsole({
     files: {
-      ...configOf({ checkout: { url: server.repository({ "café.txt": "one\n-- two\n" }).url } }),
+      ...configOf({ checkout: { url: server.repository({ "café.txt": "one\n-- two\n", "old.txt": "same\n" }).url } }),
       "tools/post.ts": toolFile('return (await ctx.send({ channel: "slack", key: "C42" }, "From a thread")).id;'),
     },
   });
@@ -175,10 +187,11 @@ test("a session shows its channel, its senders, its cost and what has changed in
 
   writeFileSync(join(workspace, "café.txt"), "one\n++ <b>2</b>\n");
   writeFileSync(join(workspace, "logo.bin"), Buffer.from([0, 1, 2]));
+  renameSync(join(workspace, "old.txt"), join(workspace, "né.txt"));
   await page.getByRole("radio", { name: "Changes" }).click();
   await page.reload();
   await soon(() => page.locator(".removed, .added").allTextContents()).toEqual(["--- two", "+++ <b>2</b>"]);
-  expect(await page.locator("figcaption .exact").allInnerTexts()).toEqual(["café.txt", "logo.bin"]);
+  expect(await page.locator("figcaption .exact").allInnerTexts()).toEqual(["café.txt", "logo.bin", "old.txt → né.txt"]);
   await page.getByText("A binary file").waitFor();
   await expectAccessible(page);
 });
