@@ -1,5 +1,6 @@
 import type { ReactNode, SyntheticEvent } from "react";
 import type { AgentInfo } from "../../src/agents/sessions/requests.ts";
+import { dayOf } from "../../src/core/ledger.ts";
 import type { AddedKey, Status } from "../../src/server/console/api.ts";
 import { requestJson } from "../lib/api.ts";
 import { endOfDay } from "../lib/dates.ts";
@@ -13,11 +14,12 @@ interface Props {
   readonly onAdded: (key: AddedKey) => void;
 }
 
+/** The gateway takes 0 as no limit, which is not what someone who types it here means. */
 const LIMITS = [
-  { name: "dailyDollars", label: "Dollars a day", step: "any" },
-  { name: "monthlyDollars", label: "Dollars a month", step: "any" },
-  { name: "dailyTokens", label: "Tokens a day", step: 1 },
-  { name: "requestsPerMinute", label: "Requests a minute", step: 1 },
+  { name: "dailyDollars", label: "Dollars a day", min: 0.01, step: "any" },
+  { name: "monthlyDollars", label: "Dollars a month", min: 0.01, step: "any" },
+  { name: "dailyTokens", label: "Tokens a day", min: 1, step: 1 },
+  { name: "requestsPerMinute", label: "Requests a minute", min: 1, step: 1 },
 ];
 
 export function NewKey({ status: { models, hostsAgents }, onAdded }: Props): ReactNode {
@@ -47,12 +49,12 @@ export function NewKey({ status: { models, hostsAgents }, onAdded }: Props): Rea
           {LIMITS.map(({ label, ...input }) => (
             <label key={label} className="field">
               {label}
-              <input type="number" min={0} placeholder="No limit" {...input} />
+              <input type="number" placeholder="No limit" {...input} />
             </label>
           ))}
           <label className="field">
             Last day
-            <input type="date" name="lastDay" max="9999-12-31" />
+            <input type="date" name="lastDay" min={dayOf(Date.now())} max="9999-12-31" />
           </label>
         </div>
         <Ticks name="models" summary="Models: any, unless you tick some" values={models.map(({ id }) => id)} />

@@ -3,7 +3,6 @@ import { formatDollars } from "../../src/core/price.ts";
 
 export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
 export const whole = new Intl.NumberFormat("en").format;
-export const percent = new Intl.NumberFormat("en", { style: "percent" }).format;
 export const shortDate = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" }).format;
 export const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" }).format;
 
@@ -15,6 +14,13 @@ export function fromNow(time: number): string {
   if (Math.abs(minutes) < 60) return relative.format(minutes, "minute");
   const hours = Math.round(minutes / 60);
   return Math.abs(hours) < 48 ? relative.format(hours, "hour") : relative.format(Math.round(hours / 24), "day");
+}
+
+/** Only none is 0%, and only all is 100%. */
+export function percent(share: number): string {
+  const rounded = Math.round(100 * share);
+  if (rounded === 0 && share > 0) return "<1%";
+  return rounded === 100 && share < 1 ? ">99%" : `${rounded}%`;
 }
 
 export function duration(ms: number): string {

@@ -1,7 +1,6 @@
 import type { ReactNode } from "react";
 import type { Status } from "../../src/server/console/api.ts";
 import { counted, fromNow } from "../lib/format.ts";
-import { Sentence } from "../ui/sentence.tsx";
 import { Stat } from "../ui/stat.tsx";
 import { Notice, Problem } from "../ui/states.tsx";
 
@@ -35,12 +34,8 @@ export function Health({ status }: { readonly status: Status }): ReactNode {
       {isWaiting && (
         <Notice>Cursor has not yet sent its list of models. The rest of this page does not need it.</Notice>
       )}
-      {cursorKey.isSet && problem && (
-        <Problem>
-          <Sentence text={problem} />
-        </Problem>
-      )}
-      {!problem && last?.remedy && <Problem>Your last request failed. {last.remedy}</Problem>}
+      {cursorKey.isSet && <Problem>{problem}</Problem>}
+      {!problem && last?.remedy && <Problem>Your last request to Cursor failed. {last.remedy}</Problem>}
     </>
   );
 }
@@ -55,6 +50,6 @@ function stateOf({ account: { problem, last }, cursorKey }: Status): string {
 
 function noteOn({ account: { problem, last }, models }: Status): string | undefined {
   if (problem) return "Its models cannot be listed";
-  if (last) return `Your last request, ${fromNow(last.at)}`;
+  if (last) return `Your last request to it, ${fromNow(last.at)}`;
   return models.length > 0 ? `It lists ${counted(models.length, "model")}` : undefined;
 }

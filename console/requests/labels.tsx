@@ -2,6 +2,7 @@
 
 import type { ReactNode } from "react";
 import type { RequestRow } from "../../src/server/console/api.ts";
+import { counted } from "../lib/format.ts";
 import { WAYS } from "../lib/ways.ts";
 import { Sentence } from "../ui/sentence.tsx";
 
@@ -38,7 +39,7 @@ export function isExplained({ reason, outcome }: RequestRow): boolean {
   return !!reason || !ENDING_LABELS.has(outcome);
 }
 
-export function Why({ request: { reason, explanation, outcome, remedy } }: Props): ReactNode {
+export function Why({ request: { reason, explanation, outcome, remedy, count } }: Props): ReactNode {
   return (
     <>
       {reason && (
@@ -49,6 +50,7 @@ export function Why({ request: { reason, explanation, outcome, remedy } }: Props
       {!ENDING_LABELS.has(outcome) && (
         <p className="why bad">
           <strong>{outcome}</strong> <Sentence text={remedy} />
+          {count > 1 && ` This row also counts ${counted(count - 1, "later refusal")}, of any client and model.`}
         </p>
       )}
     </>

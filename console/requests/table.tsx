@@ -56,7 +56,6 @@ function Row({ request }: { readonly request: RequestRow }): ReactNode {
       </td>
       <td>
         <Outcome request={request} />
-        {request.count > 1 && <p className="muted small">{whole(request.count)} times</p>}
       </td>
       {tokens(request.input_tokens, "in")}
       {tokens(request.output_tokens, "out")}

@@ -4,7 +4,6 @@ import { useRoute } from "../lib/route.ts";
 import { signIn, wantedAddress } from "../lib/sign-in.ts";
 import { useStored } from "../lib/stored.ts";
 import { useAction } from "../lib/use-action.ts";
-import { Sentence } from "../ui/sentence.tsx";
 import { Notice, Problem } from "../ui/states.tsx";
 import { Brand } from "./brand.tsx";
 
@@ -41,13 +40,7 @@ export function SignIn({ ticketError, onAttempt }: Props): ReactNode {
             Run <code>caretgate console</code> for a link that signs you in, or paste your key.
           </p>
         </div>
-        {problem ? (
-          <Problem>
-            <Sentence text={problem} />
-          </Problem>
-        ) : (
-          <Notice>{notice}</Notice>
-        )}
+        {problem ? <Problem>{problem}</Problem> : <Notice>{notice}</Notice>}
         <label className="field">
           Gateway key
           <input

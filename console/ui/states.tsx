@@ -1,8 +1,9 @@
 // What stands in for content that is absent, late or broken.
-import type { ReactNode } from "react";
+import { Children, type ReactNode } from "react";
 import { clock } from "../lib/format.ts";
 import { type Resource, refresh, useStalest } from "../lib/queries.ts";
 import { Icon, type IconName } from "./icon.tsx";
+import { Sentence } from "./sentence.tsx";
 
 interface EmptyProps {
   readonly icon: IconName;
@@ -24,7 +25,7 @@ export function Problem({ children }: { readonly children: ReactNode }): ReactNo
   return children ? (
     <div className="problem" role="alert">
       <Icon name="warning" />
-      <div>{children}</div>
+      <div>{Children.map(children, (child) => (typeof child === "string" ? <Sentence text={child} /> : child))}</div>
     </div>
   ) : null;
 }

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { sessionsClient } from "../support/agents.ts";
 import { caretgate } from "../support/command.ts";
 import { expectAccessible, openConsole, soon } from "./browser.ts";
-import { cellsOf, record } from "./entries.ts";
+import { cellsOf, DAY_MS, record } from "./entries.ts";
 
 const PRICED = "claude-haiku-4-5";
 
@@ -17,13 +17,19 @@ async function statusOf(url, apiKey, model) {
 }
 
 test("a key is made, held to its limits and removed, and a refusal names its cause", async () => {
-  const { page, url, signIn, button } = await openConsole({ script });
+  const { page, url, gateway, signIn, button } = await openConsole({ script });
   await signIn("#/keys");
   await page.getByLabel("Name", { exact: true }).fill("note book");
   await button("Make key").click();
   expect(await page.getByRole("alert").innerText()).toContain("letters, digits");
 
   await page.getByLabel("Name", { exact: true }).fill("Notebook");
+  await page.getByLabel("Dollars a day").fill("0");
+  await page.getByLabel("Last day").fill("2020-01-01");
+  await button("Make key").click();
+  const invalid = await page.locator("input:invalid").evaluateAll((inputs) => inputs.map(({ name }) => name));
+  expect(invalid).toEqual(["dailyDollars", "lastDay"]);
+  await page.getByLabel("Last day").fill("");
   await page.getByLabel("Dollars a day").fill("0.05");
   await page.getByText("Models: any").click();
   for (const name of [PRICED, "sim-plain"]) await page.getByRole("checkbox", { name, exact: true }).check();
@@ -43,11 +49,20 @@ test("a key is made, held to its limits and removed, and a refusal names its cau
   await button("Make key").click();
   expect(await page.getByRole("alert").innerText()).toContain("already");
 
+  const refused = { key_name: "notebook", way: null, input_tokens: 0, output_tokens: 0, at: Date.now() - 2 * DAY_MS };
+  await record(gateway, [
+    { ...refused, outcome: "breaker", cost_source: "cursor" },
+    { ...refused, outcome: "breaker", way: "new" },
+    { ...refused, outcome: "rate_limited", count: 5, at: refused.at - 1 },
+  ]);
   await page.getByRole("link", { name: "notebook" }).click();
   await soon(() => page.locator(".why").allInnerTexts()).toEqual([
     expect.stringMatching(/daily budget of the key "notebook" is spent.*caretgate keys update notebook/),
     expect.stringContaining("No price is known for sim-plain"),
     expect.stringContaining("your model list"),
+    expect.stringContaining("A budget that has since been reset"),
+    expect.stringContaining("A budget that has since been reset"),
+    expect.stringMatching(/The gateway refused it.*"notebook".*4 later refusals, of any client and model/),
   ]);
 
   await page.goBack();
@@ -87,8 +102,15 @@ test("a member keeps their working Cursor key, and gets settings, remedies and k
     gateway,
     failures.map((outcome) => ({ owner: "member", outcome })),
   );
+  await record(gateway, [{ owner: "member", outcome: "unauthenticated" }]);
+  await page.getByText("Key refused").waitFor();
+  await page.getByLabel("Cursor API key").fill(gateway.env.CURSOR_API_KEY);
+  await button("Replace").click();
+  await page.getByText("Not used yet").waitFor();
+  expect(await page.getByRole("alert").count()).toBe(0);
+
   await page.getByRole("link", { name: "Requests" }).click();
-  await soon(() => page.locator(".why").count()).toBe(failures.length);
+  await soon(() => page.locator(".why").count()).toBe(failures.length + 1);
   expect(await page.locator("tbody").innerText()).not.toMatch(/caretgate \w|stallTimeout|maxOpenRuns/);
 
   const member = sessionsClient({ url, apiKey: key });

@@ -26,4 +26,12 @@ test("a member enters their own Cursor key, and their command waits for an admin
   await soon(() => page.getByRole("article", { name: "Approval" }).innerText()).toContain("member's helper asked");
   await button("Allow").click();
   await page.getByText("Nothing is waiting for you").waitFor();
+
+  await caretgate(["users", "update", "member", "--daily-tokens", "1"], gateway.env);
+  await button("Sign out").click();
+  await page.getByLabel("Gateway key").waitFor();
+  await signIn("#/sessions", key);
+  await messageBox.fill("Again");
+  await button("Start").click();
+  expect(await log.getByRole("alert").locator("code").innerText()).toContain("caretgate users update member");
 });

@@ -81,7 +81,7 @@ test("the state of Cursor is how the last request to it went", async () => {
   await signIn();
   await soon(cursor).toContain("Not used yet");
   await ask(api, "auto");
-  await soon(cursor).toMatch(/Answered\s+Your last request, (just now|1 minute ago)/);
+  await soon(cursor).toMatch(/Answered\s+Your last request to it, (just now|1 minute ago)/);
 
   gateway.simulator.accountFault = "usageLimit";
   await ask(api, "auto");
@@ -109,10 +109,14 @@ test("local data is shown while Cursor accepts connections and never answers", a
     silent.close();
     for (const socket of sockets) socket.destroy();
   });
-  await record(gateway, [{ cost: 1.5, cost_source: "cursor" }]);
+  await record(gateway, [
+    { cost: 1.5, cost_source: "cursor" },
+    { way: null, outcome: "forbidden", model: "refused", count: 300 },
+  ]);
   await signIn();
   await page.getByText("Cursor has not yet sent its list of models").waitFor();
   expect(await statOf(page, "Cost at list price")).toContain("$1.50");
+  expect(await page.locator(".ways .number strong").allInnerTexts()).toEqual(["<1%", "0%", "0%", "0%", ">99%"]);
   await page.getByRole("link", { name: "Requests" }).click();
   await page.getByRole("cell", { name: "sim-plain" }).waitFor();
 });

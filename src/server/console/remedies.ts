@@ -19,7 +19,10 @@ const REMEDIES: Readonly<Record<ErrorCode, Remedy>> = {
     owner: "Cursor refused the account's key. Set a valid one, or run caretgate login.",
     others: "Cursor refused your Cursor key. Enter a valid one on the Overview.",
   },
-  forbidden: `A policy, your model list or Cursor does not allow this. ${SEE_CLIENT}`,
+  forbidden: {
+    owner: `A policy, your model list or Cursor does not allow this. ${SEE_CLIENT}`,
+    others: `A policy, your model list or Cursor does not allow this, or you had no Cursor key yet. ${SEE_CLIENT}`,
+  },
   not_found: "The request named something that is not stored, or no longer is.",
   model_not_found: {
     owner: "Choose a model from caretgate models, or configure an alias or a fallback.",
@@ -27,10 +30,10 @@ const REMEDIES: Readonly<Record<ErrorCode, Remedy>> = {
   },
   conflict: `The session was not in a state that allows this. ${SEE_CLIENT}`,
   overflow: "The conversation no longer fits. Compact it, or start a new one.",
-  rate_limited: "Too many requests in a short time. Clients wait and try again by themselves.",
+  rate_limited: "Too many requests in a short time. Most clients wait and try again by themselves.",
   exhausted: "Cursor refused without saying why. Wait a little, or try another model.",
   quota: "The Cursor account's allowance is spent. Raise it in Cursor's dashboard, or wait for it to renew.",
-  breaker: `No budget that applies is spent now. Unless one was then, it was stopped as a loop, or at a turn's limit. ${SEE_CLIENT}`,
+  breaker: `A budget that has since been reset or changed stopped it, or it was stopped as a loop or at a turn's limit. ${SEE_CLIENT}`,
   busy: {
     owner: "Every run was in use, or the gateway was stopping. Try again, or raise maxOpenRuns.",
     others: "Every run was in use, or the gateway was stopping. Try again.",
@@ -60,6 +63,10 @@ export function remedyFor(
 ): string | undefined {
   if (entry.outcome === "forbidden" && reader.name !== OWNER && !reader.cursorKey)
     return "You have no Cursor key here. Enter your own on the Overview.";
+  if (entry.outcome === "rate_limited" && entry.way === null) {
+    const whose = entry.key_name ? `the key "${entry.key_name}" or you` : "you";
+    return `The gateway refused it, not Cursor: it was more than ${whose} may send at once or in a minute.`;
+  }
   return (
     (entry.outcome === "breaker" && budgetRemedy(entry, reader, budgets)) ||
     remedyOf(entry.outcome as ErrorCode, reader)
@@ -68,7 +75,8 @@ export function remedyFor(
 
 /** Why the models cannot be listed. A backend words its advice for the owner. */
 export function accountProblem({ code, message }: CaretgateError, reader: Person): string | undefined {
-  return reader.name === OWNER || typeof REMEDIES[code] === "string" ? message : remedyOf(code, reader);
+  const suitsAnyone = code === "forbidden" || typeof REMEDIES[code] === "string";
+  return reader.name === OWNER || suitsAnyone ? message : remedyOf(code, reader);
 }
 
 export function howToRaise({ spender, remedy }: Budget, reader: Person): string {
@@ -89,7 +97,7 @@ function budgetRemedy(entry: LedgerEntry, reader: Person, budgets: readonly Budg
     Object.entries(spender).every(([field, value]) => entry[field as keyof typeof spender] === value),
   );
   const inDollars = applying.find(({ unit }) => unit === "dollars");
-  if (inDollars && entry.cost_source === null)
+  if (inDollars && entry.cost_source === null && entry.way === null)
     return `No price is known for ${entry.model}, so the ${inDollars.name} could not count it. Choose another model.`;
   const spent = applying.find(({ spent, limit, start }) => spent >= limit && entry.at >= start);
   if (!spent) return undefined;

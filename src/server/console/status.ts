@@ -22,6 +22,8 @@ type Offer = Pick<Status, "models" | "suggestedModel">;
 export function statusRoutes(app: FastifyInstance, { team, store, runs, host, about }: ServerOptions): void {
   /** Why each person's models could not be listed last time. It stands while the next attempt is under way. */
   const failures = new Map<string, CaretgateError>();
+  /** When each person last saved a Cursor key here. Earlier requests say nothing about that key. */
+  const savedAt = new Map<string, number>();
 
   async function offerTo({ name }: Person): Promise<Offer | CaretgateError> {
     try {
@@ -37,10 +39,11 @@ export function statusRoutes(app: FastifyInstance, { team, store, runs, host, ab
 
   app.get("/console/api/status", async ({ person }): Promise<Status> => {
     const isOwner = team.isOwner(person);
-    const [offer, last] = await Promise.all([
+    const [offer, latest] = await Promise.all([
       withTimeout(CATALOG_WAIT_MS, offerTo(person), () => failures.get(person.name)),
       store.ledger.lastUpstream(person.name),
     ]);
+    const last = latest && latest.at >= (savedAt.get(person.name) ?? 0) ? latest : undefined;
     const hasFailed = offer instanceof CaretgateError;
     return {
       user: { name: person.name, role: person.role, isOwner },
@@ -61,6 +64,7 @@ export function statusRoutes(app: FastifyInstance, { team, store, runs, host, ab
   app.put("/console/api/cursor-key", async ({ person, body }) => {
     await team.setCursorKey(person, parseBody(z.object({ key: z.string() }), body).key);
     failures.delete(person.name);
+    savedAt.set(person.name, Date.now());
     return {};
   });
 }
