@@ -96,7 +96,7 @@ describe("a history that is too long even without tool output", () => {
     expect(history.filter((_, n) => !shown.includes(`message-${n}`))).toEqual([]);
     expect([shown.includes(history[0].content), shown.includes(history[39].content)]).toEqual([false, true]);
     expect(await eventsOf(turn, "history.compacted")).toMatchObject([{ method: "summary" }]);
-    expect((await eventsOf(turn, "history.imported"))[0].messages.length).toBe(40);
+    expect((await eventsOf(turn, "history.imported")).flatMap(({ messages }) => messages).length).toBe(40);
     expect((await ledgerOf(turn)).filter(({ reason }) => reason === "compacted").length).toBe(
       sim.runs.filter(isSummarising).length + 1,
     );
