@@ -4,7 +4,6 @@ import { once } from "node:events";
 import { mkdirSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Question } from "./probe.ts";
 
 export const ROUTES = ["sdk", "direct"] as const;
 export type Route = (typeof ROUTES)[number];
@@ -13,7 +12,7 @@ export const GATEWAY_KEY = "benchmark-key";
 export interface Server extends AsyncDisposable {
   readonly url: string;
   /** Milliseconds of CPU time so far, or resident bytes after a full collection. */
-  ask(question: Question): Promise<number>;
+  ask(question: "cpu" | "memory"): Promise<number>;
 }
 
 type Env = Readonly<Record<string, string>>;
@@ -30,7 +29,7 @@ export function startFloor(route: Route, model: Server): Promise<Server> {
 }
 
 export function startBare(): Promise<Server> {
-  return start("floor/bare.ts", [], {});
+  return start("floor/bare.js", [], {});
 }
 
 export function startGateway(
@@ -66,7 +65,7 @@ async function start(file: string, args: string[], env: Env, nodeFlags: readonly
   const child = fork(new URL(file, import.meta.url), args, {
     cwd: home,
     env: { PATH: process.env.PATH, HOME: home, ...env },
-    execArgv: ["--expose-gc", "--import", import.meta.resolve("./probe.ts"), ...nodeFlags],
+    execArgv: ["--expose-gc", "--import", import.meta.resolve("./probe.js"), ...nodeFlags],
     stdio: ["ignore", "pipe", openSync(log, "w"), "ipc"],
   });
   child.on("exit", (code, signal) => {

@@ -15,6 +15,7 @@ function run(...args) {
 // The compiler leaves behind the output of deleted sources, which would then be packed.
 rmSync("dist", { recursive: true, force: true });
 // Types are checked by `npm run typecheck`.
-run("node_modules/typescript/bin/tsc", "--noCheck");
+run("node_modules/typescript/bin/tsc", "--noCheck", "--emitDeclarationOnly");
+run("node_modules/vite/bin/vite.js", "build", "--config", "scripts/bundle.config.js");
 run("node_modules/vite/bin/vite.js", "build", "console");
 chmodSync("dist/cli/bin.js", 0o755);

@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
 
 export const manifest: { readonly version: string; readonly description: string } = createRequire(import.meta.url)(
-  "../../package.json",
+  "caretgate/package.json",
 );

@@ -1,8 +1,8 @@
-import { fileURLToPath } from "node:url";
+import { entryFile } from "../core/package-files.ts";
 
 /** This command by its full paths, for a file that is read where the PATH is another. */
 export function lastingCommand(): [node: string, script: string] {
   // Homebrew removes a version's folder when it upgrades, and keeps a link to the current one.
   const node = process.execPath.replace(/\/Cellar\/([^/]+)\/[^/]+\//, "/opt/$1/");
-  return [node, fileURLToPath(new URL("bin.js", import.meta.url))];
+  return [node, entryFile("cli/bin")];
 }

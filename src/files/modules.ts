@@ -1,10 +1,12 @@
 // Loads users' TypeScript and JavaScript with Node itself.
+
 import { readFileSync } from "node:fs";
 import { createRequire, registerHooks, stripTypeScriptTypes } from "node:module";
-import { extname, join } from "node:path";
+import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { withTimeout } from "../core/async/timeout.ts";
 import { failure } from "../core/failure.ts";
+import { entryFile } from "../core/package-files.ts";
 import { runUserCode } from "./user-code.ts";
 
 export const MODULE_EXTENSION = /\.m?[jt]s$/i;
@@ -69,7 +71,7 @@ function hookImports(): void {
         try {
           return next(specifier, context);
         } catch {
-          const own = `${specifier.replace("caretgate", "..")}/index${extname(import.meta.url)}`;
+          const own = pathToFileURL(entryFile(specifier === "caretgate" ? "index" : "channels/index")).href;
           return next(OWN.test(specifier) ? own : specifier, { ...context, parentURL: import.meta.url });
         }
       }

@@ -2,11 +2,11 @@ import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from "n
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdir, mkdtemp, rename } from "node:fs/promises";
-import { extname, join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
 import { withTimeout } from "../core/async/timeout.ts";
 import { inheritedVariables } from "../core/environment.ts";
 import { failure } from "../core/failure.ts";
+import { entryFile } from "../core/package-files.ts";
 import { proxyVariablesForPrograms } from "../core/proxy/stand-in.ts";
 import { boundsOf } from "./bounds.ts";
 import { assertSandboxExists, confinement, failedToConfine, onPath } from "./confine.ts";
@@ -15,9 +15,8 @@ import { type Network, openNetwork } from "./network.ts";
 import type { Order, Setup } from "./programs/messages.ts";
 import type { SessionFolders, ShellSettings } from "./settings.ts";
 
-const program = (name: string): string =>
-  fileURLToPath(new URL(`./programs/${name}${extname(import.meta.url)}`, import.meta.url));
-const [SUPERVISOR, RELAY] = [program("supervisor"), program("relay")];
+const SUPERVISOR = entryFile("sandbox/programs/supervisor");
+const RELAY = entryFile("sandbox/programs/relay");
 const NODE_FLAGS = ["--disable-sigusr1", "--no-warnings"];
 const START_MS = 30_000;
 const STOP_MS = 5000;

@@ -6,17 +6,26 @@ import { caretgate, printed, ROOT, scratchDir } from "../support/command.ts";
 
 const modeOf = (path) => statSync(path).mode & 0o777;
 
+/** Runs a command, and lists the files that it loaded. A chunk names each module in it in a comment. */
+async function loading(args) {
+  const { stdout, stderr, exitCode } = await caretgate(args, { NODE_DEBUG: "esm" });
+  const urls = [...new Set(stderr.match(/file:\S+\.m?js\b/g))];
+  const chunks = urls.filter((url) => url.includes("/dist/chunks/")).map((url) => readFileSync(new URL(url), "utf8"));
+  return { stdout, exitCode, loaded: [...urls, ...chunks.join("").match(/^\/\/ \S+$/gm)].join("\n") };
+}
+
 test("help lists the commands without loading the SDK, the server or the simulator", async () => {
-  const { stdout, stderr } = await caretgate(["--help"], { NODE_DEBUG: "esm" });
+  const { stdout, loaded } = await loading(["--help"]);
   expect(stdout).toMatch(/serve.*demo.*key.*login.*logout.*models/s);
-  expect(stderr).toContain("node_modules/commander/");
-  expect(stderr.match(/@cursor\/sdk|node_modules\/fastify|dist\/simulator/)?.[0]).toBeUndefined();
+  expect(loaded).toContain("node_modules/commander/");
+  expect(loaded).toContain("src/cli/commands/serve.ts");
+  expect(loaded.match(/@cursor\/sdk|node_modules\/fastify|src\/simulator/)?.[0]).toBeUndefined();
 });
 
 test.each(["key", "status"])("%s loads no library but the one that reads its arguments", async (command) => {
-  const { exitCode, stderr } = await caretgate([command], { NODE_DEBUG: "esm" });
+  const { exitCode, loaded } = await loading([command]);
   expect(exitCode).toBe(0);
-  expect(new Set(stderr.match(/(?<=node_modules\/)[\w@-]+/g))).toEqual(new Set(["commander"]));
+  expect(new Set(loaded.match(/(?<=node_modules\/)[\w@-]+/g))).toEqual(new Set(["commander"]));
 });
 
 test("the library's types need no package that is only for development", () => {

@@ -143,10 +143,9 @@ describe.each([
 });
 
 test("for a user who is not root the bounds hold, and killing the gateway ends every process", async () => {
-  const root = tree({ "package.json": '{"type":"module"}', "data/marker": "MARKER", "workspace/a": "shown" });
-  for (const folder of ["core", "policy", "sandbox"])
-    cpSync(join(ROOT, "src", folder), join(root, "src", folder), { recursive: true });
-  cpSync(join(ROOT, "node_modules/ipaddr.js"), join(root, "node_modules/ipaddr.js"), { recursive: true });
+  const root = tree({ "data/marker": "MARKER", "workspace/a": "shown" });
+  for (const path of ["package.json", "src/core", "src/policy", "src/sandbox", "node_modules/ipaddr.js"])
+    cpSync(join(ROOT, path), join(root, path), { recursive: true });
   const commands = [sleeper(), sleeper()];
   const program = `
     const [root, commands] = JSON.parse(process.argv[1]);

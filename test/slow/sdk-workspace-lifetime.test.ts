@@ -85,7 +85,7 @@ test("kill -9 of the built gateway ends the worker and its shells", async () => 
     const messages = [{ role: "user", content: [{ type: "text", text: "Hello" }] }];
     const run = backend.start({ system: "", messages, tools: [], choice, workspace });
     for await (const { call } of run.events) if (call) run.answer(call.id, { content: [], isError: false });`;
-  const url = new URL("../../dist/backends/sdk/index.js", import.meta.url);
+  const url = new URL("../../src/backends/sdk/index.ts", import.meta.url);
   const input = JSON.stringify([url, { apiKey: API_KEY, dataDir: rig.dataDir, http1: false }, workspace]);
   const gateway = spawn(process.execPath, ["--input-type=module", "-e", program, input], { stdio: "ignore" });
   onTestFinished(() => gateway.kill("SIGKILL"));

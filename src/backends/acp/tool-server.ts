@@ -2,10 +2,10 @@ import { hash, randomBytes, randomUUID, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { extname, join } from "node:path";
 import type { McpServer } from "@agentclientprotocol/sdk";
 import { NodeStreamableHTTPServerTransport } from "@modelcontextprotocol/node";
 import { type CallToolResult, Server } from "@modelcontextprotocol/server";
+import { entryFile } from "../../core/package-files.ts";
 import {
   type ImagePart,
   imageData,
@@ -18,7 +18,7 @@ import { refusalText, toolNamer } from "../cursor/tools.ts";
 
 /** The name under which the agent knows the client's tools. */
 export const PROVIDER = "caller";
-const BRIDGE = join(import.meta.dirname, `bridge${extname(import.meta.filename)}`);
+const BRIDGE = entryFile("backends/acp/bridge");
 const MAX_CALL_BYTES = 64 * 1024 * 1024;
 
 /** `name` is the declared one. `signal` aborts when the agent gives up waiting. */

@@ -3,18 +3,18 @@ import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
 import { homedir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { ensureDataDir } from "../../app/data-dir.ts";
 import { backgroundLog } from "../../app/log-file.ts";
 import type { GatewayRecord } from "../../app/running.ts";
 import { isLocked } from "../../cluster/file-lock.ts";
 import { commandLine } from "../../core/advice.ts";
 import { failure, systemFailure } from "../../core/failure.ts";
+import { entryFile } from "../../core/package-files.ts";
 import type { Invocation } from "./flags.ts";
 import { LogReader } from "./log-reader.ts";
 import { backgroundGateway, backgroundLock } from "./state.ts";
 
-export const BIN = fileURLToPath(new URL("../bin.js", import.meta.url));
+const BIN = entryFile("cli/bin");
 
 const POLL_MS = 50;
 const PATIENCE_MS = 120_000;

@@ -4,6 +4,7 @@ import { Command } from "commander";
 import { NAME, NAME_RULE } from "../../agents/definitions/names.ts";
 import { shellLine } from "../../app/shell-line.ts";
 import { failure, systemFailure } from "../../core/failure.ts";
+import { PACKAGE_ROOT } from "../../core/package-files.ts";
 
 const SANDBOX =
   process.platform === "win32"
@@ -105,7 +106,7 @@ function linkPackage(dir: string): void {
   const modules = join(dir, "node_modules");
   mkdirSync(modules);
   writeFileSync(join(modules, ".gitignore"), "*\n");
-  symlinkSync(resolve(import.meta.dirname, "../../.."), join(modules, "caretgate"), "junction");
+  symlinkSync(PACKAGE_ROOT, join(modules, "caretgate"), "junction");
 }
 
 function isInstalledAbove(dir: string): boolean {

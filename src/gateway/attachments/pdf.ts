@@ -1,10 +1,10 @@
 import { once } from "node:events";
-import { extname } from "node:path";
 import { Worker } from "node:worker_threads";
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
 import { withTimeout } from "../../core/async/timeout.ts";
 import { digestOf } from "../../core/digest.ts";
+import { entryFile } from "../../core/package-files.ts";
 
 export interface PdfJob {
   readonly base64: string;
@@ -18,7 +18,7 @@ export type Extraction =
   | { readonly type: "locked" | "damaged" | "exhausted" };
 
 const MIB = 1024 * 1024;
-const WORKER = new URL(`./pdf-worker${extname(import.meta.url)}`, import.meta.url);
+const WORKER = entryFile("gateway/attachments/pdf-worker");
 const MAX_WORKERS = 2;
 const MAX_PAGES = 500;
 /** About 100,000 tokens, so that one file leaves room in a common window. */

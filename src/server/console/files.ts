@@ -1,9 +1,10 @@
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
 import serveStatic from "@fastify/static";
 import type { FastifyInstance } from "fastify";
+import { PACKAGE_ROOT } from "../../core/package-files.ts";
 
 /** The same folder whether this runs from `src/` or from `dist/`. */
-const ROOT = fileURLToPath(new URL("../../../dist/console", import.meta.url));
+const ROOT = join(PACKAGE_ROOT, "dist/console");
 
 const HEADERS = {
   "content-security-policy":

@@ -1,15 +1,15 @@
 import { type ChildProcess, fork } from "node:child_process";
-import { extname } from "node:path";
 import { Channel } from "../../../core/async/channel.ts";
 import { withTimeout } from "../../../core/async/timeout.ts";
 import type { Ending, Resume, Run, RunEvent, RunRequest, Workspace, WorkspaceSession } from "../../../core/backend.ts";
 import { inheritedVariables } from "../../../core/environment.ts";
 import { CaretgateError } from "../../../core/error.ts";
+import { entryFile } from "../../../core/package-files.ts";
 import { remove, type Scratch } from "../scratch.ts";
 import { killGroups, killTree } from "./groups.ts";
 import { type FromWorker, type ToWorker, unpackError, type WorkerSettings } from "./messages.ts";
 
-const MAIN = new URL(`./main${extname(import.meta.url)}`, import.meta.url);
+const MAIN = entryFile("backends/sdk/workspace/main");
 const PREWARM_MS = 60_000;
 
 interface Job {

@@ -1,10 +1,10 @@
 import { once } from "node:events";
-import { extname } from "node:path";
 import { Worker } from "node:worker_threads";
 import pLimit from "p-limit";
+import { entryFile } from "../../../core/package-files.ts";
 import type { Query } from "./file.ts";
 
-const WORKER = new URL(`worker${extname(import.meta.url)}`, import.meta.url);
+const WORKER = entryFile("store/database/sqlite/worker");
 const IDLE_MS = 30_000;
 
 /** A second connection, on a thread of its own, for statements that take long. The thread lives only while it is used. */

@@ -1,7 +1,7 @@
 // Loaded into each process that the benchmark starts, to report what that has used and to end it with the benchmark.
-export type Question = "cpu" | "memory";
+// It is JavaScript, since loading TypeScript would add to the start of the gateway and the bare process alike.
 
-process.on("message", (question: Question) => {
+process.on("message", (question) => {
   if (question === "cpu") {
     const { user, system } = process.cpuUsage();
     process.send?.((user + system) / 1000);
