@@ -5,6 +5,8 @@ import { onConsoleLog, shared } from "./vitest.config.ts";
 export default defineConfig({
   test: {
     ...shared,
+    // The default leaves a core free, which on two cores runs one file at a time.
+    maxWorkers: "100%",
     onConsoleLog,
     include: ["test/{clients,cluster,console,install,slow,windows}/*.test.ts"],
     globalSetup: ["scripts/build-before-tests.js"],

@@ -44,7 +44,14 @@ export function sessionsClient(target) {
     start: (agent, message = "Go", more = {}) => api.post("/v1/sessions", { agent, message, ...more }),
     send: ({ id }, message, more = {}) => api.post(`/v1/sessions/${id}/messages`, { message, ...more }),
     session: ({ id }) => api.get(`/v1/sessions/${id}`),
-    events: async ({ id }) => (await api.get(`/v1/sessions/${id}/events`)).events,
+    async events({ id }) {
+      const events = [];
+      for (let page = { hasMore: true }; page.hasMore; ) {
+        page = await api.get(`/v1/sessions/${id}/events?after=${events.length}`);
+        events.push(...page.events);
+      }
+      return events;
+    },
     /** Waits for an event of a turn. */
     event(turn, type) {
       const events = [];
