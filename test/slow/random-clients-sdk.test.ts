@@ -1,6 +1,6 @@
 import { test } from "vitest";
+import { playRandomClients } from "../gateway/random-clients.ts";
 import { useGateway } from "../support/gateway.ts";
-import { playRandomClients } from "./random-clients.ts";
 
 const gate = await useGateway();
 

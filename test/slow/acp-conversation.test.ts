@@ -1,8 +1,7 @@
-// The contract, and the tests that start many processes, are in test/slow/.
 import { describe, expect, test } from "vitest";
+import { API_KEY, finish, nextCalls, result, resumeFrom, tool, useRig, user } from "../backends/rig.ts";
 import { expectGone, PATIENTLY, watchedBackend } from "../support/acp-agent/watch.ts";
 import { acpBackend } from "../support/acp-agent.ts";
-import { API_KEY, finish, nextCalls, result, resumeFrom, tool, useRig, user } from "./rig.ts";
 
 const rig = useRig(({ simulator, apiKey }) => acpBackend(simulator, { apiKey, maxProcesses: 1 }));
 const watched = (options = {}) => watchedBackend(rig.simulator, { apiKey: API_KEY, ...options });

@@ -2,8 +2,8 @@ import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { withCustomSystemPrompt } from "../../src/backends/cursor/system-prompt.ts";
-import { result, resumeFrom, STALE_TOKEN, tool, user } from "./rig.ts";
-import { allow, newWorkspace, useWorkspaceRig } from "./workspace.ts";
+import { result, resumeFrom, STALE_TOKEN, tool, user } from "../backends/rig.ts";
+import { allow, newWorkspace, useWorkspaceRig } from "../backends/workspace.ts";
 
 const { rig, play } = useWorkspaceRig();
 
