@@ -49,20 +49,6 @@ describe("a tool loop", () => {
     expect(sim.runs).toHaveLength(1);
   });
 
-  test("500 rounds stay on one run", async () => {
-    sim.script = async (run) => {
-      for (let round = 0; round < 500; round++) {
-        const [{ text }] = await run.call([lookup(String(round))]);
-        expect(text).toBe(`got ${round}`);
-      }
-      run.text("Done.");
-    };
-    const responses = await loop();
-    expect(responses.at(-1).text).toBe("Done.");
-    expect(new Set(responses.flatMap(({ calls }) => calls.map(({ id }) => id))).size).toBe(500);
-    expect(sim.runs).toHaveLength(1);
-  }, 60_000);
-
   test("the openai package's runner streams it", async () => {
     callThenReport([lookup("a"), lookup("b")]);
     const runner = gate.openai.chat.completions.runTools({

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { backendContract } from "./contract.ts";
-import { EXCHANGE, useDirectRig } from "./direct-rig.ts";
-import { tool } from "./rig.ts";
+import { backendContract } from "../backends/contract.ts";
+import { EXCHANGE, useDirectRig } from "../backends/direct-rig.ts";
+import { tool } from "../backends/rig.ts";
 
 const rig = useDirectRig(true, { http2: false });
 
