@@ -63,6 +63,17 @@ test("a continuation that fails cannot be tried again", async () => {
   expect(await ask({ input: "Go", previous_response_id })).toMatchObject(NOT_FOUND);
 });
 
+test("a failure in mid-response ends with one event, so the next request reads its own answer", async () => {
+  const { ask } = await connect(gate.url);
+  sim.script = async (run) => {
+    await run.text("First");
+    run.fail("internal", "Something broke.");
+  };
+  expect(await ask({ input: "Go" })).toMatchObject({ status: "failed", error: { code: "server_error" } });
+  sim.script = (run) => run.text("Second.");
+  expect(await ask({ input: "Again" })).toMatchObject({ output: [{ content: [{ text: "Second." }] }] });
+});
+
 test("bad messages and steering are refused, and the connection goes on", async () => {
   const { socket, ask, next } = await connect(gate.url);
   const { id } = await ask({ input: "Go" });

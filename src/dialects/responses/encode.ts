@@ -16,6 +16,7 @@ export interface EncoderOptions {
   readonly settings: Settings;
   readonly toolbox: Toolbox;
   readonly isCodex: boolean;
+  readonly isOnSocket: boolean;
   /** The reply is a summary, and goes out as one `compaction` item. */
   readonly summarise: boolean;
   /** Writes one event as its transport carries it. */
@@ -83,17 +84,19 @@ export class ResponsesEncoder implements Encoder {
     return events + this.#event({ type, response });
   }
 
-  /** Sends both failure events: OpenAI's libraries throw only on `error`, and Codex reads only `response.failed`. */
+  /**
+   * Sends both failure events: OpenAI's libraries throw only on `error`, and Codex reads only `response.failed`. On a
+   * socket either one ends a response, and a client would take the second for the end of its next.
+   */
   fail(failure: CaretgateError): string {
     const { error } = openAiError(failure).body;
     const { message, param } = error;
     const isNamed = failure.retryable || failure.code === "overflow" || failure.code === "quota";
     const code = isNamed ? error.code : "invalid_prompt";
     const response = this.#response("failed", { error: { code: failedCode(failure, this.#options.isCodex), message } });
-    return (
-      this.#event({ type: "error", code, message, param, error: { ...error, code } }) +
-      this.#event({ type: "response.failed", response })
-    );
+    const failed = (): string => this.#event({ type: "response.failed", response });
+    if (this.#options.isOnSocket) return failed();
+    return this.#event({ type: "error", code, message, param, error: { ...error, code } }) + failed();
   }
 
   async whole(reply: Reply): Promise<ResponseBody> {

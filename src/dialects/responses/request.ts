@@ -26,7 +26,7 @@ const IGNORED = [
 ];
 
 /** What differs between HTTP and a WebSocket. */
-interface Transport extends Pick<EncoderOptions, "frame"> {
+interface Transport extends Pick<EncoderOptions, "frame" | "isOnSocket"> {
   /** The request only sets the scene for the next one, so it may be empty, and no model answers it. */
   readonly isWarmUp?: boolean;
   /** Is given each finished response, stored or not. */
@@ -42,7 +42,7 @@ interface DecodedResponse extends Decoded {
 
 export async function decodeResponse(
   { body, archive, headers }: ApiRequest,
-  { frame, isWarmUp, remember }: Transport = { frame: sse },
+  { isWarmUp, remember, ...transport }: Transport = { frame: sse, isOnSocket: false },
 ): Promise<DecodedResponse> {
   const request = parseBody(responsesRequest, body);
   const raw = body as JsonObject;
@@ -65,7 +65,14 @@ export async function decodeResponse(
     prompt,
     stream: request.stream ?? false,
     ignored: [...fieldsSet(body, IGNORED), ...toolbox.hosted, ...(toolbox.searchOptions ?? [])],
-    encoder: new ResponsesEncoder({ settings: settingsOf(body, store), toolbox, isCodex, summarise, frame, keep }),
+    encoder: new ResponsesEncoder({
+      settings: settingsOf(body, store),
+      toolbox,
+      isCodex,
+      summarise,
+      keep,
+      ...transport,
+    }),
     items,
     own: own.items,
   };

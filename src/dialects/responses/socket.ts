@@ -85,7 +85,7 @@ export class ResponsesSocket implements SocketProtocol {
     const archive = withChain(request.archive, earlier, last);
     const { prompt, encoder, items, own } = await decodeResponse(
       { ...request, archive },
-      { frame: this.#frame, isWarmUp, remember },
+      { frame: this.#frame, isOnSocket: true, isWarmUp, remember },
     );
     if (previousId) checkOutputs(items, own);
     return { prompt: isWarmUp ? undefined : prompt, encoder };
