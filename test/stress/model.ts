@@ -45,7 +45,8 @@ async function work(run, shown, [, tag, items, name]) {
     await perhapsFail(run);
     for (const { text } of await results) read(text);
   }
-  run.text(answer(tag, findings));
+  // A hosted turn that was cut off after its answer goes on with that answer in view.
+  if (!shown.includes(answer(tag, findings))) run.text(answer(tag, findings));
   await perhapsFail(run);
 }
 

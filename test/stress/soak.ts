@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DIALECTS } from "../support/dialects.ts";
+import { WebhookService } from "./channel.ts";
 import { Chat, everyKindOfChat, typeOfError } from "./chat.ts";
 import { randomFor, times } from "./random.ts";
 import { eventually } from "./rig.ts";
@@ -9,6 +10,7 @@ import { SocketMode } from "./socket.ts";
 /** At each of the three points in a step where the model can fail. */
 const FAULT_SHARE = 0.02;
 const MAX_TRIES = 15;
+const WEBHOOK_PAUSE_MS = 4000;
 /** Compiled code and bounded caches stay, and so do a few connections upstream. */
 const HEAP_SLACK_MB = 30;
 const FILE_SLACK = 8;
@@ -25,8 +27,12 @@ const OUTAGES = [
 ];
 
 export async function soak(rig, { seed, seconds, clients }) {
-  await rig.start({ env: { CARETGATE_STALL_TIMEOUT: "5s", CARETGATE_PARK_TIMEOUT: "8s" } });
+  const service = new WebhookService(rig, seed);
+  await service.install();
+  await rig.start({ hosts: true, env: { CARETGATE_STALL_TIMEOUT: "5s", CARETGATE_PARK_TIMEOUT: "8s" } });
   await eventually(() => everyKindOfChat(rig));
+  // A first hosted turn loads the SDK, which then stays.
+  await rig.json("/v1/sessions", { agent: "clerk", message: "Hello", wait: true });
   const before = await rig.levels();
   const tally = { correct: 0, left: 0, errors: {}, byDialect: {} };
   const end = Date.now() + seconds * 1000;
@@ -35,9 +41,11 @@ export async function soak(rig, { seed, seconds, clients }) {
   await rig.simulator("misbehave", FAULT_SHARE);
   await Promise.all([
     outages(rig, randomFor(seed, "outages"), Math.max(2000, seconds * 10), isOver),
+    service.send(0, WEBHOOK_PAUSE_MS, isOver),
     ...times(clients, (n) => client(rig, n, randomFor(seed, "client", n), tally, isOver)),
   ]);
   await rig.simulator("misbehave", 0);
+  const channel = await service.check();
 
   const after = await eventually(async () => {
     const levels = await rig.levels();
@@ -55,7 +63,7 @@ export async function soak(rig, { seed, seconds, clients }) {
   assert.equal(Object.keys(tally.byDialect).length, DIALECTS.length + 1, `Not all were used: ${JSON.stringify(tally)}`);
   return (
     `${tally.correct} correct ${JSON.stringify(tally.byDialect)}, ${tally.left} disconnects, ${errors} typed errors ${JSON.stringify(tally.errors)}; ` +
-    `heap ${before.heapMb} to ${after.heapMb} MB, files and sockets ${before.files} to ${after.files}`
+    `${channel}; heap ${before.heapMb} to ${after.heapMb} MB, files and sockets ${before.files} to ${after.files}`
   );
 }
 
