@@ -1,18 +1,14 @@
 /** One run's two-way stream, and the reading of its server side, which is the same on both transports. */
 import type { IncomingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
-import { create, fromBinary, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { endStreamFlag, endStreamFromJson } from "@connectrpc/connect/protocol-connect";
-import {
-  AgentClientMessageSchema,
-  type AgentServerMessage,
-  AgentServerMessageSchema,
-} from "../../wire/gen/agent/v1/service_pb.ts";
+import { AgentClientMessageSchema } from "../../wire/gen/agent/v1/service_pb.ts";
+import { decode, type Incoming } from "./decode.ts";
 import { Envelopes } from "./envelopes.ts";
 import { connectFault, connectionFault, garbageFault, httpFault } from "./failure.ts";
 
 export type Outgoing = NonNullable<MessageInitShape<typeof AgentClientMessageSchema>["message"]>;
-export type Incoming = AgentServerMessage["message"];
 
 export interface Listener {
   message(message: Incoming): void;
@@ -53,7 +49,7 @@ export function readReply(status: number, headers: IncomingHttpHeaders, body: Re
   }
   let isWhole = false;
   const envelopes = new Envelopes((flags, data) => {
-    if (flags === 0) return listener.message(fromBinary(AgentServerMessageSchema, data).message);
+    if (flags === 0) return listener.message(decode(data));
     if (flags !== endStreamFlag) throw new Error("Compression was not offered.");
     isWhole = true;
     // The parser makes an error, with its stack, even for the usual empty ending.
