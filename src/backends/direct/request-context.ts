@@ -1,14 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { create, fromJsonString, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import { create, fromJsonString, type MessageInitShape, toBinary, type UnknownField } from "@bufbuild/protobuf";
 import { ValueSchema } from "@bufbuild/protobuf/wkt";
 import { LRUCache } from "lru-cache";
 import type { RunRequest } from "../../core/backend.ts";
 import { invalidField } from "../../core/error.ts";
-import { type ImagePart, imageData, type Tool } from "../../core/transcript.ts";
+import { type ImagePart, imageData, type Tool, toolsAsJson } from "../../core/transcript.ts";
+import { ConversationAction_SendSchema } from "../../wire/gen/agent/v1/conversation_pb.ts";
 import { RequestContextSchema, type RequestContext as WireContext } from "../../wire/gen/agent/v1/exec_pb.ts";
-import type { McpArgs, McpStateResultSchema } from "../../wire/gen/agent/v1/mcp_pb.ts";
-import type { RequestedModelSchema } from "../../wire/gen/agent/v1/service_pb.ts";
+import { type McpArgs, type McpStateResultSchema, McpToolsSchema } from "../../wire/gen/agent/v1/mcp_pb.ts";
+import { AgentRunRequestSchema, type RequestedModelSchema } from "../../wire/gen/agent/v1/service_pb.ts";
 import { maySaveFiles, refusalText, type ToolNamer, toolNamer } from "../cursor/tools.ts";
+import { encodedField, withField } from "./encoded-field.ts";
 import type { Outgoing } from "./link.ts";
 import type { Opening } from "./upstream-state.ts";
 
@@ -21,6 +23,16 @@ const schemas = new LRUCache<string, Uint8Array>({
   maxSize: 8 * 1024 * 1024,
   sizeCalculation: (bytes, json) => bytes.length + json.length,
   memoMethod: (json) => toBinary(ValueSchema, fromJsonString(ValueSchema, json)).slice(),
+});
+
+/** The two fields of a run's first message that hold its rules and tools. */
+type EncodedSetup = Readonly<Record<"context" | "tools", UnknownField>>;
+
+/** Most runs have the same system prompt as an earlier one too. */
+const setups = new LRUCache<string, EncodedSetup, () => EncodedSetup>({
+  maxSize: 8 * 1024 * 1024,
+  sizeCalculation: ({ context, tools }, key) => context.data.length + tools.data.length + key.length,
+  memoMethod: (_key, _stale, { context: encode }) => encode(),
 });
 
 type Instructions = Pick<RunRequest, "system" | "tools" | "replacesSystem" | "webSearch">;
@@ -69,21 +81,20 @@ export class RequestContext {
     requestedModel: MessageInitShape<typeof RequestedModelSchema>,
     conversationId: string = randomUUID(),
   ): Outgoing {
-    const requestContext = this.context();
+    const key = [this.webSearch, this.#replacesSystem, toolsAsJson(this.#tools), this.#system].join();
+    const setup = setups.memo(key, { context: () => this.#encodeSetup() });
     const images = prompt.images.map((image) => ({ uuid: randomUUID(), ...imageBytes(image) }));
     const userMessage = { text: prompt.text, messageId: randomUUID(), selectedContext: { images }, mode: AGENT_MODE };
-    return {
-      case: "runRequest",
-      value: {
-        conversationState: state,
-        conversationId,
-        action: { action: { case: "send", value: { userMessage, requestContext } } },
-        mcpTools: { tools: requestContext.tools },
-        customSystemPrompt: this.#replacesSystem ? this.#system : undefined,
-        requestedModel,
-        wantsModelCallUsage: true,
-      },
-    };
+    const send = withField(create(ConversationAction_SendSchema, { userMessage }), setup.context);
+    const request = create(AgentRunRequestSchema, {
+      conversationState: state,
+      conversationId,
+      action: { action: { case: "send", value: send } },
+      customSystemPrompt: this.#replacesSystem ? this.#system : undefined,
+      requestedModel,
+      wantsModelCallUsage: true,
+    });
+    return { case: "runRequest", value: withField(request, setup.tools) };
   }
 
   /** The rules and tools in wire form. Built on each call, so that a parked run does not keep them in memory. */
@@ -113,6 +124,18 @@ export class RequestContext {
   mcpState(): MessageInitShape<typeof McpStateResultSchema> {
     const { tools, mcpInstructions: instructions } = this.context();
     return { success: { servers: tools.length > 0 ? [{ ...SERVER, tools, instructions }] : [] } };
+  }
+
+  #encodeSetup(): EncodedSetup {
+    const context = this.context();
+    const tools = create(McpToolsSchema, { tools: context.tools });
+    return {
+      context: encodedField(
+        ConversationAction_SendSchema.field.requestContext,
+        toBinary(RequestContextSchema, context),
+      ),
+      tools: encodedField(AgentRunRequestSchema.field.mcpTools, toBinary(McpToolsSchema, tools)),
+    };
   }
 }
 
