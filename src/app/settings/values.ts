@@ -21,7 +21,8 @@ export const toggle: Kind<boolean> = { schema: word.pipe(z.stringbool()), allowe
 export function oneOf<const T extends string>(...names: readonly T[]): Kind<T> {
   return {
     schema: word.toLowerCase().pipe(z.enum(names)),
-    allowed: new Intl.ListFormat("en-GB", { type: "disjunction" }).format(names),
+    // `Intl.ListFormat` would read megabytes of locale data at every start.
+    allowed: `${names.slice(0, -1).join(", ")} or ${names.at(-1)}`,
   };
 }
 
