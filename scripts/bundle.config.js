@@ -32,7 +32,13 @@ export default defineConfig({
     license: { fileName: "licenses.md" },
     rolldownOptions: {
       input: Object.fromEntries(ENTRIES.map((name) => [name, `src/${name}.ts`])),
-      output: { entryFileNames: "[name].js", chunkFileNames: "chunks/[name]-[hash].js", comments: { jsdoc: false } },
+      output: {
+        entryFileNames: "[name].js",
+        chunkFileNames: "chunks/[name]-[hash].js",
+        comments: { jsdoc: false },
+        // V8 keeps each chunk's source, and one wide character doubles its size.
+        charset: "ascii",
+      },
     },
   },
 });

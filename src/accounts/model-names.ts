@@ -71,8 +71,8 @@ export class ModelIndex {
 
 /** Oldest first, by the numbers in their ids. Within a version the plainest id is last: `x-5` follows `x-5-mini`. */
 function byAge({ id: a }: Model, { id: b }: Model): number {
-  const version = (id: string): string => undated(id).match(/\d+/g)?.join(".") ?? "";
-  return (
-    version(a).localeCompare(version(b), "en", { numeric: true }) || b.length - a.length || a.localeCompare(b, "en")
-  );
+  // Padded, so that they sort as text: a collator would cost every gateway megabytes of locale data.
+  const version = (id: string): string => (undated(id).match(/\d+/g) ?? []).map((n) => n.padStart(9, "0")).join();
+  const order = (x: string, y: string): number => Number(x > y) - Number(x < y);
+  return order(version(a), version(b)) || b.length - a.length || order(a, b);
 }
