@@ -17,7 +17,7 @@ export interface Order {
 export interface Subject {
   readonly server: Server;
   readonly dialect: Dialect;
-  readonly isFloor: boolean;
+  readonly isRelay: boolean;
 }
 
 const TOOLS: readonly Tool[] = Array.from({ length: 8 }, (_, index) => ({
@@ -78,7 +78,7 @@ export class Chat {
   }
 
   async #request(way: string): Promise<number> {
-    const { server, dialect, isFloor } = this.#subject;
+    const { server, dialect, isRelay } = this.#subject;
     const tools = this.#order.steps.length > 0 ? TOOLS : [];
     const fields = dialect.body("Answer briefly.", this.#history, tools);
     this.body = Buffer.from(JSON.stringify({ model: "sim-plain", stream: true, ...fields }));
@@ -94,7 +94,7 @@ export class Chat {
 
     const events = Buffer.concat(chunks).toString();
     assert.equal(response.statusCode, 200, events);
-    if (!isFloor) assert.equal(response.headers["x-caretgate-continuation"], way);
+    if (!isRelay) assert.equal(response.headers["x-caretgate-continuation"], way);
     const reply: Reply = { deltas: [], calls: [] };
     for (const data of dataOf(events)) dialect.read(data, reply);
     this.#take(reply, tools.length);

@@ -24,7 +24,7 @@ const COMMANDS = {
 export async function* commands({ route, model }: { route: Route; model: Server }): AsyncIterable<Row> {
   const home = newHome();
   const dataDir = join(home, ".caretgate");
-  await using _gateway = await startGateway(route, model, ["--data-dir", dataDir]);
+  await using _gateway = await startGateway(route, model, { flags: ["--data-dir", dataDir] });
   writeFileSync(join(dataDir, "config.yaml"), "parkTimeout: 2h\n");
 
   const time = (args: string[], expected: RegExp): number => {
@@ -41,7 +41,7 @@ export async function* commands({ route, model }: { route: Route; model: Server 
       values.push(time([BIN, ...command.split(" ")], expected));
     }
     const [floor, value] = [median(floors.slice(WARM_UPS)), median(values.slice(WARM_UPS))];
-    const cells = [{ value, score: value / floor }];
-    yield { work: `\`caretgate ${command}\``, unit: "ms", floor, cells, target: { atMost: 3 } };
+    const cells = [{ floor, value, score: value / floor }];
+    yield { work: `\`caretgate ${command}\``, unit: "ms", cells, target: { atMost: 3 } };
   }
 }

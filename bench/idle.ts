@@ -1,8 +1,9 @@
 // A gateway that has just started and has nothing to do, against a process that only loads Cursor's SDK.
 import { setTimeout as sleep } from "node:timers/promises";
 import { median } from "./measure.ts";
-import { newHome, type Route, type Server, startBare, startGateway } from "./processes.ts";
+import { newHome, type Server, startBare, startGateway } from "./processes.ts";
 import type { Row } from "./report.ts";
+import type { Bench } from "./subjects.ts";
 
 const TURNS = 7;
 /** Long enough for the work that follows a start, such as fetching the models. */
@@ -13,19 +14,24 @@ interface Sample {
   readonly mb: number;
 }
 
-/** The gateway has run on its data folder before, as it has on any day but the first. */
-export async function* idle({ route, model }: { route: Route; model: Server }): AsyncIterable<Row> {
-  const flags = ["--data-dir", newHome()];
-  const gateway = (): Promise<Server> => startGateway(route, model, flags);
-  await sample(gateway);
+export async function* idle({ route, model, against }: Bench): AsyncIterable<Row> {
+  /** It has run on its data folder before, as it has on any day but the first. */
+  const used = async (build?: string): Promise<() => Promise<Server>> => {
+    const flags = ["--data-dir", newHome()];
+    const start = (): Promise<Server> => startGateway(route, model, { build, flags });
+    await sample(start);
+    return start;
+  };
+  const floor = against ? await used(against) : startBare;
+  const gateway = await used();
   const [floors, gateways]: [Sample[], Sample[]] = [[], []];
   while (floors.length < TURNS) {
-    floors.push(await sample(startBare));
+    floors.push(await sample(floor));
     gateways.push(await sample(gateway));
   }
   const row = (work: string, unit: string, field: keyof Sample): Row => {
     const [floor = 0, value = 0] = [floors, gateways].map((samples) => median(samples.map((one) => one[field])));
-    return { work, unit, floor, cells: [{ value, score: value / floor }], target: { atMost: 1.5 } };
+    return { work, unit, cells: [{ floor, value, score: value / floor }], target: { atMost: 1.5 } };
   };
   yield row("From start to ready", "ms", "ms");
   yield row("Memory when idle", "MB", "mb");

@@ -1,15 +1,27 @@
-// `npm run bench -- [route...] [workload...]`. docs/performance.md explains the method.
+// `npm run bench -- [--against FOLDER] [route...] [workload...]`. docs/performance.md explains the method.
+import { existsSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
-import { chat, DIALECTS } from "./dialects.ts";
-import { ROUTES, startFloor, startGateway, startModel } from "./processes.ts";
-import { format, HEADING } from "./report.ts";
-import { WORKLOADS } from "./workloads.ts";
+import { parseArgs } from "node:util";
+import { DIALECTS } from "./dialects.ts";
+import { commandIn, ROUTES, startModel } from "./processes.ts";
+import { asRatios, format, HEADING } from "./report.ts";
+import { floorSide, gatewaySide } from "./subjects.ts";
+import { COMPARABLE, WORKLOADS } from "./workloads.ts";
 
-const filters = process.argv.slice(2);
-const names = [...ROUTES, ...Object.keys(WORKLOADS)];
+const { values, positionals: filters } = parseArgs({
+  options: { against: { type: "string" } },
+  allowPositionals: true,
+});
+const { against } = values;
+const workloads = against ? COMPARABLE : WORKLOADS;
+const names = [...ROUTES, ...Object.keys(workloads)];
 const unknown = filters.find((filter) => !names.includes(filter));
-if (unknown) {
-  console.error(`"${unknown}" is not a route or a workload. Choose from: ${names.join(", ")}.`);
+if (unknown) refuse(`"${unknown}" is not a route or a workload of this run. Choose from: ${names.join(", ")}.`);
+if (against && !existsSync(commandIn(against)))
+  refuse(`There is no ${commandIn(against)}. Run "npm ci" in that clone.`);
+
+function refuse(message: string): never {
+  console.error(message);
   process.exit(1);
 }
 
@@ -20,17 +32,16 @@ function chosen<Name extends string>(all: readonly Name[]): readonly Name[] {
 
 console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, ${process.platform}, Node ${process.version}.`);
 console.log(`Three figures are for ${DIALECTS.map(({ name }) => name).join(" / ")}.`);
+if (against) console.log(`The floor is the gateway in ${against}.`);
 
 for (const route of chosen(ROUTES)) {
   await using model = await startModel();
-  await using floor = await startFloor(route, model);
-  await using gateway = await startGateway(route, model);
-  const subjects = [
-    { server: floor, dialect: chat, isFloor: true },
-    ...DIALECTS.map((dialect) => ({ server: gateway, dialect, isFloor: false })),
-  ];
+  const setting = { route, model, against };
+  await using floor = await floorSide(setting);
+  await using gateway = await gatewaySide(setting);
+  const bench = { ...setting, subjects: [...floor.subjects, ...gateway.subjects] };
   console.log(`\n### \`${route}\`\n\n${HEADING}`);
-  for (const name of chosen(Object.keys(WORKLOADS))) {
-    for await (const row of WORKLOADS[name]?.({ route, model, subjects }) ?? []) console.log(format(row));
+  for (const name of chosen(Object.keys(workloads))) {
+    for await (const row of workloads[name]?.(bench) ?? []) console.log(format(against ? asRatios(row) : row));
   }
 }

@@ -13,8 +13,8 @@ export async function* nodes({ route, model }: Upstream): AsyncIterable<Row> {
   const postgres = await startPostgres();
   await using _ = { [Symbol.asyncDispose]: postgres.remove };
   const flags = ["--database-url", await postgres.newDatabase()];
-  await using first = await startGateway(route, model, flags);
-  await using second = await startGateway(route, model, flags);
+  await using first = await startGateway(route, model, { flags });
+  await using second = await startGateway(route, model, { flags });
   const ask = (node: Server, tag: string, previous_response_id?: string): Promise<{ id: string }> =>
     post(node, "/v1/responses", { input: JSON.stringify({ tag }), previous_response_id });
 
@@ -35,5 +35,5 @@ export async function* nodes({ route, model }: Upstream): AsyncIterable<Row> {
   }
   const [floor, value] = [median(one), median(two)];
   const work = "Two PostgreSQL nodes against one, with 32 clients on 8 chains";
-  yield { work, unit: "a second", floor, cells: [{ value, score: value / floor }], target: { atLeast: 1 } };
+  yield { work, unit: "a second", cells: [{ floor, value, score: value / floor }], target: { atLeast: 1 } };
 }

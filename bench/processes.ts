@@ -3,7 +3,7 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 
 export const ROUTES = ["sdk", "direct"] as const;
 export type Route = (typeof ROUTES)[number];
@@ -16,6 +16,13 @@ export interface Server extends AsyncDisposable {
 }
 
 type Env = Readonly<Record<string, string>>;
+
+export interface GatewayOptions {
+  /** The folder of a built clone. By default it is this one. */
+  readonly build?: string | undefined;
+  readonly flags?: readonly string[];
+  readonly env?: Env;
+}
 
 const scratch = mkdtempSync(join(tmpdir(), "caretgate-bench-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
@@ -35,16 +42,19 @@ export function startBare(): Promise<Server> {
 export function startGateway(
   route: Route,
   model: Server,
-  flags: readonly string[] = [],
-  env: Env = {},
+  { build = join(import.meta.dirname, ".."), flags = [], env = {} }: GatewayOptions = {},
 ): Promise<Server> {
   const { BENCH_PROFILES } = process.env;
   return start(
-    "../dist/cli/bin.js",
+    commandIn(build),
     ["serve", "--port", "0", "--backend", route, ...flags],
     { CURSOR_BACKEND_URL: model.url, CURSOR_API_KEY: "key", CARETGATE_API_KEY: GATEWAY_KEY, ...env },
     BENCH_PROFILES ? ["--cpu-prof", "--cpu-prof-interval=200", `--cpu-prof-dir=${BENCH_PROFILES}`] : [],
   );
+}
+
+export function commandIn(build: string): string {
+  return resolve(build, "dist/cli/bin.js");
 }
 
 export function newHome(): string {
@@ -62,7 +72,7 @@ export function agentsFolder(): string {
 async function start(file: string, args: string[], env: Env, nodeFlags: readonly string[] = []): Promise<Server> {
   const home = newHome();
   const log = join(home, "log");
-  const child = fork(new URL(file, import.meta.url), args, {
+  const child = fork(resolve(import.meta.dirname, file), args, {
     cwd: home,
     env: { PATH: process.env.PATH, HOME: home, ...env },
     execArgv: ["--expose-gc", "--import", import.meta.resolve("./probe.js"), ...nodeFlags],

@@ -2,8 +2,6 @@
 export interface Row {
   readonly work: string;
   readonly unit: string;
-  /** What the gateway is compared with. */
-  readonly floor: number;
   /** One for each dialect, or one for all. */
   readonly cells: readonly Cell[];
   readonly target?: { readonly atMost: number } | { readonly atLeast: number };
@@ -12,6 +10,8 @@ export interface Row {
 }
 
 export interface Cell {
+  /** What the gateway is compared with. */
+  readonly floor: number;
   readonly value: number;
   /** What the target applies to. */
   readonly score: number;
@@ -23,17 +23,22 @@ export const HEADING = [
   "|---|--:|--:|--:|---|--:|",
 ].join("\n");
 
-export function format({ work, unit, floor, cells, target, scoreUnit = "×" }: Row): string {
+export function format({ work, unit, cells, target, scoreUnit = "×" }: Row): string {
   const each = (show: (cell: Cell) => string): string => cells.map(show).join(" / ");
   const columns = [
     work,
-    `${rounded(floor)} ${unit}`,
+    `${[...new Set(cells.map(({ floor }) => floor))].map(rounded).join(" / ")} ${unit}`,
     each(({ value }) => rounded(value)),
     `${each(({ score }) => score.toFixed(2))} ${scoreUnit}`,
     target ? verdict(target, cells) : "",
     each(({ cpuMs }) => (cpuMs === undefined ? "" : rounded(cpuMs))),
   ];
   return `| ${columns.join(" | ")} |`;
+}
+
+/** The row as plain ratios. Its target is for the usual floor, and says nothing of another build. */
+export function asRatios({ work, unit, cells }: Row): Row {
+  return { work, unit, cells: cells.map((cell) => ({ ...cell, score: cell.value / cell.floor })) };
 }
 
 function verdict(target: NonNullable<Row["target"]>, cells: readonly Cell[]): string {

@@ -39,7 +39,7 @@ export async function post<Body>({ url }: Server, path: string, body: object): P
 /** A gateway with a database of its own, and a second connection to that. */
 async function startWithDatabase({ route, model }: Upstream): Promise<Server & { readonly database: DatabaseSync }> {
   const dataDir = newHome();
-  const gateway = await startGateway(route, model, ["--data-dir", dataDir]);
+  const gateway = await startGateway(route, model, { flags: ["--data-dir", dataDir] });
   return { ...gateway, database: new DatabaseSync(join(dataDir, "caretgate.db"), { timeout: 5000 }) };
 }
 
@@ -48,7 +48,7 @@ function storedKb(database: DatabaseSync): number {
 }
 
 function row(work: string, unit: string, floor: number, value: number, atMost: number): Row {
-  return { work, unit, floor, cells: [{ value, score: value / floor }], target: { atMost } };
+  return { work, unit, cells: [{ floor, value, score: value / floor }], target: { atMost } };
 }
 
 /** A tool loop by `previous_response_id`. Each call of the result is one more round. */

@@ -3,27 +3,24 @@ import assert from "node:assert/strict";
 import { json } from "node:stream/consumers";
 import { Chat, counting, dataOf, type Subject, send } from "./chat.ts";
 import { commands } from "./commands.ts";
-import { chat, DIALECTS, type Dialect } from "./dialects.ts";
+import { DIALECTS } from "./dialects.ts";
 import { idle } from "./idle.ts";
 import { type Figure, inParallel, interleave, median, times } from "./measure.ts";
 import { nodes } from "./nodes.ts";
-import { agentsFolder, type Route, type Server, startFloor, startGateway } from "./processes.ts";
-import type { Row } from "./report.ts";
+import { agentsFolder, type Server } from "./processes.ts";
+import type { Cell, Row } from "./report.ts";
 import { chains, clock, ledger } from "./storage.ts";
+import { type Bench, floorSide, gatewaySide, type Side, type StartSide } from "./subjects.ts";
 
-export interface Bench {
-  readonly route: Route;
-  readonly model: Server;
-  /** The floor, and then the gateway in each dialect. */
-  readonly subjects: readonly Subject[];
-}
+type Workloads = Readonly<Record<string, (bench: Bench) => AsyncIterable<Row>>>;
 
 const DELTAS = 20_000;
 const AT_ONCE = 32;
 const PARKED = 1000;
 const MB = 1_000_000;
 
-export const WORKLOADS: Readonly<Record<string, (bench: Bench) => AsyncIterable<Row>>> = {
+/** Those in which another build can take the floor's place. */
+export const COMPARABLE: Workloads = {
   async *chats({ route, subjects }) {
     const plan = route === "sdk" ? { warmUps: 4, turns: 8, samples: 5 } : { warmUps: 16, turns: 24, samples: 15 };
     const fresh = await interleave(subjects, plan, (subject) => () => new Chat(subject).ask());
@@ -74,20 +71,18 @@ export const WORKLOADS: Readonly<Record<string, (bench: Bench) => AsyncIterable<
     const chats = subjects.map((subject) => new Chat(subject));
     await inParallel(1, chats, (chat) => chat.ask({ steps: [...wide(2), ...narrow, ...wide(18), ...narrow, 1] }));
 
-    async function grownBy(steps: number): Promise<{ floor: number; gateway: (Figure & { above: number })[] }> {
+    async function grownBy(steps: number): Promise<Paired[]> {
       for (const chat of chats) for (const _ of wide(steps)) await chat.answer(7800);
-      const figures = await interleave(subjects, plan, (_, index) => () => (chats[index] as Chat).answer());
-      const [{ value: floor }, ...gateway] = figures as [Figure, ...Figure[]];
-      return { floor, gateway: gateway.map((figure) => ({ ...figure, above: figure.value - floor })) };
+      return paired(await interleave(subjects, plan, (_, index) => () => (chats[index] as Chat).answer()));
     }
 
+    const above = ({ value, floor }: Paired): number => value - floor;
     const small = await grownBy(2);
-    const parseMs = chats.slice(1).map(({ body }) => timeToParse(body.toString()));
+    const parseMs = chats.slice(-DIALECTS.length).map(({ body }) => timeToParse(body.toString()));
     yield {
       work: "A round on a 1 MB history",
       unit: "ms",
-      floor: small.floor,
-      cells: small.gateway.map((figure, index) => ({ ...figure, score: figure.above / Number(parseMs[index]) })),
+      cells: small.map((cell, index) => ({ ...cell, score: above(cell) / Number(parseMs[index]) })),
       scoreUnit: "× `JSON.parse`, above the floor",
       target: { atMost: 4 },
     };
@@ -95,66 +90,70 @@ export const WORKLOADS: Readonly<Record<string, (bench: Bench) => AsyncIterable<
     yield {
       work: "A round on a 10 MB history",
       unit: "ms",
-      floor: large.floor,
-      cells: large.gateway.map((figure, index) => ({
-        ...figure,
-        score: figure.above / Number(small.gateway[index]?.above),
-      })),
+      cells: large.map((cell, index) => ({ ...cell, score: above(cell) / above(small[index] as Paired) })),
       scoreUnit: "× the time above the floor at 1 MB",
       target: { atMost: 12 },
     };
     await inParallel(1, chats, (chat) => chat.answer());
   },
 
-  async *parked({ route, model }) {
-    await using floor = await startFloor(route, model);
-    await using gateway = await startGateway(route, model, [], { CARETGATE_MAX_OPEN_RUNS: String(PARKED) });
-    const floorMb = await memoryToPark(floor, [chat], true);
-    const value = await memoryToPark(gateway, DIALECTS, false);
+  async *parked(bench) {
+    const options = { env: { CARETGATE_MAX_OPEN_RUNS: String(PARKED) } };
+    await using floorOf = await floorSide(bench, options);
+    await using gateway = await gatewaySide(bench, options);
+    const floor = await memoryToPark(floorOf);
+    const value = await memoryToPark(gateway);
     yield {
       work: "1,000 parked conversations",
       unit: "MB",
-      floor: floorMb,
-      cells: [{ value, score: value / PARKED }],
+      cells: [{ floor, value, score: value / PARKED }],
       scoreUnit: "MB each",
-      target: { atMost: route === "sdk" ? 0.7 : 0.15 },
+      target: { atMost: bench.route === "sdk" ? 0.7 : 0.15 },
     };
   },
 
-  async *hosted({ route, model }) {
-    await using server = await startGateway(route, model, ["--agents", agentsFolder()]);
-    const subject = { server, dialect: chat, isFloor: false };
-    const figures = await interleave([subject, subject], { warmUps: 1, turns: 5, samples: 1 }, (_, index) =>
-      index === 0 ? () => new Chat(subject).ask({ deltas: DELTAS }) : () => hostedStream(server),
+  async *hosted(bench) {
+    const options = { flags: ["--agents", agentsFolder()] };
+    await using gateway = await gatewaySide(bench, options);
+    await using other = bench.against ? await floorSide(bench, options) : undefined;
+    const subjects = [(other ?? gateway).subjects[0], gateway.subjects[0]];
+    const figures = await interleave(subjects, { warmUps: 1, turns: 11, samples: 1 }, (subject, index) =>
+      index === 0 && !other ? () => new Chat(subject).ask({ deltas: DELTAS }) : () => hostedStream(subject.server),
     );
     yield againstFloor("20,000 deltas into a session's log", "ms", figures, { atMost: 2 });
   },
 
-  async *first({ route, model }) {
-    const firstChat = async (start: typeof startFloor): Promise<number> => {
-      await using server = await start(route, model);
-      return await new Chat({ server, dialect: chat, isFloor: start === startFloor }).ask();
+  async *first(bench) {
+    const firstChat = async (start: StartSide): Promise<number> => {
+      await using side = await start(bench);
+      return await new Chat(side.subjects[0]).ask();
     };
     const [floors, gateways]: [number[], number[]] = [[], []];
-    while (floors.length < 3) {
-      floors.push(await firstChat(startFloor));
-      gateways.push(await firstChat(startGateway));
+    while (floors.length < 9) {
+      floors.push(await firstChat(floorSide));
+      gateways.push(await firstChat(gatewaySide));
     }
     const [floor, value] = [median(floors), median(gateways)];
-    yield { work: "The first chat after start", unit: "ms", floor, cells: [{ value, score: value / floor }] };
+    yield { work: "The first chat after start", unit: "ms", cells: [{ floor, value, score: value / floor }] };
   },
 
   idle,
-  commands,
-  chains,
-  clock,
-  ledger,
-  nodes,
 };
 
+export const WORKLOADS: Workloads = { ...COMPARABLE, commands, chains, clock, ledger, nodes };
+
+type Paired = Omit<Cell, "score">;
+
+/** Puts each of the gateway's figures beside the floor's in the same dialect, or beside its only one. */
+function paired(figures: readonly Figure[]): Paired[] {
+  const floors = figures.slice(0, Math.max(1, figures.length - DIALECTS.length));
+  return figures
+    .slice(floors.length)
+    .map((figure, index) => ({ ...figure, floor: Number(floors[index % floors.length]?.value) }));
+}
+
 function againstFloor(work: string, unit: string, figures: readonly Figure[], target: Row["target"]): Row {
-  const [{ value: floor }, ...gateway] = figures as [Figure, ...Figure[]];
-  return { work, unit, floor, target, cells: gateway.map((figure) => ({ ...figure, score: figure.value / floor })) };
+  return { work, unit, target, cells: paired(figures).map((cell) => ({ ...cell, score: cell.value / cell.floor })) };
 }
 
 function timeToParse(text: string): number {
@@ -168,12 +167,9 @@ function timeToParse(text: string): number {
 }
 
 /** In megabytes. Each conversation is then finished, which shows that it really was parked. */
-async function memoryToPark(server: Server, dialects: readonly Dialect[], isFloor: boolean): Promise<number> {
+async function memoryToPark({ server, subjects }: Side): Promise<number> {
   const open = async (count: number): Promise<Chat[]> => {
-    const chats = times(
-      count,
-      (index) => new Chat({ server, isFloor, dialect: dialects[index % dialects.length] as Dialect }),
-    );
+    const chats = times(count, (index) => new Chat(subjects[index % subjects.length] as Subject));
     await inParallel(8, chats, (chat) => chat.ask({ steps: [1] }));
     return chats;
   };
