@@ -71,7 +71,7 @@ export class Commits {
 
   async #commit(batch: readonly Waiting[]): Promise<void> {
     try {
-      await this.#engine.db.transaction().execute(async (db) => {
+      await this.#engine.transaction(async (db) => {
         for (const { write } of batch) await write(db);
       });
       for (const { resolve } of batch) resolve();

@@ -28,6 +28,7 @@ export function postgresEngine(url: string): Engine {
   return {
     db,
     locksRows: true,
+    transaction: (work) => db.transaction().execute(work),
     scan: async (query) => (await db.executeQuery(query.compile())).rows,
     unlessLocked: (writes) => writes,
     reclaim: (deleteRows) => deleteRows(),

@@ -18,7 +18,7 @@ const TROUBLES: Readonly<Record<number, string>> = {
 };
 
 /** One user's hold on the file. It has `end` while it is in a transaction, and nobody else runs a statement then. */
-interface Connection extends DatabaseConnection {
+export interface Connection extends DatabaseConnection {
   end?: (() => void) | undefined;
 }
 
@@ -49,6 +49,10 @@ export class WaitingDriver implements Driver {
   async init(): Promise<void> {}
 
   async acquireConnection(): Promise<Connection> {
+    return this.connect();
+  }
+
+  connect(): Connection {
     const connection: Connection = {
       executeQuery: <Row>(query: CompiledQuery) => this.#execute(connection, query) as Promise<QueryResult<Row>>,
       streamQuery() {

@@ -1,8 +1,9 @@
-import { type Compilable, Kysely, SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler, sql } from "kysely";
+import { type Compilable, sql } from "kysely";
 import type { Engine } from "../engine.ts";
 import type { Database } from "../tables.ts";
-import { WaitingDriver } from "./driver.ts";
+import { type Connection, WaitingDriver } from "./driver.ts";
 import { SqliteFile } from "./file.ts";
+import { SqliteKysely } from "./kysely.ts";
 import { SideThread } from "./side-thread.ts";
 import { Space } from "./space.ts";
 
@@ -17,20 +18,29 @@ export class SqliteEngine implements Engine {
   readonly #thread: SideThread;
   readonly #space: Space;
   readonly #file: SqliteFile;
+  /** What `transaction` uses each time. Only one can be open, so they share it. */
+  readonly #writer: { readonly connection: Connection; readonly db: Database };
 
   constructor(path: string) {
     this.#file = new SqliteFile(path);
     this.#thread = new SideThread(path);
     this.#space = new Space(this.#file, this.#thread, (pragma) => sql.raw(`pragma ${pragma}`).execute(this.db));
     this.#driver = new WaitingDriver(this.#file, () => this.#space.guard());
-    this.db = new Kysely({
-      dialect: {
-        createDriver: () => this.#driver,
-        createAdapter: () => new Adapter(),
-        createQueryCompiler: () => new SqliteQueryCompiler(),
-        createIntrospector: (db) => new SqliteIntrospector(db),
-      },
-    });
+    this.db = new SqliteKysely(this.#driver.connect(), this.#driver);
+    const connection = this.#driver.connect();
+    this.#writer = { connection, db: new SqliteKysely(connection) };
+  }
+
+  async transaction(work: (db: Database) => Promise<void>): Promise<void> {
+    const { connection, db } = this.#writer;
+    await this.#driver.beginTransaction(connection);
+    try {
+      await work(db);
+      await this.#driver.commitTransaction(connection);
+    } catch (caught) {
+      await this.#driver.rollbackTransaction(connection);
+      throw caught;
+    }
   }
 
   async scan<Row>(query: Compilable<Row>): Promise<Row[]> {
@@ -51,17 +61,5 @@ export class SqliteEngine implements Engine {
   async close(): Promise<void> {
     await this.#thread.close();
     await this.db.destroy();
-  }
-}
-
-class Adapter extends SqliteAdapter {
-  /** Migrations run in a transaction, so that a crash leaves none half done and two starts take turns. */
-  override get supportsTransactionalDdl(): boolean {
-    return true;
-  }
-
-  /** The driver shares out its one connection itself. */
-  override get supportsMultipleConnections(): boolean {
-    return true;
   }
 }
