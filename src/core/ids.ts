@@ -28,6 +28,17 @@ export function newId(prefix: string): string {
   return prefix + randomHex();
 }
 
+/** The id of a ledger entry. Like a conversation's it begins with the time, so an index takes new ones at its end. */
+export function newRequestId(): string {
+  return `req_${newConversationId().replaceAll("-", "")}`;
+}
+
+/** A UUID of version 7: the time, and then 74 random bits. */
+export function newConversationId(): string {
+  const time = Date.now().toString(16).padStart(12, "0");
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
+}
+
 /** Whether `newId` could have made this, for text from outside that is about to be looked up. */
 export function isId(text: string): boolean {
   return /^[a-z]+_[\da-f]{32}$/.test(text);

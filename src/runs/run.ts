@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto";
 import type { Answer, Checkpoint, Resume, RunRequest } from "../core/backend.ts";
 import { CaretgateError, type ErrorCode } from "../core/error.ts";
+import { newConversationId } from "../core/ids.ts";
 import type { ClientMessage, Message } from "../core/transcript.ts";
 import { TurnDriver, type TurnEnding, type TurnEvent } from "../core/turn/driver.ts";
 import type { Steps } from "../core/turn/steps.ts";
@@ -194,7 +194,7 @@ export class Run implements Member {
   ): Promise<TurnEnding | undefined> {
     const { system, tools, webSearch, workspace } = plan;
     const { backend, choice, window } = this.#admission;
-    this.conversation = plan.conversation ?? checkpoint?.conversation ?? randomUUID();
+    this.conversation = plan.conversation ?? checkpoint?.conversation ?? newConversationId();
     this.#recorder.announce(this.conversation, continuation);
     const messages = await plan.messages(checkpoint);
     const fixedTokens = estimatePrompt({ system, messages: [] }, tools);

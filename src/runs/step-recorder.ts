@@ -1,4 +1,4 @@
-import { newId } from "../core/ids.ts";
+import { newRequestId } from "../core/ids.ts";
 import type { Step } from "../core/turn/steps.ts";
 import { NO_SPEND, type Spend } from "./budgets.ts";
 import type { Continuation } from "./continuation.ts";
@@ -51,7 +51,7 @@ export class StepRecorder implements Recorder {
 
   #open(started?: number): UsageRecorder {
     if (this.#entry) return this.#entry;
-    this.#entry = new UsageRecorder(this.#sinks, { ...this.#payer, requestId: newId("req_") }, started);
+    this.#entry = new UsageRecorder(this.#sinks, { ...this.#payer, requestId: newRequestId() }, started);
     this.#entry.tariff = this.#tariff;
     if (this.#course) this.#entry.announce(...this.#course);
     return this.#entry;

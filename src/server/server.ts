@@ -1,7 +1,7 @@
 import cors from "@fastify/cors";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest, LogController } from "fastify";
 import { databaseDown, shuttingDown } from "../core/error.ts";
-import { isId, newId } from "../core/ids.ts";
+import { isId, newRequestId } from "../core/ids.ts";
 import { dialectOf, pathOf } from "./api-request.ts";
 import { Auth, notForNamedKeys } from "./auth.ts";
 import { consoleFiles } from "./console/files.ts";
@@ -43,7 +43,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     schemaController: { compilersFactory: { buildValidator: noSchemas, buildSerializer: noSchemas } },
     loggerInstance: options.log,
     logController: new LogController({ disableRequestLogging: true }),
-    genReqId: ({ headers }) => [peerRequestId(headers) ?? ""].find(isId) ?? newId("req_"),
+    genReqId: ({ headers }) => [peerRequestId(headers) ?? ""].find(isId) ?? newRequestId(),
   });
 
   const hold = readBodies(app);

@@ -3,7 +3,7 @@ import type { WebSocket } from "ws";
 import type { Identity } from "../../accounts/team.ts";
 import type { Dialect, Reply, SocketProtocol } from "../../core/dialect.ts";
 import { CaretgateError } from "../../core/error.ts";
-import { newId } from "../../core/ids.ts";
+import { newRequestId } from "../../core/ids.ts";
 import { parseJson } from "../../core/input/json.ts";
 import { NO_USAGE } from "../../core/usage.ts";
 import { apiRequestOf, pathOf } from "../api-request.ts";
@@ -110,7 +110,7 @@ export class Connection {
     const { request: opening, socket, protocol } = this.#link;
     const { signal } = this.#closed;
     const started = performance.now();
-    const id = newId("req_");
+    const id = newRequestId();
     const log = this.#options.log.child({ reqId: id });
     const request: FastifyRequest = Object.assign(Object.create(opening), { id, log });
     let way: string | undefined;
