@@ -7,6 +7,7 @@ import { CaretgateError, type ErrorLog, logIfBug } from "../core/error.ts";
 import type { ContextWindow } from "../core/turn/driver.ts";
 import { chooseVariant, tokensIn } from "../core/variants.ts";
 import { ModelIndex, nameOfChoice, namesOf, type ParsedName, parseName, undated } from "./model-names.ts";
+import { ModelWindow, type ReportedWindows } from "./model-window.ts";
 
 export interface CatalogSettings {
   /** Names of the user's own, each for a model that may carry parameters. */
@@ -16,19 +17,11 @@ export interface CatalogSettings {
   readonly contextWindows: Readonly<Record<string, number>>;
 }
 
-/** The context window that upstream last reported for each model. */
-export interface ReportedWindows {
-  get(model: string): number | undefined;
-  set(model: string, size: number): void;
-}
-
 export interface ListedModel extends Model {
   /** That of the variant which its name gets. */
   readonly contextWindow: number;
 }
 
-const DEFAULT_WINDOW = 200_000;
-const LARGEST_WINDOW = 1_050_000;
 const REFRESH_MS = 5 * 60_000;
 const SUGGESTIONS = 3;
 
@@ -112,7 +105,6 @@ export class Catalog {
     return { model, parameters: chooseVariant(model, request), request };
   }
 
-  /** The configured window, else that of the chosen `context`, else the last that a run reported. */
   windowOf(choice: ModelChoice): ContextWindow {
     const { model, parameters } = choice;
     const configured = namesOf(model)
@@ -121,20 +113,7 @@ export class Catalog {
     const stated = tokensIn(parameters.context);
     // 0.1.0 stored reports under `nameOfChoice` whichever context the run had, so those with a context are kept apart.
     const key = stated === undefined ? nameOfChoice(choice) : `${model.id} at ${parameters.context}`;
-    const known = (): number | undefined => {
-      const reported = this.#reportedWindows.get(key);
-      // Upstream drops what does not fit, so it is believed if it reports less than the context.
-      return configured ?? (stated && reported ? Math.min(stated, reported) : (stated ?? reported));
-    };
-    return {
-      get limit() {
-        return known() ?? LARGEST_WINDOW;
-      },
-      get size() {
-        return known() ?? DEFAULT_WINDOW;
-      },
-      report: (size) => this.#reportedWindows.set(key, size),
-    };
+    return new ModelWindow(this.#reportedWindows, key, configured, stated);
   }
 
   #listed(model: Model, request: ParsedName): ListedModel {

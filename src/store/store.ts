@@ -1,4 +1,4 @@
-import type { ReportedWindows } from "../accounts/catalog.ts";
+import type { ReportedWindows } from "../accounts/model-window.ts";
 import type { Archive } from "../core/dialect.ts";
 import { Bookmarks } from "./bookmarks.ts";
 import { Checkpoints } from "./checkpoints.ts";

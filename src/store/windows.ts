@@ -1,4 +1,4 @@
-import type { ReportedWindows } from "../accounts/catalog.ts";
+import type { ReportedWindows } from "../accounts/model-window.ts";
 import type { Database } from "./database/tables.ts";
 
 export async function reportedWindows(db: Database): Promise<ReportedWindows> {

@@ -115,7 +115,7 @@ export class TurnDriver {
     this.ended = this.#ending.promise;
     this.#owesOutput = request.messages.at(-1)?.role !== "tool";
     this.#awaitUpstream();
-    this.#drive(backend, request).catch((caught: unknown) => this.fail(CaretgateError.from(caught)));
+    this.#drive(this.#start(backend, request)).catch((caught: unknown) => this.fail(CaretgateError.from(caught)));
   }
 
   /** In order, closed by one `TurnEnding`. A reader may leave after `calls`, and a later one goes on from there. */
@@ -155,13 +155,18 @@ export class TurnDriver {
     this.#end({ type: "failed", error, progress: this.#progress });
   }
 
-  async #drive(backend: Backend, request: RunRequest): Promise<void> {
+  /** Gives the run's first event. This is apart from `#drive`, which would keep the history for as long as the run. */
+  #start(backend: Backend, request: RunRequest): Promise<RunEvent> {
     const attempt = async (): Promise<RunEvent> => {
       if (this.isOver) return { type: "cancelled" };
       this.#run = backend.start(request);
       return (await this.#run.events.next()).value;
     };
-    this.#handle(await withRetries(attempt, isSafeToRetry));
+    return withRetries(attempt, isSafeToRetry);
+  }
+
+  async #drive(first: Promise<RunEvent>): Promise<void> {
+    this.#handle(await first);
     for await (const event of this.#run?.events ?? []) this.#handle(event);
   }
 
