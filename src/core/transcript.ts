@@ -96,15 +96,6 @@ export interface Transcript<P = Part> {
   readonly messages: readonly Message<P>[];
 }
 
-const serialisedTools = new WeakMap<readonly Tool[], string>();
-
-/** A request's tools are large, and are both measured and digested, so each list is written once. */
-export function toolsAsJson(tools: readonly Tool[]): string {
-  const json = serialisedTools.get(tools) ?? JSON.stringify(tools);
-  serialisedTools.set(tools, json);
-  return json;
-}
-
 export function textPart(text: string): TextPart {
   return { type: "text", text };
 }

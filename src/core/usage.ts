@@ -1,3 +1,4 @@
+import { oncePerList } from "./tool-lists.ts";
 import type { Message, Part, Tool, ToolCall, Transcript } from "./transcript.ts";
 
 /** Token counts. `input` includes cache reads and writes, and `output` includes reasoning. */
@@ -54,8 +55,10 @@ export function estimateMessages(messages: readonly Message[]): number {
   );
 }
 
+const estimateTools = oncePerList((tools) => sum(tools, (tool) => estimateText(JSON.stringify(tool))));
+
 export function estimatePrompt({ system, messages }: Transcript, tools: readonly Tool[]): number {
-  return estimateText(system) + estimateMessages(messages) + sum(tools, (tool) => estimateText(JSON.stringify(tool)));
+  return estimateText(system) + estimateMessages(messages) + estimateTools(tools);
 }
 
 function sum<T>(items: readonly T[], value: (item: T) => number): number {

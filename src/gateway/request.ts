@@ -1,10 +1,10 @@
-import { LRUCache } from "lru-cache";
 import { nameOfChoice } from "../accounts/model-names.ts";
 import type { ModelChoice } from "../core/backend.ts";
 import type { Prompt } from "../core/dialect.ts";
 import { digestOf } from "../core/digest.ts";
 import { normalise } from "../core/normalise.ts";
-import { type ClientMessage, type Tool, toolsAsJson } from "../core/transcript.ts";
+import { oncePerList } from "../core/tool-lists.ts";
+import type { ClientMessage } from "../core/transcript.ts";
 import type { Payer } from "../runs/usage-recorder.ts";
 import type { Attachments } from "./attachments/attachments.ts";
 import type { HistoryDigest } from "./history/digest.ts";
@@ -65,18 +65,8 @@ export function prepare(
   };
 }
 
-/** An agent sends the same tools with every request, and putting them in order is slow. */
-const toolDigests = new LRUCache<string, string, readonly Tool[]>({
-  max: 1000,
-  memoMethod: (_key, _stale, { context }) => digestShapes(context),
-});
-
 /** Leaves out order and wording, which clients change from one request to the next. */
-export function digestTools(tools: readonly Tool[]): string {
-  return toolDigests.memo(digestOf(toolsAsJson(tools)), { context: tools });
-}
-
-function digestShapes(tools: readonly Tool[]): string {
+export const digestTools = oncePerList((tools): string => {
   const withoutWording = (key: string, value: unknown): unknown => {
     if (key === "description" && typeof value === "string") return undefined;
     const isRecord = typeof value === "object" && value !== null && !Array.isArray(value);
@@ -84,4 +74,4 @@ function digestShapes(tools: readonly Tool[]): string {
   };
   const shapes = tools.map(({ name, inputSchema }) => JSON.stringify([name, inputSchema], withoutWording));
   return digestOf(shapes.sort().join());
-}
+});

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { oncePerList } from "../../core/tool-lists.ts";
 import type { Tool } from "../../core/transcript.ts";
 
 /** Cursor's limit is reported to be 12,000 bytes, in a layout that we do not know. Indenting can triple a schema. */
@@ -8,7 +9,7 @@ const LONG_LISTING_BYTES = 4000;
 export type ToolNamer = (declared: string) => string;
 
 /** Safe names stay as they are. The others get a stand-in that is the same on every run, for the prompt cache's sake. */
-export function toolNamer(tools: readonly Tool[]): ToolNamer {
+export const toolNamer = oncePerList((tools): ToolNamer => {
   const taken = new Set(tools.map(({ name }) => name));
   const standIns = new Map<string, string>();
   for (const { name } of tools) {
@@ -20,7 +21,7 @@ export function toolNamer(tools: readonly Tool[]): ToolNamer {
     standIns.set(name, standIn);
   }
   return (declared) => standIns.get(declared) ?? declared;
-}
+});
 
 /** What the model is told when it asks for one of Cursor's own tools. */
 export function refusalText(names: readonly string[], webSearch = false): string {
@@ -37,10 +38,10 @@ export function maySaveFiles(tools: readonly Tool[], webSearch = false): boolean
   return webSearch || hasLongListing(tools);
 }
 
-function hasLongListing(tools: readonly Tool[]): boolean {
+const hasLongListing = oncePerList((tools): boolean => {
   let bytes = 0;
   return tools.some((tool) => {
     bytes += Buffer.byteLength(JSON.stringify(tool));
     return bytes > LONG_LISTING_BYTES;
   });
-}
+});

@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { invalidField } from "../../core/error.ts";
 import { MAX_DEPTH, MAX_VALUES, measureJson } from "../../core/input/json.ts";
-import { isLink, type JsonObject, MAX_IMAGE_MIB, type Tool, toolsAsJson } from "../../core/transcript.ts";
+import { sharedList, toolsAsJson } from "../../core/tool-lists.ts";
+import { isLink, type JsonObject, MAX_IMAGE_MIB, type Tool } from "../../core/transcript.ts";
 
 export const MAX_MESSAGES = 20_000;
 const MAX_TOOLS = 1000;
@@ -176,7 +177,7 @@ export function checkTools(declared: readonly Tool[]): readonly Tool[] {
     else if (!isDeepStrictEqual(earlier, tool))
       throw invalidField("tools", `"${tool.name}" is declared twice, differently`);
   }
-  const tools = [...byName.values()];
+  const tools = sharedList([...byName.values()]);
   checkToolSize(toolsAsJson(tools).length);
   return tools;
 }

@@ -1,5 +1,6 @@
 import type { Prompt } from "../../core/dialect.ts";
 import { blankLineBetween } from "../../core/text.ts";
+import { sharedList } from "../../core/tool-lists.ts";
 import {
   type ClientMessage,
   type ClientPart,
@@ -167,7 +168,7 @@ function decodeChoice(choice: Choice, toolbox: Toolbox): Pick<Prompt, "tools" | 
   const nameOf = ({ type, name, namespace }: NamedTool): string => toolbox.nameOf({ name: name ?? type, namespace });
   if ("mode" in choice) {
     const allowed = new Set(choice.tools.map(nameOf));
-    return { tools: tools.filter(({ name }) => allowed.has(name)), toolChoice: choice.mode };
+    return { tools: sharedList(tools.filter(({ name }) => allowed.has(name))), toolChoice: choice.mode };
   }
   return { tools, toolChoice: toolbox.hosted.has(choice.type) ? "auto" : { name: nameOf(choice) } };
 }
