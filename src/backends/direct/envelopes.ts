@@ -1,6 +1,18 @@
 const HEADER_BYTES = 5;
 const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
 
+/** Joins messages into a part of a Connect stream. */
+export function enveloped(messages: readonly Uint8Array[]): Buffer {
+  const bytes = Buffer.allocUnsafe(messages.reduce((sum, { length }) => sum + HEADER_BYTES + length, 0));
+  let at = 0;
+  for (const message of messages) {
+    at = bytes.writeUInt32BE(message.length, bytes.writeUInt8(0, at));
+    bytes.set(message, at);
+    at += message.length;
+  }
+  return bytes;
+}
+
 /** Splits a Connect stream into its messages. Each is a view of a larger chunk, so copy what is kept. */
 export class Envelopes {
   readonly #deliver: (flags: number, data: Uint8Array) => void;

@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { toJson } from "@bufbuild/protobuf";
 import { ValueSchema } from "@bufbuild/protobuf/wkt";
+import { LRUCache } from "lru-cache";
 import type { RunEvent } from "../../core/backend.ts";
 import type { Json, ToolResult } from "../../core/transcript.ts";
 import type { ExecServerMessage } from "../../wire/gen/agent/v1/exec_pb.ts";
 import type { McpArgs } from "../../wire/gen/agent/v1/mcp_pb.ts";
-import type { Outgoing } from "./link.ts";
+import { encode } from "./link.ts";
 import { type ExecResult, refuseExec } from "./refusals.ts";
 import { imageBytes, type RequestContext } from "./request-context.ts";
 import { SavedFiles } from "./saved-files.ts";
@@ -13,18 +14,20 @@ import { SavedFiles } from "./saved-files.ts";
 /** How many recent results are kept, to answer a call that Cursor delivers twice. */
 const REMEMBERED_RESULTS = 32;
 
+const CONTROLS = { streamClose: encodedControls("streamClose"), heartbeat: encodedControls("heartbeat") };
+
 type Exec = Pick<ExecServerMessage, "id" | "execId">;
 
 /** Answers every exec of one run: at once, or for a call when the client has. */
 export class Execs {
   readonly #requestContext: RequestContext;
-  readonly #send: (message: Outgoing) => void;
+  readonly #send: (message: Uint8Array) => void;
   /** The execs that wait for each open call. */
   readonly #waiting = new Map<string, Exec[]>();
   readonly #answered = new Map<string, ToolResult>();
   readonly #files = new SavedFiles();
 
-  constructor(requestContext: RequestContext, send: (message: Outgoing) => void) {
+  constructor(requestContext: RequestContext, send: (message: Uint8Array) => void) {
     this.#requestContext = requestContext;
     this.#send = send;
   }
@@ -46,7 +49,7 @@ export class Execs {
       case undefined: {
         // An unknown exec may not come from the model, so it is declined without counting as a refused tool.
         const error = this.#requestContext.refusal;
-        this.#send({ case: "execControl", value: { control: { case: "throw", value: { id, error } } } });
+        this.#send(encode({ case: "execControl", value: { control: { case: "throw", value: { id, error } } } }));
         return this.#control("streamClose", id);
       }
       default: {
@@ -105,13 +108,21 @@ export class Execs {
   }
 
   #reply(exec: Exec, result: ExecResult): undefined {
-    this.#send({ case: "exec", value: { ...exec, result } });
+    this.#send(encode({ case: "exec", value: { ...exec, result } }));
     return this.#control("streamClose", exec.id);
   }
 
-  #control(kind: "streamClose" | "heartbeat", id: number): undefined {
-    this.#send({ case: "execControl", value: { control: { case: kind, value: { id } } } });
+  #control(kind: keyof typeof CONTROLS, id: number): undefined {
+    this.#send(CONTROLS[kind].memo(id));
   }
+}
+
+/** A control message holds only its exec's number, and every run uses the same few. */
+function encodedControls(kind: "streamClose" | "heartbeat"): LRUCache<number, Uint8Array> {
+  return new LRUCache({
+    max: 1000,
+    memoMethod: (id) => encode({ case: "execControl", value: { control: { case: kind, value: { id } } } }),
+  });
 }
 
 function toSuccess({ content, isError }: ToolResult): ExecResult {

@@ -1,7 +1,7 @@
 import { type ClientHttp2Stream, constants, type Http2Session, type SecureClientSessionOptions } from "node:http2";
-import { encodeEnvelope } from "@connectrpc/connect/protocol";
 import { Http2SessionManager } from "@connectrpc/connect-node";
 import type { Http2Route } from "../../core/proxy/http2.ts";
+import { enveloped } from "./envelopes.ts";
 import { connectionFault } from "./failure.ts";
 import { encode, type Link, type Listener, readReply, STREAM_HEADERS, type Transport } from "./link.ts";
 
@@ -108,6 +108,7 @@ class Http2Link implements Link {
   readonly #stream: ClientHttp2Stream;
   readonly #lane: Lane;
   readonly #listener: Listener;
+  readonly #unsent: Uint8Array[] = [];
   #adopted = false;
   #written = false;
   #ending: { readonly error: unknown } | undefined;
@@ -139,15 +140,11 @@ class Http2Link implements Link {
     return this;
   }
 
+  /** The messages of one tick leave in one write. */
   send(message: Uint8Array): void {
-    const stream = this.#stream;
-    if (!stream.writable) return;
+    if (!this.#stream.writable) return;
     this.#written = true;
-    if (!stream.writableCorked) {
-      stream.cork();
-      process.nextTick(() => stream.uncork());
-    }
-    stream.write(encodeEnvelope(0, message));
+    if (this.#unsent.push(message) === 1) process.nextTick(() => this.#flush());
   }
 
   /**
@@ -158,6 +155,7 @@ class Http2Link implements Link {
     const stream = this.#stream;
     if (stream.destroyed) return;
     if (this.#written && !this.#ending) this.send(CANCEL);
+    this.#flush();
     this.#ending ??= { error: undefined };
     const reset = (): void => {
       this.#lane.resets++;
@@ -167,6 +165,11 @@ class Http2Link implements Link {
     const timer = setTimeout(reset, this.#written ? LINGER_MS : 0).unref();
     stream.once("close", () => clearTimeout(timer));
     stream.removeAllListeners("response").removeAllListeners("data").resume().end();
+  }
+
+  #flush(): void {
+    const messages = this.#unsent.splice(0);
+    if (messages.length > 0 && this.#stream.writable) this.#stream.write(enveloped(messages));
   }
 
   #end(error: unknown): void {

@@ -61,7 +61,7 @@ export class DirectRun implements Run {
     this.#route = route;
     this.#requestContext = new RequestContext(request);
     this.#state = new UpstreamState(request.resume);
-    this.#execs = new Execs(this.#requestContext, (message) => this.#send(message));
+    this.#execs = new Execs(this.#requestContext, (message) => this.#link?.send(message));
     route.runs.add(this);
     try {
       this.#start = this.#prepare(request);
