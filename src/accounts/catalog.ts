@@ -46,6 +46,8 @@ export class Catalog {
     this.#cache = new LRUCache({
       max: 1,
       ttl: REFRESH_MS,
+      // Otherwise each request would set a timer, to save reading the clock.
+      ttlResolution: 0,
       allowStale: true,
       noDeleteOnStaleGet: true,
       noDeleteOnFetchRejection: true,

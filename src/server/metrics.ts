@@ -1,6 +1,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { LedgerEntry } from "../core/ledger.ts";
 import type { Step } from "../core/turn/steps.ts";
+import { combineUsage, NO_USAGE, type Usage } from "../core/usage.ts";
 import type { Observer } from "../runs/usage-recorder.ts";
 
 const SECONDS = [0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 120, 300];
@@ -28,11 +29,14 @@ export class Metrics implements Observer {
     labelNames: ["way", "reason"],
     registers: this.#registers,
   });
+  /** Each model's tokens since the last scrape. Adding them to the counter at each step would take far longer. */
+  readonly #unscraped = { billed: new Map<string, Usage>(), estimated: new Map<string, Usage>() };
   readonly #tokens = new Counter({
     name: "caretgate_tokens_total",
     help: "Tokens billed. Input includes cache reads and writes, and output includes reasoning.",
     labelNames: ["model", "kind", "estimated"],
     registers: this.#registers,
+    collect: () => this.#countTokens(),
   });
   /** Gauges, since they fall when a lower figure replaces an estimate. */
   readonly #cost = new Gauge({
@@ -95,11 +99,21 @@ export class Metrics implements Observer {
   }
 
   step(model: string, { usage, billed }: Step): void {
-    for (const [field, kind] of Object.entries(TOKEN_KINDS)) {
-      this.#tokens.inc(
-        { model, kind, estimated: String(!billed) },
-        Math.max(0, usage[field as keyof typeof TOKEN_KINDS]),
-      );
+    const sums = this.#unscraped[billed ? "billed" : "estimated"];
+    sums.set(
+      model,
+      combineUsage(sums.get(model) ?? NO_USAGE, usage, (sum, tokens) => sum + Math.max(0, tokens)),
+    );
+  }
+
+  #countTokens(): void {
+    for (const [source, sums] of Object.entries(this.#unscraped)) {
+      for (const [model, usage] of sums) {
+        for (const [field, kind] of Object.entries(TOKEN_KINDS)) {
+          this.#tokens.inc({ model, kind, estimated: String(source === "estimated") }, usage[field as keyof Usage]);
+        }
+      }
+      sums.clear();
     }
   }
 }
