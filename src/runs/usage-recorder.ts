@@ -95,6 +95,8 @@ export class UsageRecorder implements Recorder {
   announce(conversation: string, continuation: Continuation): void {
     this.#conversation = conversation;
     this.#continuation = continuation;
+    // A draft of the way that closed cannot stand for this one, whose conversation may be another.
+    this.#draft = undefined;
     this.onContinuation?.(continuation);
   }
 

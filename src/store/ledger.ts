@@ -33,7 +33,7 @@ const PAGE_ROWS = 500;
 const PRUNED_ROWS = 100;
 const FIXED_COLUMNS = ["id", "at", "day", "owner", "key_name", "agent", "client", "model", "is_fast"] as const;
 const REVISED_COLUMNS = [
-  ...["conversation", "way", "reason", "outcome", "count", "first_output_ms", "duration_ms"],
+  ...["way", "reason", "outcome", "count", "first_output_ms", "duration_ms"],
   ...["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens", "estimated"],
   ...["cost", "cost_source", "charged"],
 ] as readonly (keyof Row)[];
@@ -46,6 +46,7 @@ export class Ledger {
   readonly #db: Database;
   readonly #commits: Commits;
   readonly #put: Prepared<Row>;
+  readonly #correct: Prepared<Row>;
   readonly #refusals = new Refusals();
 
   constructor(engine: Engine, commits: Commits) {
@@ -55,25 +56,18 @@ export class Ledger {
     this.usage = new UsageReports(engine, commits);
     this.#db = db;
     this.#commits = commits;
-    this.#put = prepare(db, (row) =>
-      db
-        .insertInto("requests")
-        .values(Object.fromEntries([...FIXED_COLUMNS, ...REVISED_COLUMNS].map((name) => [name, row[name]])) as never)
-        .onConflict((conflict) =>
-          conflict
-            .column("id")
-            .doUpdateSet(Object.fromEntries(REVISED_COLUMNS.map((name) => [name, sql.ref(`excluded.${name}`)]))),
-        ),
-    );
+    this.#put = upsert(db, ["conversation", ...REVISED_COLUMNS]);
+    // SQLite writes an index again if one of its columns is set, even to the same value.
+    this.#correct = upsert(db, REVISED_COLUMNS);
   }
 
   record(entry: LedgerEntry): Promise<void> {
     return this.#commits.now((db) => this.#write(entry, db));
   }
 
-  /** Replaces an entry that has been recorded, within a moment or before the next read. */
+  /** Replaces an entry that has been recorded, within a moment or before the next read. Its conversation stays. */
   correct(entry: LedgerEntry): Promise<void> {
-    return this.#commits.withNext((db) => this.#write(entry, db));
+    return this.#commits.withNext((db) => this.#write(entry, db, this.#correct));
   }
 
   /** Records a request that never reached upstream. In a flood, it is only counted. */
@@ -170,11 +164,11 @@ export class Ledger {
     await this.spending.forgetBefore(dayOf(oldest));
   }
 
-  async #write(entry: LedgerEntry, db: Database): Promise<void> {
+  async #write(entry: LedgerEntry, db: Database, put = this.#put): Promise<void> {
     const row = { ...entry, day: dayOf(entry.at) };
     // A refusal has spent nothing, and its model is any text that a client sent.
     if (row.way !== null || row.input_tokens > 0) await this.spending.replace(row, db);
-    await this.#put(row, db);
+    await put(row, db);
   }
 
   async #firstFrom(at: number): Promise<number | undefined> {
@@ -211,4 +205,15 @@ export class Ledger {
       await this.spending.add({ ...JSON.parse(group), model, is_fast, tokens: 0, unpriced_tokens, dollars }, db);
     }
   }
+}
+
+function upsert(db: Database, revised: readonly (keyof Row)[]): Prepared<Row> {
+  const columns = [...FIXED_COLUMNS, "conversation" as const, ...REVISED_COLUMNS];
+  const revisions = Object.fromEntries(revised.map((name) => [name, sql.ref(`excluded.${name}`)]));
+  return prepare(db, (row) =>
+    db
+      .insertInto("requests")
+      .values(Object.fromEntries(columns.map((name) => [name, row[name]])) as never)
+      .onConflict((conflict) => conflict.column("id").doUpdateSet(revisions)),
+  );
 }

@@ -83,6 +83,20 @@ describe("the ledger", () => {
     expect(await entries()).toMatchObject([{ outcome: "calls" }, { outcome: "calls", way: "live" }]);
   });
 
+  test("moves a step that was on record to the conversation that rebuilds it", async () => {
+    sim.script = async (run) => {
+      await run.call([lookup]);
+      run.text("Prose");
+    };
+    const first = await ask([user("Go")], tools);
+    const history = [user("Go"), first, result(first.calls[0], "found")];
+    const second = await ask(history, { ...tools, required: true });
+    await ask([...history, second, result(second.calls[0], "found")], tools);
+    const [before, rebuilt, after] = await entries();
+    expect(rebuilt).toMatchObject({ outcome: "calls", reason: "repair", conversation: after.conversation });
+    expect(after.conversation).not.toBe(before.conversation);
+  });
+
   test("bills both runs of a repaired answer", async () => {
     steps(1);
     await expect(ask([user("Go")], { schema: {} })).rejects.toThrow("required format");
