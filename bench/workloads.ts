@@ -124,17 +124,24 @@ export const COMPARABLE: Workloads = {
   },
 
   async *first(bench) {
-    const firstChat = async (start: StartSide): Promise<number> => {
+    type Sample = Readonly<Record<"chat" | "whole", number>>;
+    const sample = async (start: StartSide): Promise<Sample> => {
+      const started = performance.now();
       await using side = await start(bench);
-      return await new Chat(side.subjects[0]).ask();
+      const chat = await new Chat(side.subjects[0]).ask();
+      return { chat, whole: performance.now() - started };
     };
-    const [floors, gateways]: [number[], number[]] = [[], []];
+    const [floors, gateways]: [Sample[], Sample[]] = [[], []];
     while (floors.length < 9) {
-      floors.push(await firstChat(floorSide));
-      gateways.push(await firstChat(gatewaySide));
+      floors.push(await sample(floorSide));
+      gateways.push(await sample(gatewaySide));
     }
-    const [floor, value] = [median(floors), median(gateways)];
-    yield { work: "The first chat after start", unit: "ms", cells: [{ floor, value, score: value / floor }] };
+    const row = (work: string, field: keyof Sample): Row => {
+      const [floor = 0, value = 0] = [floors, gateways].map((samples) => median(samples.map((one) => one[field])));
+      return { work, unit: "ms", cells: [{ floor, value, score: value / floor }] };
+    };
+    yield row("The first chat after start", "chat");
+    yield row("From start to that chat's answer", "whole");
   },
 
   idle,

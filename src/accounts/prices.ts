@@ -17,6 +17,11 @@ export class Prices {
     this.#own = new Map(Object.entries(own).map(([name, rates]) => [keyOf(name), rates]));
   }
 
+  /** Reads the list now, which the first look-up would do. */
+  async load(): Promise<void> {
+    await import("@pydantic/genai-prices");
+  }
+
   /** Gives nothing if the price is not known. The list's standard rate never stands in for a fast one. */
   of(model: string, fast: boolean, at: number = Date.now()): Promise<Price | undefined> {
     const key = `${model} ${fast} ${dayOf(at)}`;

@@ -4,6 +4,7 @@ import { Prices } from "../accounts/prices.ts";
 import { Team, type TeamOptions } from "../accounts/team.ts";
 import { cursorProxy } from "../backends/cursor/address.ts";
 import { withCustomSystemPrompt } from "../backends/cursor/system-prompt.ts";
+import { withTimeout } from "../core/async/timeout.ts";
 import type { Backend } from "../core/backend.ts";
 import type { ErrorLog } from "../core/error.ts";
 import { failure } from "../core/failure.ts";
@@ -41,6 +42,8 @@ interface Account {
   close?(): Promise<void>;
 }
 
+/** How long a slow or silent Cursor may hold up the start. */
+const WARM_UP_MS = 1000;
 const DIRECT_WARNING =
   "caretgate: the direct backend is unofficial. Cursor's terms may forbid it, and using it puts your account at risk.";
 
@@ -128,8 +131,21 @@ export async function openUpstream(settings: Settings, log?: Log, givenKey?: str
   };
 }
 
-/** Fetches the owner's models ahead of need. A failure is left for the first request to report. */
-export async function fetchCatalog({ catalog, prices }: Upstream, log: Log): Promise<void> {
+/**
+ * Does what the first request would otherwise wait for, and leaves any failure for that request to report. Resolves when
+ * the gateway may print its address.
+ */
+export async function warmUp(upstream: Upstream, log: Log): Promise<void> {
+  const { backend, prices } = upstream;
+  // On `acp` the catalog takes a process, so there it waits for a request.
+  if (backend.name === "acp") return;
+  const setUp = (): Promise<unknown> => Promise.all([backend.warmUp?.(), fetchCatalog(upstream, log)]);
+  // The SDK's set-up is long work for this thread, and a client can be starting meanwhile.
+  if (backend.name === "sdk") setImmediate(setUp);
+  else await withTimeout(WARM_UP_MS, Promise.all([setUp(), prices.load()]), () => {});
+}
+
+async function fetchCatalog({ catalog, prices }: Upstream, log: Log): Promise<void> {
   const models = await catalog.list().catch(() => undefined);
   const unused = models ? prices.unused(models) : [];
   if (unused.length > 0)

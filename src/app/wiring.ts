@@ -16,7 +16,7 @@ import { manifest } from "./manifest.ts";
 import { type Mode, recordGateway } from "./running.ts";
 import type { Settings } from "./settings/table.ts";
 import { joinCluster } from "./storage.ts";
-import { fetchCatalog, openUpstream, runsOf, teamOf } from "./upstream.ts";
+import { openUpstream, runsOf, teamOf, warmUp } from "./upstream.ts";
 
 const PRUNE_EVERY_MS = 10 * 60_000;
 
@@ -120,11 +120,7 @@ export async function startGateway(
       if (mode === "background" || mode === "service") throw systemFailure(`write in ${settings.dataDir}`, err);
       log.warn({ err }, "the gateway's address could not be recorded, so other commands will not find it");
     }
-    // The first request should find these done. On `acp` the catalog takes a process, so there it waits for one.
-    setImmediate(() => {
-      void backend.warmUp?.();
-      if (backend.name !== "acp") void fetchCatalog(upstream, log);
-    });
+    await warmUp(upstream, log);
     return { id, url, key, close, drain: () => Promise.all([traffic.drain(), host?.drain()]) };
   } catch (caught) {
     await close();

@@ -17,6 +17,7 @@ test("the metrics count requests, ways, tokens and open runs", async () => {
   const reply = await ask([user("Go")], { tools: TOOLS });
   expect(await (await get("/metrics")).text()).toMatch(/^caretgate_open_runs 1$.*^caretgate_parked_runs 1$/ms);
   await ask([user("Go"), reply, result(reply.calls[0], "rain")], { tools: TOOLS });
+  await (await get("/metrics")).text();
   const lines = (await (await get("/metrics")).text()).split("\n");
   expect(lines).toEqual(
     expect.arrayContaining([

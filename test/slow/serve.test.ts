@@ -68,6 +68,26 @@ test("SIGTERM cancels a streaming run and a parked one, and exits cleanly", asyn
   expect(simulator.runs.map((run) => run.state)).toEqual(["cancelled", "cancelled"]);
 });
 
+test("on direct, the first request finds the token, the models and the connection ready", async () => {
+  const gateway = await serveScript((run) => run.text("Hi."), { CARETGATE_BACKEND: "direct" });
+  const before = gateway.simulator.requests.length;
+  expect(await (await stream(gateway)).text()).toContain("Hi.");
+  expect(gateway.simulator.requests.slice(before)).toEqual(["/agent.v1.AgentService/Run"]);
+});
+
+test.each(["sdk", "direct"])(
+  "on %s, a Cursor that never answers does not stop the start",
+  async (backend) => {
+    const silent = createServer().listen(0, "127.0.0.1");
+    onTestFinished(() => void silent.close());
+    await once(silent, "listening");
+    const env = { CURSOR_BACKEND_URL: `http://127.0.0.1:${silent.address().port}`, CURSOR_API_KEY: "key" };
+    const { baseUrl } = await serve(["--backend", backend], env);
+    expect((await fetch(new URL("/healthz", baseUrl))).status).toBe(200);
+  },
+  20_000,
+);
+
 test("a taken port gets one line", async () => {
   const other = createServer().listen(0, "127.0.0.1");
   onTestFinished(() => void other.close());
