@@ -42,7 +42,7 @@ interface Account {
   close?(): Promise<void>;
 }
 
-/** How long a slow or silent Cursor may hold up the start. */
+/** How long the start waits for a Cursor that is slow or cannot be reached. */
 const WARM_UP_MS = 1000;
 const DIRECT_WARNING =
   "caretgate: the direct backend is unofficial. Cursor's terms may forbid it, and using it puts your account at risk.";

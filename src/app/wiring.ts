@@ -111,6 +111,7 @@ export async function startGateway(
     await cluster?.advertise(settings.advertiseUrl ?? url);
     await host?.serve(OWNER);
     await hosting?.channels.serve();
+    await warmUp(upstream, log);
     const id = randomUUID();
     try {
       // It is withdrawn last, so whoever waits for that finds the port and the database free.
@@ -120,7 +121,6 @@ export async function startGateway(
       if (mode === "background" || mode === "service") throw systemFailure(`write in ${settings.dataDir}`, err);
       log.warn({ err }, "the gateway's address could not be recorded, so other commands will not find it");
     }
-    await warmUp(upstream, log);
     return { id, url, key, close, drain: () => Promise.all([traffic.drain(), host?.drain()]) };
   } catch (caught) {
     await close();

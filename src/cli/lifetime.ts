@@ -20,10 +20,12 @@ export async function serveUntilStopped(
   settings: Settings,
   { mode = "foreground", log, onListening }: Serving,
 ): Promise<never> {
-  let stop = (_signal: NodeJS.Signals): void => {};
-  const stopped = new Promise<NodeJS.Signals>((resolve) => {
-    stop = resolve;
-  });
+  const { promise: stopped, resolve } = Promise.withResolvers<NodeJS.Signals>();
+  let isStopped = false;
+  const stop = (signal: NodeJS.Signals): void => {
+    isStopped = true;
+    resolve(signal);
+  };
   // The listeners stay, because under npm one Ctrl-C arrives twice.
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(signal, stop);
   // A terminal that has been closed fails every write, and that must not cut the clean-up short.
@@ -43,7 +45,7 @@ export async function serveUntilStopped(
   // Once its data folder has been deleted, nothing could find a gateway that has no terminal.
   if (mode !== "foreground") stopWhen(() => !isRecorded(settings.dataDir, gateway.id));
   try {
-    await Promise.race([onListening?.(gateway), stopped]);
+    if (!isStopped) await Promise.race([onListening?.(gateway), stopped]);
     const ms = await drainMs;
     if (ms > 0) await Promise.race([gateway.drain(), sleep(ms)]);
   } finally {

@@ -1,9 +1,13 @@
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { execa } from "execa";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { runningGateways } from "../../src/app/running.ts";
+import { loadSettings } from "../../src/app/settings/load.ts";
+import { startGateway } from "../../src/app/wiring.ts";
 import { startSimulator } from "../../src/simulator/index.ts";
 import { caretgate, isolated, listening, scratchDir, serve, serveScript } from "../support/command.ts";
 
@@ -87,6 +91,33 @@ test.each(["sdk", "direct"])(
   },
   20_000,
 );
+
+test("on direct, other commands find the gateway only after its warm-up", async () => {
+  const dataDir = scratchDir();
+  const found = [];
+  const cursor = createServer(() => found.push(runningGateways(dataDir).length)).listen(0, "127.0.0.1");
+  onTestFinished(() => void cursor.close());
+  await once(cursor, "listening");
+  vi.stubEnv("CURSOR_BACKEND_URL", `http://127.0.0.1:${cursor.address().port}`);
+  vi.stubEnv("CURSOR_API_KEY", "key");
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const gateway = await startGateway(loadSettings({ port: "0", backend: "direct", logLevel: "silent", dataDir }));
+  onTestFinished(gateway.close);
+  expect([found[0], runningGateways(dataDir).length]).toEqual([0, 1]);
+});
+
+test("a gateway that is stopped while it starts does not say that it is serving", async () => {
+  const policy = join(scratchDir(), "policy.mjs");
+  writeFileSync(
+    policy,
+    `const alive = setInterval(() => {}, 1000);
+    await new Promise((resolve) => process.once("SIGINT", resolve).kill(process.pid, "SIGINT"));
+    clearInterval(alive);
+    export default { beforeTool() {} };`,
+  );
+  const child = caretgate(["serve", "--port", "0", "--demo", "--backend", "direct", "--policy", policy]);
+  expect(await child).toMatchObject({ exitCode: 0, stdout: "" });
+});
 
 test("a taken port gets one line", async () => {
   const other = createServer().listen(0, "127.0.0.1");
