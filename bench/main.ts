@@ -1,4 +1,4 @@
-// `npm run bench -- [--against FOLDER] [route...] [workload...]`. docs/performance.md explains the method.
+// Runs the benchmark. docs/performance.md explains the method.
 import { existsSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { parseArgs } from "node:util";
@@ -8,17 +8,22 @@ import { asRatios, format, HEADING } from "./report.ts";
 import { floorSide, gatewaySide } from "./subjects.ts";
 import { COMPARABLE, WORKLOADS } from "./workloads.ts";
 
-const { values, positionals: filters } = parseArgs({
-  options: { against: { type: "string" } },
-  allowPositionals: true,
-});
-const { against } = values;
+const { against, filters } = readArguments();
 const workloads = against ? COMPARABLE : WORKLOADS;
 const names = [...ROUTES, ...Object.keys(workloads)];
 const unknown = filters.find((filter) => !names.includes(filter));
 if (unknown) refuse(`"${unknown}" is not a route or a workload of this run. Choose from: ${names.join(", ")}.`);
 if (against && !existsSync(commandIn(against)))
   refuse(`There is no ${commandIn(against)}. Run "npm ci" in that clone.`);
+
+function readArguments(): { against: string | undefined; filters: string[] } {
+  try {
+    const { values, positionals } = parseArgs({ options: { against: { type: "string" } }, allowPositionals: true });
+    return { against: values.against, filters: positionals };
+  } catch (caught) {
+    refuse(`${(caught as Error).message}\nUsage: npm run bench -- [--against FOLDER] [route...] [workload...]`);
+  }
+}
 
 function refuse(message: string): never {
   console.error(message);
