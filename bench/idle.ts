@@ -1,6 +1,6 @@
 // A gateway that has just started and has nothing to do, against a process that only loads Cursor's SDK.
 import { setTimeout as sleep } from "node:timers/promises";
-import { median } from "./measure.ts";
+import { alternate } from "./measure.ts";
 import { newHome, type Server, startBare, startGateway } from "./processes.ts";
 import type { Row } from "./report.ts";
 import type { Bench } from "./subjects.ts";
@@ -24,17 +24,14 @@ export async function* idle({ route, model, against }: Bench): AsyncIterable<Row
   };
   const floor = against ? await used(against) : startBare;
   const gateway = await used();
-  const [floors, gateways]: [Sample[], Sample[]] = [[], []];
-  while (floors.length < TURNS) {
-    floors.push(await sample(floor));
-    gateways.push(await sample(gateway));
-  }
-  const row = (work: string, unit: string, field: keyof Sample): Row => {
-    const [floor = 0, value = 0] = [floors, gateways].map((samples) => median(samples.map((one) => one[field])));
-    return { work, unit, cells: [{ floor, value, score: value / floor }], target: { atMost: 1.5 } };
-  };
-  yield row("From start to ready", "ms", "ms");
-  yield row("Memory when idle", "MB", "mb");
+  const cell = await alternate(
+    TURNS,
+    () => sample(floor),
+    () => sample(gateway),
+  );
+  const target = { atMost: 1.5 };
+  yield { work: "From start to ready", unit: "ms", cells: [cell("ms")], target };
+  yield { work: "Memory when idle", unit: "MB", cells: [cell("mb")], target };
 }
 
 async function sample(start: () => Promise<Server>): Promise<Sample> {

@@ -1,4 +1,5 @@
 import type { Subject } from "./chat.ts";
+import type { Cell } from "./report.ts";
 
 export interface Figure {
   /** The median of the samples. */
@@ -39,6 +40,21 @@ export async function interleave(
     }
   }
   return tallies.map(({ values, cpuMs }) => ({ value: median(values), cpuMs: cpuMs / values.length }));
+}
+
+/** Samples the floor and the gateway in turn. Gives a function that compares their medians in one field. */
+export async function alternate<Field extends string>(
+  turns: number,
+  ofFloor: () => Promise<Record<Field, number>>,
+  ofGateway: () => Promise<Record<Field, number>>,
+): Promise<(field: Field) => Cell> {
+  const pairs: Record<"floor" | "gateway", Record<Field, number>>[] = [];
+  while (pairs.length < turns) pairs.push({ floor: await ofFloor(), gateway: await ofGateway() });
+  return (field) => {
+    const floor = median(pairs.map((pair) => pair.floor[field]));
+    const value = median(pairs.map((pair) => pair.gateway[field]));
+    return { floor, value, score: value / floor };
+  };
 }
 
 export function median(values: readonly number[]): number {

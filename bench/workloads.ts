@@ -5,7 +5,7 @@ import { Chat, counting, dataOf, type Subject, send } from "./chat.ts";
 import { commands } from "./commands.ts";
 import { DIALECTS } from "./dialects.ts";
 import { idle } from "./idle.ts";
-import { type Figure, inParallel, interleave, median, times } from "./measure.ts";
+import { alternate, type Figure, inParallel, interleave, median, times } from "./measure.ts";
 import { nodes } from "./nodes.ts";
 import { agentsFolder, type Server } from "./processes.ts";
 import type { Cell, Row } from "./report.ts";
@@ -124,24 +124,19 @@ export const COMPARABLE: Workloads = {
   },
 
   async *first(bench) {
-    type Sample = Readonly<Record<"chat" | "whole", number>>;
-    const sample = async (start: StartSide): Promise<Sample> => {
+    const sample = async (start: StartSide): Promise<Record<"chat" | "whole", number>> => {
       const started = performance.now();
       await using side = await start(bench);
       const chat = await new Chat(side.subjects[0]).ask();
       return { chat, whole: performance.now() - started };
     };
-    const [floors, gateways]: [Sample[], Sample[]] = [[], []];
-    while (floors.length < 9) {
-      floors.push(await sample(floorSide));
-      gateways.push(await sample(gatewaySide));
-    }
-    const row = (work: string, field: keyof Sample): Row => {
-      const [floor = 0, value = 0] = [floors, gateways].map((samples) => median(samples.map((one) => one[field])));
-      return { work, unit: "ms", cells: [{ floor, value, score: value / floor }] };
-    };
-    yield row("The first chat after start", "chat");
-    yield row("From start to that chat's answer", "whole");
+    const cell = await alternate(
+      9,
+      () => sample(floorSide),
+      () => sample(gatewaySide),
+    );
+    yield { work: "The first chat after start", unit: "ms", cells: [cell("chat")] };
+    yield { work: "From start to that chat's answer", unit: "ms", cells: [cell("whole")] };
   },
 
   idle,
