@@ -24,6 +24,14 @@ function stream({ baseUrl, apiKey }, body) {
   });
 }
 
+/** The address of a server that takes connections and never answers. */
+async function silentCursor(onConnection?) {
+  const server = createServer(onConnection).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close());
+  await once(server, "listening");
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
 test("the demo shows a tool call, keeps serving, and leaves a real credential unused", async () => {
   const cursor = await startSimulator();
   onTestFinished(() => cursor.close());
@@ -82,10 +90,7 @@ test("on direct, the first request finds the token, the models and the connectio
 test.each(["sdk", "direct"])(
   "on %s, a Cursor that never answers does not stop the start",
   async (backend) => {
-    const silent = createServer().listen(0, "127.0.0.1");
-    onTestFinished(() => void silent.close());
-    await once(silent, "listening");
-    const env = { CURSOR_BACKEND_URL: `http://127.0.0.1:${silent.address().port}`, CURSOR_API_KEY: "key" };
+    const env = { CURSOR_BACKEND_URL: await silentCursor(), CURSOR_API_KEY: "key" };
     const { baseUrl } = await serve(["--backend", backend], env);
     expect((await fetch(new URL("/healthz", baseUrl))).status).toBe(200);
   },
@@ -95,10 +100,7 @@ test.each(["sdk", "direct"])(
 test("on direct, other commands find the gateway only after its warm-up", async () => {
   const dataDir = scratchDir();
   const found = [];
-  const cursor = createServer(() => found.push(runningGateways(dataDir).length)).listen(0, "127.0.0.1");
-  onTestFinished(() => void cursor.close());
-  await once(cursor, "listening");
-  vi.stubEnv("CURSOR_BACKEND_URL", `http://127.0.0.1:${cursor.address().port}`);
+  vi.stubEnv("CURSOR_BACKEND_URL", await silentCursor(() => found.push(runningGateways(dataDir).length)));
   vi.stubEnv("CURSOR_API_KEY", "key");
   onTestFinished(() => void vi.unstubAllEnvs());
   const gateway = await startGateway(loadSettings({ port: "0", backend: "direct", logLevel: "silent", dataDir }));
